@@ -1,0 +1,38 @@
+"""Completion codes that the controller gives by itself. Those of failed pods are in `failure_spec`."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from framework_controller.api.status import CompletionType, Outcome
+
+TRANSIENT = "Transient"
+CONFLICT = "Conflict"
+PERMANENT = "Permanent"
+
+AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
+
+
+@dataclass(frozen=True)
+class Code:
+    number: int
+    phrase: str
+    attributes: tuple[str, ...] = ()
+
+    def outcome(self, kind: type[AnyOutcome], diagnostics: str) -> AnyOutcome:
+        completion_type = CompletionType(name="Failed" if self.number else "Succeeded", attributes=self.attributes)
+        return kind(code=self.number, phrase=self.phrase, type=completion_type, diagnostics=diagnostics)
+
+
+SUCCEEDED = Code(0, "Succeeded")
+CONFIG_MAP_DELETED = Code(-100, "ConfigMapExternalDeleted", (TRANSIENT,))
+POD_DELETED = Code(-101, "PodExternalDeleted", (TRANSIENT,))
+CONFIG_MAP_NEVER_SEEN = Code(-110, "ConfigMapLocalCacheCreationTimeout", (TRANSIENT,))
+POD_NEVER_SEEN = Code(-111, "PodLocalCacheCreationTimeout", (TRANSIENT,))
+POD_INVALID = Code(-200, "PodCreationPermanentError", (PERMANENT,))
+STOPPED = Code(-210, "StopFrameworkRequested", (PERMANENT,))
+ATTEMPT_ENDED = Code(-220, "FrameworkAttemptCompletion", (PERMANENT,))
+SCALED_AWAY = Code(-230, "DeleteTaskRequested", (PERMANENT,))
+NO_FAILED_CONTAINER = Code(-300, "PodFailedWithoutFailedContainer")
+POD_REFUSED = Code(-310, "PodCreationUnknownError")
+
+NEVER_RETRIED = frozenset({STOPPED.number, ATTEMPT_ENDED.number, SCALED_AWAY.number})

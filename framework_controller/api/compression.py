@@ -1,0 +1,35 @@
+"""The compressed form of a large status."""
+
+import gzip
+import zlib
+
+import msgspec
+from msgspec.structs import replace
+
+from framework_controller.api.status import FrameworkStatus, RoleStatus
+
+THRESHOLD_BYTES = 700 * 1024
+
+_roles = msgspec.json.Decoder(tuple[RoleStatus, ...] | None)
+
+
+def compressed(status: FrameworkStatus, roles_json: bytes) -> FrameworkStatus:
+    packed = gzip.compress(roles_json, compresslevel=5, mtime=0)
+    attempt = replace(status.attempt_status, task_role_statuses=None, task_role_statuses_compressed=packed)
+    return replace(status, attempt_status=attempt)
+
+
+def unpack(packed: bytes) -> bytes:
+    try:
+        return gzip.decompress(packed)
+    except (OSError, EOFError, zlib.error) as error:
+        raise msgspec.DecodeError(f"taskRoleStatusesCompressed is not gzip: {error}") from error
+
+
+def decompressed(status: FrameworkStatus) -> FrameworkStatus:
+    attempt = status.attempt_status
+    roles = attempt.task_role_statuses
+    if roles is None and attempt.task_role_statuses_compressed:
+        roles = _roles.decode(unpack(attempt.task_role_statuses_compressed))
+    attempt = replace(attempt, task_role_statuses=roles or (), task_role_statuses_compressed=msgspec.UNSET)
+    return replace(status, attempt_status=attempt)

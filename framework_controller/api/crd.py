@@ -1,0 +1,145 @@
+"""The CustomResourceDefinition, generated from the API types.
+
+`python -m framework_controller.api.crd > crds/framework.yaml` refreshes the committed copy.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from framework_controller.api import names
+from framework_controller.api.addresses import ADDRESSED_COLUMN
+from framework_controller.api.spec import MAX_TASKS, FrameworkSpec
+from framework_controller.api.status import FrameworkStatus
+
+Schema = dict[str, Any]
+
+# Each rule lets an object that was stored before the rule existed be updated, so it can be stopped and deleted.
+_ROLES_REQUIRED = {
+    "rule": "has(self.taskRoles) || (oldSelf.hasValue() && !has(oldSelf.value().taskRoles))",
+    "optionalOldSelf": True,
+    "fieldPath": ".taskRoles",
+    "reason": "FieldValueRequired",
+    "message": "a Framework needs taskRoles",
+}
+_TOTAL = ".map(role, role.taskNumber).sum()"
+_TOTAL_LIMITED = {
+    "rule": f"self{_TOTAL} <= {MAX_TASKS} || (oldSelf.hasValue() && self{_TOTAL} <= oldSelf.value(){_TOTAL})",
+    "optionalOldSelf": True,
+    "message": f"a Framework may have at most {MAX_TASKS} tasks in all",
+}
+
+_COLUMNS = [
+    {"name": "State", "type": "string", "jsonPath": ".status.state"},
+    {"name": "Ready", "type": "string", "jsonPath": ".status.readyTasks"},
+    {"name": "Retries", "type": "integer", "jsonPath": ".status.retryPolicyStatus.totalRetriedCount"},
+    {"name": "Result", "type": "string", "jsonPath": ".status.attemptStatus.completionStatus.phrase"},
+    {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    {"name": ADDRESSED_COLUMN, "type": "string", "jsonPath": ".status.addressedTasks", "priority": 1},
+]
+
+
+def definition() -> Schema:
+    version = {
+        "name": names.VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": _COLUMNS,
+        "schema": {"openAPIV3Schema": _framework_schema()},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": names.CRD_NAME},
+        "spec": {
+            "group": names.GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": names.KIND,
+                "listKind": f"{names.KIND}List",
+                "plural": names.PLURAL,
+                "singular": names.KIND.lower(),
+                "shortNames": ["fw"],
+            },
+            "versions": [version],
+        },
+    }
+
+
+def _framework_schema() -> Schema:
+    spec = _schema(inspect.type_info(FrameworkSpec), user_input=True)
+    spec["x-kubernetes-validations"] = [_ROLES_REQUIRED]
+    roles = spec["properties"]["taskRoles"]
+    del roles["default"]
+    roles["x-kubernetes-list-type"] = "map"
+    roles["x-kubernetes-list-map-keys"] = ["name"]
+    roles["x-kubernetes-validations"] = [_TOTAL_LIMITED]
+    status = _schema(inspect.type_info(FrameworkStatus), user_input=False)
+    return {
+        "description": "A job made of roles of identical tasks, with retry and completion policies.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {
+            "apiVersion": {"type": "string", "description": names.API_VERSION},
+            "kind": {"type": "string", "description": names.KIND},
+            "metadata": {"type": "object", "properties": {"name": {"type": "string", "pattern": names.NAME_PATTERN}}},
+            "spec": {"description": "What to run.", **spec},
+            "status": {"description": "How it goes. Only the controller writes this.", "nullable": True, **status},
+        },
+    }
+
+
+def _schema(info: inspect.Type, user_input: bool) -> Schema:
+    """Only user input gets defaults and required fields: a stored status must read back as it was written."""
+    match info:
+        case inspect.Metadata():
+            return {**(info.extra_json_schema or {}), **_schema(info.type, user_input)}
+        case inspect.UnionType(types=(value, inspect.NoneType())):
+            return {**_schema(value, user_input), "nullable": True}
+        case inspect.StructType():
+            return _object_schema(info, user_input)
+        case inspect.VarTupleType():
+            return {"type": "array", "items": _schema(info.item_type, user_input)}
+        case inspect.DictType():
+            return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        case inspect.EnumType():
+            return {"type": "string", "enum": [member.value for member in info.cls]}
+        case inspect.IntType():
+            return _without_nulls(type="integer", minimum=info.ge, maximum=info.le)
+        case inspect.StrType():
+            return _without_nulls(type="string", pattern=info.pattern)
+        case inspect.BoolType():
+            return {"type": "boolean"}
+        case inspect.DateTimeType():
+            return {"type": "string", "format": "date-time"}
+        case inspect.BytesType():
+            return {"type": "string", "format": "byte"}
+    raise TypeError(f"no schema for {info}")
+
+
+def _object_schema(info: inspect.StructType, user_input: bool) -> Schema:
+    properties = {field.encode_name: _schema(field.type, user_input) for field in info.fields}
+    if not user_input:
+        return {"type": "object", "properties": properties}
+    for field in info.fields:
+        if field.default not in (msgspec.NODEFAULT, None):
+            properties[field.encode_name]["default"] = msgspec.json.decode(msgspec.json.encode(field.default))
+    required = [field.encode_name for field in info.fields if field.required]
+    return _without_nulls(type="object", required=required or None, properties=properties)
+
+
+def _without_nulls(**fields: Any) -> Schema:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def as_yaml() -> str:
+    import yaml
+
+    header = "# Generated by `python -m framework_controller.api.crd`. Edit the API types, not this file.\n"
+    return header + yaml.safe_dump(definition(), sort_keys=False, width=120)
+
+
+if __name__ == "__main__":
+    print(as_yaml(), end="")

@@ -1,0 +1,80 @@
+"""A whole Framework. Its parts are decoded apart, so that a malformed spec can still be given a status."""
+
+from collections import Counter
+
+import msgspec
+from msgspec import Raw
+
+from framework_controller.api import names
+from framework_controller.api.compression import decompressed
+from framework_controller.api.core import Metadata
+from framework_controller.api.record import Record
+from framework_controller.api.spec import MAX_TASKS, FrameworkSpec
+from framework_controller.api.status import FrameworkStatus
+
+_NULL = Raw(b"null")
+
+
+class Framework(Record, frozen=True, kw_only=True):
+    metadata: Metadata
+    spec: FrameworkSpec
+    status: FrameworkStatus | None = None  # always decompressed
+    spec_problem: str | None = None  # if set, `spec` is an empty stand-in
+    status_problem: str | None = None  # if set, `status` is None and nothing is safe to do
+    metadata_json: Raw = _NULL
+    spec_json: Raw = _NULL
+
+    def document(self, status: FrameworkStatus | None) -> bytes:
+        """The whole object as JSON, with the given status."""
+        parts = {"metadata": self.metadata_json, "spec": self.spec_json, "status": status}
+        return msgspec.json.encode({"apiVersion": names.API_VERSION, "kind": names.KIND, **parts})
+
+
+class _Parts(msgspec.Struct):
+    metadata: Raw
+    spec: Raw = _NULL
+    status: Raw = _NULL
+
+
+def decode_framework(document: bytes) -> Framework:
+    parts = msgspec.json.decode(document, type=_Parts)
+    status, status_problem = _decode_status(parts.status)
+    spec, spec_problem = _decode_spec(parts.spec, started=status is not None)
+    return Framework(
+        metadata=msgspec.json.decode(parts.metadata, type=Metadata),
+        spec=spec,
+        status=status,
+        spec_problem=spec_problem,
+        status_problem=status_problem,
+        metadata_json=parts.metadata.copy(),
+        spec_json=parts.spec.copy(),
+    )
+
+
+def _decode_status(document: Raw) -> tuple[FrameworkStatus | None, str | None]:
+    if len(document) <= len(_NULL):  # null or {}
+        return None, None
+    try:
+        return decompressed(msgspec.json.decode(document, type=FrameworkStatus)), None
+    except msgspec.DecodeError as error:
+        return None, _locate(error, "status")
+
+
+def _decode_spec(document: Raw, started: bool) -> tuple[FrameworkSpec, str | None]:
+    """The CRD refuses all of these faults, but objects stored under an earlier one may have them."""
+    try:
+        spec = msgspec.json.decode(document, type=FrameworkSpec)
+    except msgspec.DecodeError as error:
+        return FrameworkSpec(), _locate(error, "spec")
+    for name, count in Counter(role.name for role in spec.task_roles).items():
+        if count > 1:
+            return FrameworkSpec(), f"spec.taskRoles: {count} roles are named {name!r}"
+    # One that has a status evidently fits, and its work must not be lost.
+    if spec.task_total > MAX_TASKS and not started:
+        return FrameworkSpec(), f"spec.taskRoles: {spec.task_total} tasks in all, and the limit is {MAX_TASKS}"
+    return spec, None
+
+
+def _locate(error: Exception, root: str) -> str:
+    problem, _, path = str(error).partition(" - at `$")
+    return f"{root}{path.rstrip('`')}: {problem}"

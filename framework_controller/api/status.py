@@ -1,0 +1,162 @@
+"""What the controller stores. Clients index these keys without checking: add keys, never drop or retype one."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import UNSET, UnsetType
+
+from framework_controller.api.record import Record, doc
+
+
+class State(StrEnum):
+    """Shared by Frameworks, whose child is a ConfigMap, and tasks, whose child is a pod."""
+
+    CREATION_PENDING = "AttemptCreationPending"
+    CREATION_REQUESTED = "AttemptCreationRequested"
+    PREPARING = "AttemptPreparing"
+    RUNNING = "AttemptRunning"
+    DELETION_PENDING = "AttemptDeletionPending"
+    DELETION_REQUESTED = "AttemptDeletionRequested"
+    DELETING = "AttemptDeleting"
+    ATTEMPT_COMPLETED = "AttemptCompleted"
+    COMPLETED = "Completed"
+
+
+CHILDLESS_STATES = frozenset({State.ATTEMPT_COMPLETED, State.COMPLETED})
+
+
+class CompletionType(Record, frozen=True, kw_only=True):
+    name: Annotated[str, doc("Succeeded for code 0, otherwise Failed.")]
+    attributes: Annotated[
+        tuple[str, ...] | None,
+        doc("Any of Transient, Conflict and Permanent; fancyRetryPolicy acts on them."),
+    ] = ()
+
+
+class ContainerResult(Record, frozen=True, kw_only=True, omit_defaults=True):
+    name: Annotated[str, doc("The container's name.")]
+    reason: Annotated[str, doc("Why it ended, as its node reported.")] = ""
+    message: Annotated[str, doc("Its termination message, or the tail of its log.")] = ""
+    signal: Annotated[int, doc("The signal that ended it.")] = 0
+    code: Annotated[int, doc("Its exit code.")]
+
+
+class PodResult(Record, frozen=True, kw_only=True, omit_defaults=True):
+    reason: Annotated[str, doc("The pod's own reason, such as Evicted.")] = ""
+    message: Annotated[str, doc("The pod's own message.")] = ""
+    containers: Annotated[tuple[ContainerResult, ...], doc("Every container and init container that ended.")] = ()
+
+
+class Trigger(Record, frozen=True, kw_only=True):
+    message: Annotated[str, doc("Which rule was met.")]
+    task_role_name: Annotated[str, doc("The task's role.")]
+    task_index: Annotated[int, doc("The task's index.")]
+
+
+class Outcome(Record, frozen=True, kw_only=True):
+    code: Annotated[int, doc("0 for success, a container's exit code, or a negative code of the controller's.")]
+    phrase: Annotated[str, doc("The code's name.")]
+    type: Annotated[CompletionType, doc("The code's class.")]
+    diagnostics: Annotated[str, doc("The cause. For a failed pod it ends in one line of JSON.")] = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.code == 0
+
+
+class TaskOutcome(Outcome, frozen=True, kw_only=True):
+    pod: Annotated[PodResult | UnsetType, doc("How the pod ended, if it ended by itself.")] = UNSET
+
+
+class FrameworkOutcome(Outcome, frozen=True, kw_only=True):
+    trigger: Annotated[Trigger | UnsetType, doc("The task that ended the attempt, if one did.")] = UNSET
+
+
+class RetryStatus(Record, frozen=True, kw_only=True):
+    total_retried_count: Annotated[int, doc("Retries so far, counted or not.")] = 0
+    accountable_retried_count: Annotated[int, doc("Retries that count against maxRetryCount.")] = 0
+    retry_delay_sec: Annotated[
+        int | None,
+        doc("While a retry waits: its delay from the attempt's completionTime."),
+    ] = None
+    quick_attempt_count: Annotated[
+        int,
+        doc("How many earlier attempts in a row ended within seconds; retries back off as it grows."),
+    ] = 0
+
+
+class Attempt(Record, frozen=True, kw_only=True):
+    id: Annotated[int, doc("The attempt's number, from 0; equals totalRetriedCount.")]
+    start_time: Annotated[datetime, doc("When the attempt began.")]
+    run_time: Annotated[datetime | None, doc("When it was first seen running.")] = None
+    finish_time: Annotated[
+        datetime | None,
+        doc("When its work ended: when the containers did, or else when the outcome was decided."),
+    ] = None
+    completion_time: Annotated[datetime | None, doc("When nothing of it was left.")] = None
+    instance_uid: Annotated[str | None, doc("The id, an underscore, and the UID of the ConfigMap or pod.")] = None
+
+
+class Lifecycle(Record, frozen=True, kw_only=True):
+    """What a Framework's status and a task's have in common."""
+
+    state: Annotated[State, doc("Where the current attempt stands. Completed is final.")] = State.CREATION_PENDING
+    start_time: Annotated[datetime, doc("When the first attempt began.")]
+    run_time: Annotated[datetime | None, doc("When any attempt was first seen running.")] = None
+    completion_time: Annotated[datetime | None, doc("When the state became Completed.")] = None
+    transition_time: Annotated[datetime, doc("When the state last changed.")]
+    retry_policy_status: Annotated[RetryStatus, doc("Retries made and due.")] = RetryStatus()
+
+
+class TaskAttempt(Attempt, frozen=True, kw_only=True):
+    pod_name: Annotated[str, doc("The pod's name: Framework, role and index, joined by hyphens.")]
+    pod_uid: Annotated[str | None, doc("The pod's UID, once it exists.")] = None
+    pod_node_name: Annotated[str | None, doc("The pod's node; empty until it is placed.")] = None
+    pod_ip: Annotated[str | None, doc("The pod's address; empty until it has one.")] = None
+    pod_host_ip: Annotated[str | None, doc("The address of the pod's node; empty until it is known.")] = None
+    completion_status: Annotated[TaskOutcome | None, doc("The attempt's outcome. Once set it stays.")] = None
+
+
+class TaskStatus(Lifecycle, frozen=True, kw_only=True):
+    index: Annotated[int, doc("The task's index in its role, from 0.")]
+    instance_uid: Annotated[str, doc("Tells this task from another that had, or gets, the same index.")] = ""
+    deletion_pending: Annotated[bool, doc("The task was scaled away, and leaves once its pod is gone.")] = False
+    attempt_status: Annotated[TaskAttempt, doc("The task's current attempt: one pod.")]
+
+
+class RoleStatus(Record, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The role's name.")]
+    instance_uid: Annotated[str, doc("Tells this role from another that had, or gets, the same name.")] = ""
+    pod_graceful_deletion_timeout_sec: Annotated[
+        int | None,
+        doc("A copy from the spec, for when the role has left it."),
+    ] = None
+    task_statuses: Annotated[tuple[TaskStatus, ...], doc("The role's tasks, by index.")] = ()
+
+
+class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
+    config_map_name: Annotated[str, doc("The ConfigMap that stands for the attempt and owns its pods.")]
+    config_map_uid: Annotated[str | None, doc("The ConfigMap's UID, once it exists.")] = None
+    completion_status: Annotated[FrameworkOutcome | None, doc("The attempt's outcome. Once set it stays.")] = None
+    task_role_statuses: Annotated[
+        tuple[RoleStatus, ...] | None,
+        doc("Every role's tasks. Null while taskRoleStatusesCompressed holds them."),
+    ] = ()
+    task_role_statuses_compressed: Annotated[
+        bytes | UnsetType,
+        doc("For a large Framework: taskRoleStatuses as base64 of gzip of JSON."),
+    ] = UNSET
+
+    @property
+    def roles(self) -> tuple[RoleStatus, ...]:
+        return self.task_role_statuses or ()
+
+
+class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
+    attempt_status: Annotated[FrameworkAttempt, doc("The Framework's current attempt.")]
+    ready_tasks: Annotated[str | None, doc("Tasks whose pod is Ready, out of all tasks, such as 3/5.")] = None
+    addressed_tasks: Annotated[
+        str | None,
+        doc("Tasks with an address that peers can use, out of all tasks. The barrier follows this."),
+    ] = None
