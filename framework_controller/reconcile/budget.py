@@ -1,0 +1,101 @@
+"""Make a status fit into etcd. Actions wait for the status, so one too large to store would block even Stop."""
+
+import json
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from framework_controller.api import compression
+from framework_controller.api.framework import Framework
+from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, TaskOutcome, TaskStatus
+from framework_controller.reconcile.attempt import all_tasks
+from framework_controller.reconcile.failures import MATCHED, UNMATCHED
+from framework_controller.reconcile.lifecycle import with_attempt
+
+OBJECT_BYTES = 1536 * 1024  # etcd's default limit on a request
+_SPARE_BYTES = 64 * 1024  # for managedFields and users' later edits
+
+# Characters kept of each message: of the tasks in general, and of the one that ended the attempt.
+_CUTS = ((None, None), (1024, None), (256, None), (64, None), (0, None), (0, 1024), (0, 0))
+_BEST_TEXT_RATIO = 8  # more text than this many times the room is not worth trying to compress
+
+AnyOutcome = TypeVar("AnyOutcome", TaskOutcome, FrameworkOutcome)
+
+
+def fit(framework: Framework, status: FrameworkStatus, compress: bool) -> tuple[FrameworkStatus, bytes]:
+    """The status, with its messages trimmed if need be, and the JSON to store."""
+    room = OBJECT_BYTES - _SPARE_BYTES - len(framework.spec_json) - len(framework.metadata_json)
+    for others, trigger in _CUTS:
+        if others is not None:
+            status = _trim(status, others, trigger)
+        if _text_length(status) > _BEST_TEXT_RATIO * room and others != 0:
+            continue
+        encoded = _encode(status, compression.THRESHOLD_BYTES if compress else None, room)
+        if _stored_size(encoded) <= room:
+            return status, encoded
+    return status, _encode(status, 0, room)  # compressing against the setting is better than never storing
+
+
+def _encode(status: FrameworkStatus, threshold: int | None, room: int) -> bytes:
+    roles = msgspec.json.encode(status.attempt_status.roles)
+    if threshold is not None and (len(roles) >= threshold or _stored_size(roles) > room):
+        return msgspec.json.encode(compression.compressed(status, roles))
+    return msgspec.json.encode(with_attempt(status, task_role_statuses=msgspec.Raw(roles)))
+
+
+def _stored_size(encoded: bytes) -> int:
+    # The server writes each of these as a six-character escape.
+    return len(encoded) + 5 * sum(encoded.count(character) for character in (b"<", b">", b"&"))
+
+
+def _text_length(status: FrameworkStatus) -> int:
+    outcomes = (task.attempt_status.completion_status for task in all_tasks(status.attempt_status))
+    return sum(len(outcome.diagnostics) for outcome in outcomes if outcome)
+
+
+def _trim(status: FrameworkStatus, others: int, trigger_limit: int | None) -> FrameworkStatus:
+    outcome = status.attempt_status.completion_status
+    trigger = (outcome.trigger.task_role_name, outcome.trigger.task_index) if outcome and outcome.trigger else None
+    roles = tuple(
+        replace(
+            role,
+            task_statuses=tuple(
+                _trim_task(task, trigger_limit if (role.name, task.index) == trigger else others)
+                for task in role.task_statuses
+            ),
+        )
+        for role in status.attempt_status.roles
+    )
+    if outcome and trigger_limit is not None:
+        outcome = _trim_diagnostics(outcome, trigger_limit)
+    return with_attempt(status, task_role_statuses=roles, completion_status=outcome)
+
+
+def _trim_task(task: TaskStatus, limit: int | None) -> TaskStatus:
+    outcome = task.attempt_status.completion_status
+    if outcome is None or limit is None:
+        return task
+    if pod := outcome.pod:
+        containers = tuple(replace(each, message=_tail(each.message, limit)) for each in pod.containers)
+        outcome = replace(outcome, pod=replace(pod, message=pod.message[:limit], containers=containers))
+    return with_attempt(task, completion_status=_trim_diagnostics(outcome, limit))
+
+
+def _trim_diagnostics(outcome: AnyOutcome, limit: int) -> AnyOutcome:
+    text = outcome.diagnostics
+    prefix = next((each for each in (MATCHED, UNMATCHED) if text.startswith(each)), None)
+    if len(text) <= limit or prefix is None:
+        return replace(outcome, diagnostics=text[: max(limit, 128)] if prefix is None else text)
+
+    def trim_message(fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"message": _tail(fields["message"], limit)} if "message" in fields else fields
+
+    # Clients parse this JSON, so it is cut inside its strings.
+    fields = json.loads(text.removeprefix(prefix), object_hook=trim_message)
+    return replace(outcome, diagnostics=prefix + msgspec.json.encode(fields).decode())
+
+
+def _tail(message: str, limit: int) -> str:
+    """The end of a log is where its error is."""
+    return message[max(len(message) - limit, 0) :]

@@ -1,0 +1,57 @@
+"""One call of reconcile: its inputs, and the plan that it builds up."""
+
+import random
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from framework_controller.api.framework import Framework
+from framework_controller.reconcile.failures import Classifier
+from framework_controller.reconcile.observed import Observed
+from framework_controller.reconcile.plan import Action, Notice
+
+# Actions per turn. Between slices a Stop, a failure or another Framework gets its chance.
+SLICE = 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    classifier: Classifier
+    creation_timeout_sec: float
+    completed_retain_sec: float
+    conflict_delay_sec: tuple[int, int]
+
+
+@dataclass
+class Turn:
+    framework: Framework
+    observed: Observed
+    settings: Settings
+    now: float
+    rng: random.Random
+    actions: list[Action] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    urgent: bool = False
+    wake_at: float | None = None
+
+    def __post_init__(self) -> None:
+        self.stamp = datetime.fromtimestamp(int(self.now), UTC)
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.actions) < SLICE
+
+    def act(self, action: Action) -> None:
+        """What does not fit is left out: the next turn follows at once, and asks again."""
+        if self.has_room and action not in self.actions:
+            self.actions.append(action)
+
+    def notify(self, notice: Notice) -> None:
+        self.notices.append(notice)
+        self.urgent = True
+
+    def reached(self, moment: float) -> bool:
+        """Whether the moment has come. If not, there will be a turn when it does."""
+        if moment <= self.now:
+            return True
+        self.wake_at = moment if self.wake_at is None else min(self.wake_at, moment)
+        return False
