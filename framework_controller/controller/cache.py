@@ -1,0 +1,136 @@
+"""What the watches have shown, by Framework. It never goes back behind the controller's own last write."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple
+
+from framework_controller.api import names
+from framework_controller.api.core import Child, Metadata, Pod
+from framework_controller.api.framework import Framework
+from framework_controller.controller.snapshots import Snapshots
+from framework_controller.reconcile.children import AnyChild, Children, Kind
+from framework_controller.reconcile.observed import Observed
+
+
+class Key(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass
+class Entry:
+    """Children may be known before their Framework is, and after it has gone."""
+
+    framework: Framework | None = None
+    observed: Observed = field(default_factory=Observed)
+    must_reread: bool = False  # the server may hold a status other than `framework`'s
+    must_check_config_map: bool = False  # a pod is going, perhaps because its ConfigMap is
+    next_write_at: float = 0.0
+
+    def children(self, kind: Kind) -> Children[Any]:
+        return self.observed.pods if kind is Kind.POD else self.observed.config_maps
+
+    def offer(self, framework: Framework) -> bool:
+        if self.framework and self.framework.metadata.version >= framework.metadata.version:
+            return False
+        self.framework = framework
+        return True
+
+
+class Cache:
+    def __init__(self, wake: Callable[[Key], None], snapshots: Snapshots) -> None:
+        self.entries: defaultdict[Key, Entry] = defaultdict(Entry)
+        self.wake = wake
+        self.snapshots = snapshots
+
+    def in_scope(self, namespace: str | None) -> list[tuple[Key, Entry]]:
+        return [(key, entry) for key, entry in self.entries.items() if namespace in (None, key.namespace)]
+
+
+class FrameworkSink:
+    def __init__(self, cache: Cache, namespace: str | None) -> None:
+        self._cache = cache
+        self._namespace = namespace
+
+    def changed(self, item: Framework) -> None:
+        key = _own_key(item.metadata)
+        if self._cache.entries[key].offer(item):
+            self._cache.wake(key)
+
+    def deleted(self, item: Framework, document: bytes) -> None:
+        key = _own_key(item.metadata)
+        entry = self._cache.entries[key]
+        if entry.framework and entry.framework.metadata.uid == item.metadata.uid:
+            entry.framework = None
+        self._cache.snapshots.framework_deleted(str(key), document)
+        self._cache.wake(key)
+
+    def listed(self, items: list[Framework], version: int) -> None:
+        listed = {_own_key(item.metadata): item for item in items}
+        for key, entry in self._cache.in_scope(self._namespace):
+            known = entry.framework
+            if known is None:
+                continue
+            if known.metadata.version > version:  # written since the list was taken, or etcd was restored
+                entry.must_reread = True
+                self._cache.wake(key)
+            elif key not in listed or listed[key].metadata.uid != known.metadata.uid:
+                self.deleted(known, known.document(known.status))
+        for item in items:
+            self.changed(item)
+
+
+class ChildSink(Generic[AnyChild]):
+    def __init__(self, cache: Cache, namespace: str | None, kind: Kind) -> None:
+        self._cache = cache
+        self._namespace = namespace
+        self._kind = kind
+        self._keys: dict[str, Key] = {}  # by UID, to notice a label that was changed
+
+    def changed(self, item: AnyChild) -> None:
+        key = _labelled_key(item)
+        previous = self._keys.get(item.metadata.uid, key)
+        if previous != key:
+            self._touch(previous, item).left_watch(item)
+        self._keys[item.metadata.uid] = key
+        self._touch(key, item).watched(item)
+
+    def deleted(self, item: AnyChild, document: bytes) -> None:
+        key = self._keys.pop(item.metadata.uid, None) or _labelled_key(item)
+        self._touch(key, item).left_watch(item)
+        if isinstance(item, Pod) and item.metadata.deleting:  # otherwise it only lost its label
+            self._cache.snapshots.pod_deleted(str(key), document)
+
+    def listed(self, items: list[AnyChild], version: int) -> None:
+        self._keys = {item.metadata.uid: _labelled_key(item) for item in items}
+        grouped: dict[Key, list[AnyChild]] = {
+            key: [] for key, entry in self._cache.in_scope(self._namespace) if entry.children(self._kind)
+        }
+        for item in items:
+            grouped.setdefault(_labelled_key(item), []).append(item)
+        for key, children in grouped.items():
+            entry = self._cache.entries[key]
+            entry.must_check_config_map |= self._kind is Kind.POD and bool(entry.observed.pods)
+            entry.children(self._kind).relisted(children)
+            self._cache.wake(key)
+
+    def _touch(self, key: Key, item: AnyChild) -> Children[AnyChild]:
+        entry = self._cache.entries[key]
+        children = entry.children(self._kind)
+        if isinstance(item, Pod) and item.metadata.deleting:
+            sighting = children.find(item.metadata.name, item.metadata.uid)
+            entry.must_check_config_map |= not (sighting and (sighting.deletion_asked or sighting.first_ending))
+        self._cache.wake(key)
+        return children
+
+
+def _own_key(metadata: Metadata) -> Key:
+    return Key(metadata.namespace, metadata.name)
+
+
+def _labelled_key(child: Child) -> Key:
+    return Key(child.metadata.namespace, child.metadata.labels.get(names.FRAMEWORK_NAME, ""))

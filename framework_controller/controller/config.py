@@ -1,0 +1,124 @@
+"""The config file. Its keys are FrameworkController's."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import structlog
+from msgspec import Meta, inspect
+
+from framework_controller import yaml_reader
+from framework_controller.api.failure_spec import DEFAULT_RULES, FailureRule
+from framework_controller.api.record import Record
+from framework_controller.errors import UserError
+from framework_controller.reconcile.failures import Classifier
+from framework_controller.reconcile.turn import Settings
+
+DEFAULT_PATH = Path("frameworkcontroller.yaml")
+
+log = structlog.get_logger()
+
+Positive = Annotated[float, Meta(gt=0)]
+Count = Annotated[int, Meta(gt=0)]
+Seconds = Annotated[int, Meta(ge=0, lt=2**63)]
+
+
+class FrameworkSnapshots(Record, frozen=True, kw_only=True):
+    on_framework_retry: bool = True
+    on_framework_deletion: bool = True
+
+
+class TaskSnapshots(Record, frozen=True, kw_only=True):
+    on_task_retry: bool = True
+    on_task_deletion: bool = True
+
+
+class PodSnapshots(Record, frozen=True, kw_only=True):
+    on_pod_deletion: bool = True
+
+
+class SnapshotConfig(Record, frozen=True, kw_only=True):
+    framework: FrameworkSnapshots = FrameworkSnapshots()
+    task: TaskSnapshots = TaskSnapshots()
+    pod: PodSnapshots = PodSnapshots()
+
+
+class Config(Record, frozen=True, kw_only=True):
+    kube_api_server_address: str = ""
+    kube_config_file_path: str = ""
+    kube_client_qps: Positive | None = None
+    kube_client_burst: Count | None = None
+    worker_number: Count = 200
+    large_framework_compression: bool = True
+    crd_established_check_interval_sec: Positive = 1
+    crd_established_check_timeout_sec: Positive = 60
+    object_local_cache_creation_timeout_sec: Positive = 300
+    framework_completed_retain_sec: Seconds = 2592000
+    framework_min_retry_delay_sec_for_transient_conflict_failed: Seconds = 60
+    framework_max_retry_delay_sec_for_transient_conflict_failed: Seconds = 900
+    log_object_snapshot: SnapshotConfig = SnapshotConfig()
+    pod_failure_spec: tuple[FailureRule, ...] = DEFAULT_RULES
+
+    @property
+    def rate_limit(self) -> tuple[float, int] | None:
+        """Requests a second, and their burst. Setting either key turns the limit on."""
+        if self.kube_client_qps is None and self.kube_client_burst is None:
+            return None
+        return self.kube_client_qps or 80, self.kube_client_burst or 120
+
+    def settings(self) -> Settings:
+        shortest = self.framework_min_retry_delay_sec_for_transient_conflict_failed
+        longest = self.framework_max_retry_delay_sec_for_transient_conflict_failed
+        if shortest > longest:
+            raise UserError(
+                f"frameworkMinRetryDelaySecForTransientConflictFailed ({shortest}) is above "
+                f"frameworkMaxRetryDelaySecForTransientConflictFailed ({longest})"
+            )
+        return Settings(
+            classifier=Classifier(self.pod_failure_spec),
+            creation_timeout_sec=self.object_local_cache_creation_timeout_sec,
+            completed_retain_sec=self.framework_completed_retain_sec,
+            conflict_delay_sec=(shortest, longest),
+        )
+
+
+def load(path: Path | None) -> Config:
+    """Without a path, the default file is read if it is there."""
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = path or DEFAULT_PATH
+    document, *more = yaml_reader.read_file(path) or [{}]
+    if more or not isinstance(document, dict):
+        raise UserError(f"{path} must hold one YAML map of keys")
+    if "podFailureSpec" in document:
+        document["podFailureSpec"] = document["podFailureSpec"] or []  # given, though empty
+    try:
+        config = msgspec.convert(_without_nulls(document), Config)
+        config.settings()
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path}: " + re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))) from error
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    for key in _unknown_keys(document, inspect.type_info(Config), ""):
+        log.warning("ignoring an unknown key", file=str(path), key=key)
+    return config
+
+
+def _without_nulls(value: Any) -> Any:
+    """A key without a value has its default."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def _unknown_keys(value: Any, info: inspect.Type, path: str) -> Iterator[str]:
+    if isinstance(info, inspect.VarTupleType) and isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _unknown_keys(item, info.item_type, f"{path}[{position}]")
+    elif isinstance(info, inspect.StructType) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in info.fields}
+        for key, item in value.items():
+            inner = f"{path}.{key}" if path else key
+            yield from _unknown_keys(item, fields[key], inner) if key in fields else [inner]

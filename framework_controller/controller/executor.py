@@ -1,0 +1,150 @@
+"""One pass over one Framework: reconcile, store the status, and only then act."""
+
+import asyncio
+import random
+from collections.abc import Callable
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from framework_controller.api import names
+from framework_controller.api.core import Metadata
+from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.api.status import FrameworkStatus, State
+from framework_controller.controller.actions import Actor
+from framework_controller.controller.cache import Cache, Entry, Key
+from framework_controller.controller.config import Config
+from framework_controller.kube.connection import Api
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.wire import decode_any_depth
+from framework_controller.reconcile import budget
+from framework_controller.reconcile.attempt import needed_uids
+from framework_controller.reconcile.children import Kind
+from framework_controller.reconcile.framework import reconcile
+from framework_controller.reconcile.plan import DeleteFramework, LookUp, Plan
+
+WRITE_INTERVAL_SEC = 0.5  # between writes that nobody waits for
+_LONGEST_SLEEP_SEC = 3600.0  # deadlines are on the wall clock, which may jump
+_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"}
+
+log = structlog.get_logger()
+
+
+class _Reply(msgspec.Struct):
+    metadata: msgspec.Raw
+
+
+class Executor:
+    def __init__(self, api: Api, cache: Cache, config: Config, clock: Callable[[], float], rng: random.Random) -> None:
+        self._api = api
+        self._cache = cache
+        self._settings = config.settings()
+        self._compress = config.large_framework_compression
+        self._clock = clock
+        self._rng = rng
+
+    async def process(self, key: Key) -> float | None:
+        """Returns the seconds until the next pass is due."""
+        entry = self._cache.entries[key]
+        if not await self._freshen(key, entry):
+            return None
+        framework, observed = entry.framework, entry.observed
+        # What this pass will have taken into account. More may arrive while it awaits the server.
+        unwatched = [(children, children.unwatched()) for children in map(entry.children, Kind)]
+        if framework is None:
+            for children, sightings in unwatched:
+                children.forget(sightings, ())
+            if not observed.pods and not observed.config_maps:
+                del self._cache.entries[key]
+            return None
+        if framework.status_problem:
+            log.error("leaving a Framework alone", framework=str(key), cause=f"invalid {framework.status_problem}")
+            return None
+
+        plan = reconcile(framework, observed, self._settings, self._clock(), self._rng)
+        changed = plan.status != framework.status
+        writes = plan.urgent or (changed and self._clock() >= entry.next_write_at)
+        if writes:
+            await self._store(key, entry, framework, plan)
+        if writes or not changed:
+            needed = needed_uids(plan.status)
+            for children, sightings in unwatched:
+                children.forget(sightings, needed)
+            observed.refusals.clear()
+
+        actor = Actor(self._api, self._clock, entry, framework.metadata)
+        for result in await asyncio.gather(*map(actor.perform, plan.actions), return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
+        if writes or (plan.actions and plan.actions != (DeleteFramework(),)):
+            return 0
+        due = [moment for moment in (plan.wake_at, entry.next_write_at if changed else None) if moment is not None]
+        return min(max(min(due) - self._clock(), 0), _LONGEST_SLEEP_SEC) if due else None
+
+    async def _freshen(self, key: Key, entry: Entry) -> bool:
+        """Ask the server where the cache is in doubt. Returns False if the Framework has gone meanwhile."""
+        if entry.must_reread and (known := entry.framework):
+            try:
+                reply = await self._api.request("GET", names.framework_path(*key))
+            except ApiError as error:
+                if error.status == 404 and f'"{key.name}"' in error.message:  # not the resource as a whole
+                    return False
+                raise
+            if entry.framework is known:
+                entry.framework = decode_any_depth(decode_framework, reply)
+            elif entry.framework:
+                entry.offer(decode_any_depth(decode_framework, reply))
+        entry.must_reread = False
+
+        # The two watches are not in step, and a pod that goes with its ConfigMap is -100, not -101.
+        while entry.must_check_config_map:
+            entry.must_check_config_map = False
+            framework = entry.framework
+            attempt = framework.status.attempt_status if framework and framework.status else None
+            if framework and attempt and attempt.config_map_uid and not attempt.completion_status:
+                look_up = LookUp(Kind.CONFIG_MAP, attempt.config_map_name, attempt.config_map_uid)
+                try:
+                    await Actor(self._api, self._clock, entry, framework.metadata).perform(look_up)
+                except ApiError:
+                    entry.must_check_config_map = True
+                    raise
+        return True
+
+    async def _store(self, key: Key, entry: Entry, framework: Framework, plan: Plan) -> None:
+        began = self._clock()
+        status, encoded = budget.fit(framework, plan.status, self._compress)
+        known = framework.metadata
+        # A PUT, since a merge patch drops nulls. The server takes nothing but the status from it.
+        body = {
+            "apiVersion": names.API_VERSION,
+            "kind": names.KIND,
+            "metadata": {"name": known.name, "uid": known.uid, "resourceVersion": known.resource_version},
+            "status": msgspec.Raw(encoded),
+        }
+        path = f"{names.framework_path(*key)}/status"
+        try:
+            reply = await self._api.request("PUT", path, msgspec.json.encode(body), headers=_METADATA_ONLY)
+        except ApiError:
+            entry.must_reread = True  # a failed write may have succeeded
+            raise
+        metadata_json = decode_any_depth(msgspec.json.Decoder(_Reply).decode, reply).metadata.copy()
+        metadata = msgspec.json.decode(metadata_json, type=Metadata)
+        if entry.framework:
+            entry.offer(replace(framework, metadata=metadata, metadata_json=metadata_json, status=status))
+        # A large status takes long to write, so it is written less often.
+        entry.next_write_at = self._clock() + max(WRITE_INTERVAL_SEC, 3 * (self._clock() - began))
+
+        for notice in plan.notices:
+            self._cache.snapshots.notice(framework, notice)
+        _log_progress(key, framework.status, status)
+
+
+def _log_progress(key: Key, before: FrameworkStatus | None, after: FrameworkStatus) -> None:
+    attempt = after.attempt_status
+    if before and (before.state, before.attempt_status.id) == (after.state, attempt.id):
+        return
+    fields: dict[str, object] = {"framework": str(key), "attempt": attempt.id}
+    if (outcome := attempt.completion_status) and after.state in (State.DELETION_PENDING, State.COMPLETED):
+        fields |= {"code": outcome.code, "phrase": outcome.phrase}
+    log.info(after.state.value, **fields)

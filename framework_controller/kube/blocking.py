@@ -1,0 +1,120 @@
+"""Blocking requests and watches, for the barrier and the CLI. The generated API classes are too slow to import."""
+
+import json
+import os
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.rest import RESTClientObject
+from kubernetes.config import incluster_config, kube_config
+
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.location import Location
+from framework_controller.kube.wire import LineSplitter, decode_any_depth
+
+Json = dict[str, Any]
+Query = Mapping[str, str]
+
+_TIMEOUT_SEC = 30.0
+
+
+class Client:
+    def __init__(self, location: Location) -> None:
+        configuration = Configuration()
+        configuration.retries = False
+        configuration.connection_pool_maxsize = 64
+        self.namespace = "default"
+        try:
+            if location.kubeconfig:
+                self.namespace = _load_kubeconfig(location, configuration) or self.namespace
+            elif location.in_cluster:
+                incluster_config.load_incluster_config(configuration)
+                self.namespace = _own_namespace() or self.namespace
+            if location.address:
+                configuration.host = location.address
+            self._pool = RESTClientObject(configuration).pool_manager
+        except Exception as error:  # the loader lets errors of YAML, files, TLS and plugins through as they come
+            raise location.unusable(error) from error
+        self._configuration = configuration
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Query | None = None,
+        headers: Query | None = None,
+        timeout: float = _TIMEOUT_SEC,
+    ) -> bytes:
+        with self._open(method, path, body, query, headers, timeout) as response:
+            return response.read()
+
+    def get(self, path: str, query: Query | None = None) -> Json:
+        document: Json = decode_any_depth(json.loads, self.request("GET", path, query=query))
+        return document
+
+    def chunks(
+        self, path: str, query: Query, headers: Query | None = None, timeout: float | None = None
+    ) -> Generator[bytes]:
+        with self._open("GET", path, None, query, headers, timeout) as response:
+            while chunk := response.read1(65536):
+                yield chunk
+
+    def watch(self, path: str, query: Query, seconds: int, headers: Query | None = None) -> Generator[Json]:
+        """The events of one watch, which the server ends after `seconds`."""
+        query = {**query, "watch": "true", "timeoutSeconds": str(seconds)}
+        splitter = LineSplitter()
+        for chunk in self.chunks(path, query, headers, timeout=seconds + 5):
+            for line in splitter.feed(chunk):
+                event = decode_any_depth(json.loads, line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"].get("code", 500), event["object"].get("message", "watch failed"))
+                yield event
+
+    @contextmanager
+    def _open(
+        self, method: str, path: str, body: object, query: Query | None, headers: Query | None, timeout: float | None
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        host = self._configuration.host
+        all_headers = {"Content-Type": "application/json", **(headers or {})}
+        if token := self._configuration.get_api_key_with_prefix("BearerToken"):
+            all_headers["Authorization"] = token.strip()
+        try:
+            response = self._pool.request(
+                method,
+                f"{host}{path}?{urlencode(query or {})}",
+                body=None if body is None else json.dumps(body).encode(),
+                headers=all_headers,
+                timeout=urllib3.Timeout(connect=min(timeout or 10, 10), read=timeout),
+                preload_content=False,
+            )
+            try:
+                if response.status >= 300:
+                    raise ApiError.from_response(response.status, response.read(), response.headers.get("Retry-After"))
+                yield response
+            finally:
+                response.close()  # a response read to its end has already given its connection back
+                response.release_conn()
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ApiError.unanswered(host, error.__cause__ or error) from error
+
+
+def _load_kubeconfig(location: Location, configuration: Configuration) -> str | None:
+    """Returns the context's namespace."""
+    paths = os.pathsep.join(str(Path(path).expanduser()) for path in (location.kubeconfig or "").split(os.pathsep))
+    loader = kube_config.KubeConfigLoader(
+        kube_config.KubeConfigMerger(paths).config, location.context, config_base_path=None
+    )
+    loader.load_and_set(configuration)
+    namespace: str | None = loader.current_context["context"].get("namespace")
+    return namespace
+
+
+def _own_namespace() -> str | None:
+    path = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
+    return path.read_text().strip() if path.exists() else None

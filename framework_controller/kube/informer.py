@@ -1,0 +1,124 @@
+"""List, then watch, for ever. Whatever goes wrong, the sink ends up with the server's state."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Generic, Protocol, TypeVar
+
+import msgspec
+import structlog
+
+from framework_controller.kube.connection import Api, Query
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.wire import decode_any_depth
+
+T = TypeVar("T")
+
+PAGE_SIZE = 500
+WATCH_SEC = (30, 60)  # short, since a silent connection is noticed only when its watch fails to end
+_LONGEST_PAUSE_SEC = 5.0
+
+log = structlog.get_logger()
+
+
+class Sink(Protocol[T]):
+    def changed(self, item: T) -> None: ...
+
+    def deleted(self, item: T, document: bytes) -> None: ...
+
+    def listed(self, items: list[T], version: int) -> None: ...
+
+
+class _Position(msgspec.Struct):
+    version: str = msgspec.field(name="resourceVersion", default="")
+    next_page: str = msgspec.field(name="continue", default="")
+
+
+class _Page(msgspec.Struct):
+    metadata: _Position
+    items: list[msgspec.Raw] | None = None
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Header(msgspec.Struct):
+    metadata: _Position = msgspec.field(default_factory=_Position)
+
+
+_decode_page = msgspec.json.Decoder(_Page).decode
+_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_header = msgspec.json.Decoder(_Header).decode
+
+
+class _LostPosition(Exception):
+    """The watch cannot go on from where it is."""
+
+
+class Informer(Generic[T]):
+    def __init__(self, api: Api, path: str, query: Query, decode: Callable[[bytes], T], sink: Sink[T]) -> None:
+        self.path = path
+        self._api = api
+        self._query = query
+        self._decode = decode
+        self._sink = sink
+        self._version: str | None = None
+
+    async def list(self) -> None:
+        """Hand the sink every object at once. The read is consistent, never from a server's stale cache."""
+        items = []
+        query = {**self._query, "limit": str(PAGE_SIZE)}
+        while True:
+            page = decode_any_depth(_decode_page, await self._api.request("GET", self.path, query=query))
+            items += [item for raw in page.items or () if (item := self._decoded(bytes(raw))) is not None]
+            if not page.metadata.next_page:
+                break
+            query["continue"] = page.metadata.next_page
+        self._version = page.metadata.version
+        self._sink.listed(items, int(self._version))
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        pause = 0.0
+        while True:
+            began, asked_to_wait = loop.time(), 0.0
+            try:
+                if self._version is None:
+                    await self.list()
+                await self._watch()
+            except (_LostPosition, msgspec.DecodeError) as error:
+                log.info("listing again", path=self.path, cause=str(error))
+                self._version = None
+            except ApiError as error:
+                log.warning("watch failed", path=self.path, cause=error.message)
+                asked_to_wait = error.retry_after or 0.0
+                if error.status in (410, 504):  # a version too old for the server, or too new
+                    self._version = None
+            lasted = loop.time() - began > _LONGEST_PAUSE_SEC
+            pause = 0.0 if lasted else min(2 * pause + 0.1, _LONGEST_PAUSE_SEC)
+            await asyncio.sleep(max(pause, asked_to_wait))
+
+    async def _watch(self) -> None:
+        query = {**self._query, "resourceVersion": self._version or "", "allowWatchBookmarks": "true"}
+        async with aclosing(self._api.watch(self.path, query, random.randint(*WATCH_SEC))) as lines:
+            async for line in lines:
+                event = decode_any_depth(_decode_event, line)
+                document = bytes(event.object)
+                if event.type == "ERROR":
+                    raise _LostPosition(ApiError.from_response(410, document).message)
+                if event.type != "BOOKMARK" and (item := self._decoded(document)) is not None:
+                    if event.type == "DELETED":
+                        self._sink.deleted(item, document)
+                    else:
+                        self._sink.changed(item)
+                self._version = decode_any_depth(_decode_header, document).metadata.version or self._version
+
+    def _decoded(self, document: bytes) -> T | None:
+        try:
+            return decode_any_depth(self._decode, document)
+        except msgspec.DecodeError as error:
+            log.error("skipping an object that cannot be read", path=self.path, cause=str(error))
+            return None
