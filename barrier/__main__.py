@@ -1,0 +1,3 @@
+from barrier.main import main
+
+main()

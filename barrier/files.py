@@ -1,0 +1,32 @@
+"""The two files that the barrier leaves."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from framework_controller.api.compression import unpack
+from framework_controller.kube.wire import decode_any_depth
+
+
+def framework_json(document: bytes) -> bytes:
+    """The object as the server sent it, with its tasks decompressed."""
+    whole = decode_any_depth(json.loads, document)
+    attempt = whole["status"]["attemptStatus"]
+    packed = attempt.pop("taskRoleStatusesCompressed", None)
+    if packed and attempt.get("taskRoleStatuses") is None:
+        attempt["taskRoleStatuses"] = msgspec.Raw(unpack(msgspec.convert(packed, bytes)))
+    return msgspec.json.encode(whole)
+
+
+def write_atomically(path: Path, content: bytes, mode: int) -> None:
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            os.fchmod(descriptor, mode)
+        Path(temporary).replace(path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)

@@ -1,0 +1,116 @@
+"""Wait until every task has an address.
+
+N barriers that each fetched an N-task object at every change would cost N squared. So a barrier watches one small
+column, and fetches the object when that says all are there. Under a controller that has no such column, it polls.
+"""
+
+import math
+import time
+from contextlib import closing
+
+import structlog
+import tenacity
+
+from barrier import peers, permission
+from barrier.failure import OTHER, PERMANENT, TIMED_OUT, Failure
+from barrier.settings import Settings
+from framework_controller.api import names
+from framework_controller.api.addresses import ADDRESSED_COLUMN, is_full
+from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.kube.blocking import Client
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.wire import decode_any_depth
+
+_TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+_LONGEST_WATCH_SEC = 120
+
+log = structlog.get_logger()
+
+
+class Waiter:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._client = client
+        self._settings = settings
+        self._deadline = time.monotonic() + settings.timeout_sec
+        self._last_said = ""
+
+    def wait(self) -> tuple[Framework, bytes]:
+        """The Framework in which every task has an address, and its JSON."""
+        while True:
+            document = self._fetch()
+            framework = decode_any_depth(decode_framework, document)
+            if problem := framework.spec_problem or framework.status_problem:
+                raise Failure(PERMANENT, f"the Framework is invalid: {problem}")
+            reason = peers.reason_to_wait(framework, self._settings.own_pod_uid)
+            if reason is None:
+                return framework, document
+            if self._remaining() == 0:
+                raise Failure(TIMED_OUT, f"timed out after {self._settings.timeout_sec:g} s: {reason}")
+            self._say(reason)
+            self._await_change(framework)
+
+    def _fetch(self) -> bytes:
+        """Errors may pass, a missing permission too, so they are tried again until the timeout."""
+        settings = self._settings
+        backoff = tenacity.wait_exponential(0.25, max=settings.interval_sec)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and error.status != 404),
+            wait=lambda state: min(backoff(state), self._remaining()),
+            stop=lambda _: self._remaining() == 0,
+            before_sleep=lambda state: self._say(self._explain(state.outcome.exception() if state.outcome else None)),
+            reraise=True,
+        )
+        path = names.framework_path(settings.namespace, settings.name)
+        try:
+            return retrying(lambda: self._client.request("GET", path, timeout=min(30, self._remaining() + 5)))
+        except ApiError as error:
+            if error.status == 404:
+                raise Failure(PERMANENT, f"there is no Framework {settings.namespace}/{settings.name}") from error
+            raise Failure(OTHER, f"gave up after {settings.timeout_sec:g} s: {self._explain(error)}") from error
+
+    def _await_change(self, framework: Framework) -> None:
+        began = time.monotonic()
+        if framework.status and framework.status.addressed_tasks and self._remaining() >= 1:
+            try:
+                if self._watch_count(framework):
+                    return
+            except ApiError as error:
+                log.warning("cannot watch, so polling", cause=self._explain(error))
+        time.sleep(max(min(began + self._settings.interval_sec - time.monotonic(), self._remaining()), 0))
+
+    def _watch_count(self, framework: Framework) -> bool:
+        """Returns True as soon as the Framework is worth fetching again."""
+        query = {
+            "fieldSelector": f"metadata.name={framework.metadata.name}",
+            "resourceVersion": framework.metadata.resource_version,
+            "includeObject": "None",
+        }
+        seconds = math.floor(min(self._remaining(), _LONGEST_WATCH_SEC))
+        columns: list[str] = []
+        began = time.monotonic()
+        with closing(
+            self._client.watch(names.frameworks_path(framework.metadata.namespace), query, seconds, _TABLE)
+        ) as events:
+            for event in events:
+                table = event["object"]
+                # Only the first event names the columns.
+                columns = columns or [column["name"] for column in table.get("columnDefinitions") or ()]
+                if ADDRESSED_COLUMN not in columns:
+                    return False
+                count = table["rows"][0]["cells"][columns.index(ADDRESSED_COLUMN)]
+                if event["type"] == "DELETED" or count is None or is_full(count):
+                    return True
+        return time.monotonic() - began >= 1  # a watch that ends at once would make this a busy loop
+
+    def _explain(self, error: BaseException | None) -> str:
+        if isinstance(error, ApiError) and error.status == 403:
+            return permission.remedy(error.message, self._settings.namespace)
+        return str(error)
+
+    def _say(self, reason: str) -> None:
+        if reason != self._last_said:
+            log.info(f"waiting: {reason}")
+        self._last_said = reason
+
+    def _remaining(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
