@@ -169,9 +169,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-validations:
-                - rule: self.map(role, role.taskNumber).sum() <= 10000 || (oldSelf.hasValue() && self.map(role, role.taskNumber).sum()
-                    <= oldSelf.value().map(role, role.taskNumber).sum())
+                - rule: oldSelf.hasValue() || self.map(role, role.taskNumber).sum() <= 10000
                   optionalOldSelf: true
+                  message: a Framework may have at most 10000 tasks in all
+                - rule: self.map(role, role.taskNumber).sum() <= 10000 || self.map(role, role.taskNumber).sum() <= oldSelf.map(role,
+                    role.taskNumber).sum()
                   message: a Framework may have at most 10000 tasks in all
             x-kubernetes-validations:
             - rule: has(self.taskRoles) || (oldSelf.hasValue() && !has(oldSelf.value().taskRoles))

@@ -24,11 +24,12 @@ _ROLES_REQUIRED = {
     "message": "a Framework needs taskRoles",
 }
 _TOTAL = ".map(role, role.taskNumber).sum()"
-_TOTAL_LIMITED = {
-    "rule": f"self{_TOTAL} <= {MAX_TASKS} || (oldSelf.hasValue() && self{_TOTAL} <= oldSelf.value(){_TOTAL})",
-    "optionalOldSelf": True,
-    "message": f"a Framework may have at most {MAX_TASKS} tasks in all",
-}
+_TOO_MANY = f"a Framework may have at most {MAX_TASKS} tasks in all"
+# Two rules, since the server cannot bound the cost of walking an optional oldSelf.
+_TOTAL_LIMITED = [
+    {"rule": f"oldSelf.hasValue() || self{_TOTAL} <= {MAX_TASKS}", "optionalOldSelf": True, "message": _TOO_MANY},
+    {"rule": f"self{_TOTAL} <= {MAX_TASKS} || self{_TOTAL} <= oldSelf{_TOTAL}", "message": _TOO_MANY},
+]
 
 _COLUMNS = [
     {"name": "State", "type": "string", "jsonPath": ".status.state"},
@@ -75,7 +76,7 @@ def _framework_schema() -> Schema:
     del roles["default"]
     roles["x-kubernetes-list-type"] = "map"
     roles["x-kubernetes-list-map-keys"] = ["name"]
-    roles["x-kubernetes-validations"] = [_TOTAL_LIMITED]
+    roles["x-kubernetes-validations"] = _TOTAL_LIMITED
     status = _schema(inspect.type_info(FrameworkStatus), user_input=False)
     return {
         "description": "A job made of roles of identical tasks, with retry and completion policies.",
