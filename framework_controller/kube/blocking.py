@@ -2,12 +2,14 @@
 
 import json
 import os
+import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import tenacity
 import urllib3
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
@@ -75,6 +77,27 @@ class Client:
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"].get("code", 500), event["object"].get("message", "watch failed"))
                 yield event
+
+    def follow(self, path: str, query: Query) -> Iterator[Json | None]:
+        """Every state of the selected objects, for ever. None stands for a deletion, or an empty list.
+
+        It waits out an API server that is away for up to ten minutes.
+        """
+        patiently = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and error.may_pass),
+            wait=tenacity.wait_exponential(0.25, max=5),
+            stop=tenacity.stop_after_delay(600),
+            reraise=True,
+        )
+        while True:
+            listing = patiently(self.get, path, query)
+            yield from listing["items"] or [None]
+            position = {"resourceVersion": listing["metadata"]["resourceVersion"]}
+            try:
+                for event in self.watch(path, {**query, **position}, 120):
+                    yield None if event["type"] == "DELETED" else event["object"]
+            except ApiError:
+                time.sleep(1)  # the list says whether the trouble lasts
 
     @contextmanager
     def _open(

@@ -1,0 +1,87 @@
+"""Fetch the cluster's programs into the cache, once. Nothing is installed on the machine."""
+
+import asyncio
+import fcntl
+import hashlib
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from framework_controller.errors import UserError
+from framework_controller.sandbox.layout import cache_dir
+
+KUBERNETES_VERSION = "1.34.3"
+
+_CONTROL_PLANE = (
+    f"kubernetes-server=={KUBERNETES_VERSION}",
+    f"kubernetes-client=={KUBERNETES_VERSION}",
+    "etcd==3.4.16",
+)
+_NODE = ("runc==1.4.1", "cni-plugins==1.3.0", "coredns==1.8.4")
+_NODE_FROM_DISTRIBUTION = ("containerd", "busybox-static")
+
+Progress = Callable[[str], None]
+
+
+def control_plane(progress: Progress) -> Path:
+    return _cached("control-plane", _CONTROL_PLANE, (), progress)
+
+
+def node(progress: Progress) -> Path:
+    return _cached("node", _NODE, _NODE_FROM_DISTRIBUTION, progress)
+
+
+def _cached(name: str, conda: tuple[str, ...], debian: tuple[str, ...], progress: Progress) -> Path:
+    digest = hashlib.sha256(repr((conda, debian)).encode()).hexdigest()[:8]
+    prefix = cache_dir() / "tools" / f"{name}-{digest}"
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / "complete").exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
+                progress(f"Fetching {', '.join(conda)} from conda-forge (first time only)")
+                _fetch_conda(conda, prefix, Path(scratch))
+                if debian:
+                    progress(f"Unpacking {' and '.join(debian)} from the distribution (first time only)")
+                    _fetch_debian(debian, prefix, Path(scratch))
+            (prefix / "complete").touch()
+    return prefix
+
+
+def _fetch_conda(specs: tuple[str, ...], prefix: Path, scratch: Path) -> None:
+    import rattler
+
+    async def fetch() -> None:
+        gateway = rattler.Gateway(cache_dir=scratch / "index", show_progress=True)
+        records = await rattler.solve(["conda-forge"], specs, gateway, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, prefix, cache_dir=scratch / "packages", show_progress=True)
+
+    try:
+        asyncio.run(fetch())
+    except Exception as error:  # rattler's errors have no common base
+        raise UserError(f"cannot fetch the sandbox's programs from conda-forge: {error}") from error
+
+
+def _fetch_debian(packages: tuple[str, ...], prefix: Path, scratch: Path) -> None:
+    """With package lists of its own, so that the machine's are neither needed nor changed."""
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    settings = {
+        "Dir::State::Lists": scratch / "lists",
+        "Dir::Cache": scratch,
+        "APT::Sandbox::User": "root",
+        "Acquire::Languages": "none",
+    }
+    apt = ["apt-get", "-q", *(f"-o{key}={value}" for key, value in settings.items())]
+    # One unreachable source fails the update, though the packages may come from another.
+    update = subprocess.run([*apt, "update"], capture_output=True, text=True)
+    download = subprocess.run([*apt, "download", *packages], cwd=scratch, capture_output=True, text=True)
+    if download.returncode:
+        raise UserError(f"cannot fetch {' and '.join(packages)}: {download.stderr} {update.stderr}")
+    unpacked = scratch / "unpacked"
+    for archive in scratch.glob("*.deb"):
+        subprocess.run(["dpkg-deb", "--extract", archive, unpacked], check=True)
+    for program in (*unpacked.glob("bin/*"), *unpacked.glob("usr/bin/*")):
+        shutil.move(program, prefix / "bin" / program.name)
