@@ -1,0 +1,3 @@
+from framework_controller.cli.main import main
+
+main(prog_name="frameworkctl")

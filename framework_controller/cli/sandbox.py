@@ -1,0 +1,95 @@
+"""`frameworkctl sandbox`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from framework_controller.errors import UserError
+from framework_controller.sandbox import preflight
+from framework_controller.sandbox.layout import MAX_NODES, Layout
+
+if TYPE_CHECKING:
+    from framework_controller.sandbox.cluster import Sandbox
+
+DEFAULT_NODES = 2
+
+
+def default_sandbox() -> "Sandbox":
+    preflight.check(nodes=0)
+    from framework_controller.sandbox.cluster import Sandbox
+
+    return Sandbox(Layout.default(), progress=lambda line: click.echo(line, err=True))
+
+
+@click.group()
+def sandbox() -> None:
+    """A real, throw-away Kubernetes cluster on this machine."""
+
+
+@sandbox.command()
+@click.option(
+    "--nodes",
+    type=click.IntRange(0, MAX_NODES),
+    default=DEFAULT_NODES,
+    show_default=True,
+    help="With 0 it needs no root, and runs no pods.",
+)
+@click.option("--gpus", type=click.IntRange(min=0), default=0, help="Pretend GPUs on each node.")
+def up(nodes: int, gpus: int) -> None:
+    """Start the sandbox, with the controller running in it."""
+    if gpus and not nodes:
+        raise click.UsageError("--gpus needs at least one node")
+    cluster = default_sandbox()
+    cluster.up(nodes, gpus)
+    cluster.detach()
+    _describe(cluster)
+
+
+@sandbox.command()
+def down() -> None:
+    """End the sandbox and everything in it."""
+    cluster = default_sandbox()
+    was_up = cluster.is_up
+    cluster.down()
+    click.echo("The sandbox is down." if was_up else f"No sandbox was up in {cluster.layout.root}.")
+
+
+@sandbox.command()
+def status() -> None:
+    """Say whether the sandbox is up; exit 1 if it is not."""
+    _describe(_running_sandbox())
+
+
+@sandbox.command()
+@click.argument("archive", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def load(archive: Path) -> None:
+    """Put an image on every node, from an OCI or `docker save` ARCHIVE."""
+    cluster = _running_sandbox()
+    if not cluster.blueprint.nodes:
+        raise UserError("this sandbox has no nodes")
+    cluster.load_image(archive)
+    click.echo(f"Loaded {archive}.")
+
+
+def _running_sandbox() -> "Sandbox":
+    cluster = default_sandbox()
+    if not cluster.is_up:
+        failure = cluster.layout.failure
+        why = f" The last one failed: {failure.read_text()}" if failure.exists() else ""
+        raise UserError(f"no sandbox is up in {cluster.layout.root}; `frameworkctl sandbox up` starts one.{why}")
+    if not cluster.layout.kubeconfig.exists():
+        raise UserError("the sandbox is still starting")
+    return cluster
+
+
+def _describe(cluster: "Sandbox") -> None:
+    blueprint, layout = cluster.blueprint, cluster.layout
+    gpus = f", each with {blueprint.gpus} pretend GPUs" if blueprint.gpus else ""
+    click.echo(f"The sandbox is up: {len(cluster.ready_nodes())} of {blueprint.nodes} nodes ready{gpus}.")
+    click.echo(f"  logs:    {layout.logs}")
+    if blueprint.nodes:
+        click.echo(f"  shared:  {layout.shared}")
+    click.echo(f"  kubectl: your own, or {cluster.kubectl}")
+    click.echo(f"export KUBECONFIG={shlex.quote(str(layout.kubeconfig))}")
