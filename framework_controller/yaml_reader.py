@@ -53,8 +53,10 @@ def read(content: bytes, source: str) -> list[Any]:
     try:
         documents = _json_documents(text)
         if documents is None:
-            builder = _Builder()
-            documents = [builder.value(node, 0) for node in yaml.compose_all(text, _Loader)]
+            nodes = list(yaml.compose_all(text, _Loader))
+            if nodes:
+                _measure(yaml.SequenceNode("", nodes, nodes[0].start_mark), {})
+            documents = [_value(node) for node in nodes]
     except yaml.MarkedYAMLError as error:
         raise UserError(f"{source}, {_describe(error, text)}") from error
     except yaml.reader.ReaderError as error:
@@ -99,34 +101,42 @@ def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
     return f"line {line}: {error.problem}"
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self._values = 0
-
-    def value(self, node: yaml.Node, depth: int) -> Any:
-        self._values += 1
-        if self._values > _MAX_VALUES:
+def _measure(node: yaml.Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """How many values the node holds once its aliases are expanded, and how deep. Refuses too much of either."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1, 0
+    if id(node) not in known:
+        known[id(node)] = (0, _MAX_DEPTH)  # what an alias to the node finds from inside it
+        children = node.value if isinstance(node, yaml.SequenceNode) else [value for _, value in node.value]
+        sizes = [_measure(child, known) for child in children]
+        values, depth = 1 + sum(size[0] for size in sizes), 1 + max((size[1] for size in sizes), default=0)
+        if values > _MAX_VALUES:
             raise _problem(node, "its aliases expand to too much")
         if depth > _MAX_DEPTH:
             raise _problem(node, "nested too deeply, or an alias that holds itself")
-        if isinstance(node, yaml.ScalarNode):
-            return _scalar(node)
-        if isinstance(node, yaml.SequenceNode):
-            return [self.value(item, depth + 1) for item in node.value]
-        mapping: dict[str, Any] = {}
-        for key_node, value_node in node.value:
-            value = self.value(value_node, depth + 1)
-            if key_node.tag == _PLAIN and key_node.value == "<<":
-                for merged in reversed(value) if isinstance(value, list) else [value]:
-                    if not isinstance(merged, dict):
-                        raise _problem(value_node, "<< needs a map, or a list of maps")
-                    mapping |= merged
-            elif isinstance(key_node, yaml.ScalarNode):
-                key = _scalar(key_node)
-                mapping[key if isinstance(key, str) else json.dumps(key)] = value
-            else:
-                raise _problem(key_node, "a key must be text; quote a value that starts with {{")
-        return mapping
+        known[id(node)] = (values, depth)
+    return known[id(node)]
+
+
+def _value(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return _scalar(node)
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item) for item in node.value]
+    mapping: dict[str, Any] = {}
+    for key_node, value_node in node.value:
+        value = _value(value_node)
+        if key_node.tag == _PLAIN and key_node.value == "<<":
+            for merged in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(merged, dict):
+                    raise _problem(value_node, "<< needs a map, or a list of maps")
+                mapping |= merged
+        elif isinstance(key_node, yaml.ScalarNode):
+            key = _scalar(key_node)
+            mapping[key if isinstance(key, str) else json.dumps(key)] = value
+        else:
+            raise _problem(key_node, "a key must be text; quote a value that starts with {{")
+    return mapping
 
 
 def _scalar(node: yaml.ScalarNode) -> Any:

@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(gt=0)]
-Seconds = Annotated[int, Meta(ge=0, lt=2**63)]
+Seconds = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class FrameworkSnapshots(Record, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import structlog
@@ -25,13 +25,19 @@ log = structlog.get_logger()
 
 class Controller:
     def __init__(
-        self, api: Api, config: Config, clock: Callable[[], float] = time.time, rng: random.Random | None = None
+        self,
+        api: Api,
+        config: Config,
+        namespaces: Sequence[str] = (),
+        clock: Callable[[], float] = time.time,
+        rng: random.Random | None = None,
     ) -> None:
         self._workers = config.worker_number
         self.queue: WorkQueue[Key] = WorkQueue()
         self.cache = Cache(self.queue.add, Snapshots(config.log_object_snapshot))
         self._executor = Executor(api, self.cache, config, clock, rng or random.Random())
-        self.informers = _informers(api, self.cache, None)
+        scopes: Sequence[str | None] = sorted(set(namespaces)) or [None]
+        self.informers = [informer for scope in scopes for informer in _informers(api, self.cache, scope)]
 
     async def run(self) -> None:
         """Raises ApiError if the first lists fail. After that it outlasts any trouble."""

@@ -31,14 +31,17 @@ log = structlog.get_logger()
 @click.option(
     "--install-crd/--no-install-crd", default=True, help="Install or update the CRD at start.  [default: yes]"
 )
+@click.option("-n", "--namespace", "namespaces", multiple=True, help="Serve only this namespace; may be repeated.")
 @click.option("--log-format", type=click.Choice(logs.FORMATS), help="[default: console on a terminal, else klog]")
 @click.option("--log-level", type=click.Choice(logs.LEVELS), default="info", show_default=True)
 @click.version_option(package_name="framework-controller")
-def main(config_path: Path | None, install_crd: bool, log_format: str | None, log_level: str) -> None:
+def main(
+    config_path: Path | None, install_crd: bool, namespaces: tuple[str, ...], log_format: str | None, log_level: str
+) -> None:
     """Run the Frameworks of a Kubernetes cluster."""
     logs.configure("frameworkcontroller", log_format, log_level)
     try:
-        asyncio.run(_run_until_signal(config_file.load(config_path), install_crd))
+        asyncio.run(_run_until_signal(config_file.load(config_path), install_crd, namespaces))
     except (UserError, ApiError) as error:
         log.error(str(error))
         raise SystemExit(1) from None
@@ -46,7 +49,7 @@ def main(config_path: Path | None, install_crd: bool, log_format: str | None, lo
         log.info("stopped")
 
 
-async def _run_until_signal(config: Config, install_crd: bool) -> None:
+async def _run_until_signal(config: Config, install_crd: bool, namespaces: tuple[str, ...]) -> None:
     task = asyncio.current_task()
     assert task
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -54,7 +57,7 @@ async def _run_until_signal(config: Config, install_crd: bool) -> None:
     location = locate(config.kube_config_file_path, config.kube_api_server_address)
     async with connect(location, RateLimit(*config.rate_limit) if config.rate_limit else None) as api:
         await _prepare_crd(api, config, install_crd)
-        await Controller(api, config).run()
+        await Controller(api, config, namespaces).run()
 
 
 async def _prepare_crd(api: Api, config: Config, install_crd: bool) -> None:

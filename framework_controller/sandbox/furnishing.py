@@ -9,6 +9,7 @@ BARRIER_ACCOUNT = "frameworkbarrier"
 SHARED_CLAIM = "shared"
 
 _RBAC = "rbac.authorization.k8s.io"
+_CONTAINER_FIELDS = ("containers", "initContainers")
 _ADMISSION = "admissionregistration.k8s.io/v1beta1"
 
 
@@ -51,7 +52,7 @@ def shared_claim(namespace: str) -> list[Json]:
 def image_policy() -> list[Json]:
     """Pods never pull, as there is no registry, and those of the Python images get the environment mounted."""
     mutations = [
-        *(_never_pull(field) for field in ("containers", "initContainers")),
+        *(_never_pull(field) for field in _CONTAINER_FIELDS),
         *_mount("sandbox-python", str(NODE_HOST), images.HOST_MOUNT, (images.PYTHON, images.BARRIER)),
         *_mount("sandbox-workspace", str(NODE_WORKSPACE), images.WORKSPACE_MOUNT, (images.PYTHON,)),
     ]
@@ -59,9 +60,8 @@ def image_policy() -> list[Json]:
     policy = {
         "matchConstraints": {"resourceRules": [pods]},
         "reinvocationPolicy": "Never",
-        "mutations": [
-            {"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": each}} for each in mutations
-        ],
+        # JSON patches, since the other kind fails on a pod that sets one variable twice.
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": each}} for each in mutations],
     }
     metadata = {"name": "sandbox-images"}
     return [
@@ -76,7 +76,7 @@ def image_policy() -> list[Json]:
 
 
 def _never_pull(field: str) -> str:
-    return _patch_containers(field, "true", "imagePullPolicy: 'Never'")
+    return _for_each(field, "true", f"JSONPatch{{op: 'add', path: {_item(field, 'imagePullPolicy')}, value: 'Never'}}")
 
 
 def _mount(volume: str, source: str, target: str, repositories: tuple[str, ...]) -> list[str]:
@@ -84,19 +84,29 @@ def _mount(volume: str, source: str, target: str, repositories: tuple[str, ...])
         f"{registry}{name}{tag}" for name in repositories for registry in ("", "docker.io/") for tag in ("", ":latest")
     ]
     uses_image = f"c.?image.orValue('') in {spellings}"
-    all_containers = "(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"
+    any_uses = " || ".join(f"object.spec.?{field}.orValue([]).exists(c, {uses_image})" for field in _CONTAINER_FIELDS)
     host_path = f"Object.spec.volumes{{name: '{volume}', hostPath: Object.spec.volumes.hostPath{{path: '{source}'}}}}"
-    mount = f"volumeMounts{{name: '{volume}', mountPath: '{target}', readOnly: true}}"
-    with_volume = f"Object{{spec: Object.spec{{volumes: [{host_path}]}}}}"
+    mount = f"Object.spec.containers.volumeMounts{{name: '{volume}', mountPath: '{target}', readOnly: true}}"
+    add_volume = _append("object.spec.volumes", "'/spec/volumes'", host_path)
     return [
-        f"{all_containers}.exists(c, {uses_image}) ? {with_volume} : Object{{}}",
+        f"{any_uses} ? [{add_volume}] : []",
         *(
-            _patch_containers(field, uses_image, f"volumeMounts: [Object.spec.{field}.{mount}]")
-            for field in ("containers", "initContainers")
+            _for_each(field, uses_image, _append("c.volumeMounts", _item(field, "volumeMounts"), mount))
+            for field in _CONTAINER_FIELDS
         ),
     ]
 
 
-def _patch_containers(field: str, condition: str, change: str) -> str:
-    patched = f"object.spec.{field}.filter(c, {condition}).map(c, Object.spec.{field}{{name: c.name, {change}}})"
-    return f"has(object.spec.{field}) ? Object{{spec: Object.spec{{{field}: {patched}}}}} : Object{{}}"
+def _for_each(field: str, condition: str, patch: str) -> str:
+    """A patch for each container `c`, at position `i`, that meets the condition."""
+    return f"object.spec.?{field}.orValue([]).transformList(i, c, {condition}, {patch})"
+
+
+def _item(field: str, key: str) -> str:
+    return f"'/spec/{field}/' + string(i) + '/{key}'"
+
+
+def _append(existing: str, path: str, value: str) -> str:
+    to_list = f"JSONPatch{{op: 'add', path: {path} + '/-', value: {value}}}"
+    as_list = f"JSONPatch{{op: 'add', path: {path}, value: [{value}]}}"
+    return f"(has({existing}) ? {to_list} : {as_list})"

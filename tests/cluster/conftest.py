@@ -1,0 +1,88 @@
+"""Each test process has a sandbox of its own. Each test has a namespace in it, and starts a controller for that."""
+
+import contextlib
+import json
+import os
+
+import pytest
+
+from framework_controller.api import crd, names
+from framework_controller.kube.apply import apply
+from framework_controller.kube.errors import ApiError
+from framework_controller.sandbox.cluster import Sandbox
+from framework_controller.sandbox.layout import Layout
+from tests.support.programs import ROOT
+from tests.support.space import Space
+from tests.support.waiting import until
+
+IS_ROOT = os.geteuid() == 0
+
+
+def unavailable(reason):
+    if os.environ.get("CI"):
+        pytest.fail(f"nothing may be skipped in CI: {reason}")
+    pytest.skip(reason)
+
+
+@contextlib.contextmanager
+def sandbox_in(directory, nodes):
+    sandbox = Sandbox(Layout(directory))
+    with contextlib.chdir(ROOT):  # which becomes its workspace
+        sandbox.up(nodes, gpus=2 if nodes else 0, controller=False)
+    try:
+        yield sandbox
+    finally:
+        sandbox.down()
+
+
+def install(sandbox, definition):
+    client = sandbox.client()
+    apply(client, definition, "")
+
+    def served():
+        with contextlib.suppress(ApiError):
+            return json.loads(client.request("GET", f"/apis/{names.API_VERSION}")) and client.get(
+                names.frameworks_path()
+            )
+
+    until(served)
+
+
+@pytest.fixture
+def root():
+    if not IS_ROOT:
+        unavailable("the sandbox's nodes need root")
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    with sandbox_in(tmp_path_factory.mktemp("sandbox"), nodes=2 if IS_ROOT else 0) as running:
+        install(running, crd.definition())
+        yield running
+
+
+@pytest.fixture
+def space(sandbox, tmp_path):
+    """A namespace, with no controller yet."""
+    with contextlib.closing(Space(sandbox, tmp_path)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def served(space):
+    """A namespace with a controller, for tests in which no pod has to run."""
+    space.start_controller()
+    return space
+
+
+@pytest.fixture
+def live(root, served):
+    """A namespace with a controller and kubelets."""
+    return served
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """A namespace in a control plane of its own, which has no CRD."""
+    with sandbox_in(tmp_path / "sandbox", nodes=0) as running, contextlib.closing(Space(running, tmp_path)) as opened:
+        yield opened

@@ -1,0 +1,123 @@
+import json
+import stat
+import subprocess
+
+import pytest
+
+from framework_controller.api import compression
+from tests.cluster.conftest import install
+from tests.support.bench import Bench
+from tests.support.build import BARRIER_DIRECTORY, SLEEP, job, role, unscheduled, with_barrier
+from tests.support.legacy import loose_crd
+from tests.support.programs import environment
+from tests.support.space import code, pod_uids, result, tasks
+from tests.support.waiting import until
+
+
+def start_barrier(space, name="job", **variables):
+    return space.start("frameworkbarrier", FC_FRAMEWORK_NAMESPACE=space.name, FC_FRAMEWORK_NAME=name, **variables)
+
+
+def store_with_status(space, bench, compress=False):
+    """As FrameworkController would: all in one write, and without the count of addresses."""
+
+    status = bench.status
+    if compress:
+        roles = json.loads(bench.framework.document(status))["status"]["attemptStatus"]["taskRoleStatuses"]
+        status = compression.compressed(status, json.dumps(roles).encode())
+    document = json.loads(bench.framework.document(status))
+    del document["status"]["addressedTasks"]
+    space.apply(document | {"metadata": {"name": "job"}})
+
+
+def termination_message(status):
+    ended = [result(task)["pod"] for task in tasks(status) if "pod" in result(task)]
+    return ended[0]["containers"][0]["message"]
+
+
+def test_it_holds_every_pod_until_the_last_has_an_address_without_polling(live):
+    script = f"FB_MY_PS_PORT=1 FB_LATE_PORT=2 . {BARRIER_DIRECTORY}/injector.sh; ls -lnA {BARRIER_DIRECTORY}; {SLEEP}"
+    slow_poll = {"BARRIER_CHECK_INTERVAL_SEC": "3000", "BARRIER_CHECK_TIMEOUT_SEC": "3000"}
+    early = with_barrier(role("my-ps", script, size=2), **slow_poll)
+    live.create(job(early, with_barrier(role("late", script, schedulingGates=[{"name": "example.com/hold"}]))))
+    live.when(lambda status: status["addressedTasks"] == "2/3")
+    until(lambda: live.pods()["job-my-ps-0"]["status"]["initContainerStatuses"][0]["started"])
+    until(lambda: "have no address" in live.log_of("job-my-ps-0", "barrier"))
+    assert live.status()["state"] == "AttemptPreparing"
+
+    live.patch("pods/job-late-0", {"spec": {"schedulingGates": None}})
+    ips = [task["attemptStatus"]["podIP"] for task in tasks(live.running())]
+    log = until(lambda: "injector.sh" in (log := live.log_of("job-my-ps-1")) and log)
+    assert f"FB_MY_PS_ADDRESSES={ips[0]}:1,{ips[1]}:1\n" in log
+    assert f"FB_LATE_IPS={ips[2]}\n" in log
+    files = [(line.split()[0], line.split()[-1]) for line in log.splitlines() if line.startswith("-")]
+    assert files == [("-rw-r--r--", "framework.json"), ("-rwxr-xr-x", "injector.sh")]
+
+
+def test_a_timeout_names_the_tasks_without_an_address(live):
+    status = live.run(job(with_barrier(role("a"), BARRIER_CHECK_TIMEOUT_SEC="3"), unscheduled("b", size=2)))
+    assert code(status) == 201
+    assert termination_message(status) == "timed out after 3 s: 2 of 3 tasks have no address: b-0, b-1"
+
+
+def test_a_missing_permission_is_named_with_a_command_that_grants_it(live):
+    status = live.run(job(with_barrier(role(), account="default", BARRIER_CHECK_TIMEOUT_SEC="1")))
+    cause, _, command = termination_message(status).partition(" To grant it: ")
+    assert (code(status), f"{live.name}:default may not get Frameworks" in cause) == (1, True)
+
+    path = f"{live.sandbox.kubectl.parent}:/usr/bin:/bin"
+    variables = environment(PATH=path, KUBECONFIG=live.sandbox.layout.kubeconfig, HOME=live.directory)
+    subprocess.run(["sh", "-c", command], env=variables, check=True)
+    assert code(live.run(job(with_barrier(role(), account="default"), name="again"))) == 0
+
+
+def test_it_does_not_hold_up_the_deletion_of_its_pod(live):
+    live.create(job(with_barrier(role("a", terminationGracePeriodSeconds=3600)), unscheduled("b")))
+    until(lambda: live.pods().get("job-a-0", {}).get("status", {}).get("initContainerStatuses", [{}])[0].get("started"))
+    until(lambda: "waiting" in live.log_of("job-a-0", "barrier"))
+    live.stop()
+    assert code(live.completed()) == -210
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "cause"),
+    [
+        ("nosuch", {}, "there is no Framework"),
+        ("job", {"BARRIER_CHECK_INTERVAL_SEC": "0"}, "BARRIER_CHECK_INTERVAL_SEC is '0'"),
+        ("job", {"KUBECONFIG": "nosuch"}, "the kubeconfig nosuch does not exist"),
+    ],
+)
+def test_what_cannot_pass_exits_210(space, name, variables, cause):
+    barrier = start_barrier(space, name, **variables)
+    assert (barrier.exit_code(), cause in barrier.log) == (210, True)
+
+
+def test_it_ends_when_its_framework_is_deleted(served):
+    served.create(job(unscheduled()))
+    served.when(lambda status: all(pod_uids(status)))
+    barrier = start_barrier(served, BARRIER_CHECK_INTERVAL_SEC=3000).says("waiting")
+    served.delete("frameworks/job")
+    assert barrier.exit_code() == 210
+
+
+def test_api_errors_that_last_until_the_timeout_exit_1(space):
+    barrier = start_barrier(space, KUBE_APISERVER_ADDRESS="https://127.0.0.1:1", BARRIER_CHECK_TIMEOUT_SEC=1)
+    assert (barrier.exit_code(), "no answer from the API server at https://127.0.0.1:1" in barrier.log) == (1, True)
+
+
+def test_under_the_original_controller_it_polls_and_decompresses(bare):
+    install(bare.sandbox, loose_crd())
+    bench = Bench(job(role(size=2))).settle().show("job-a-0", podIP="fd00::1").settle()
+    store_with_status(bare, bench)
+    barrier = start_barrier(bare, BARRIER_CHECK_INTERVAL_SEC=0.2).says("1 of 2 tasks have no address: a-1")
+    store_with_status(bare, bench.show("job-a-1", podIP="10.0.0.2").settle(), compress=True)
+    assert barrier.exit_code() == 0
+
+    status = json.loads((barrier.directory / "framework.json").read_text())["status"]
+    assert [task["attemptStatus"]["podIP"] for task in tasks(status)] == ["fd00::1", "10.0.0.2"]
+    assert "taskRoleStatusesCompressed" not in status["attemptStatus"]
+    injector = barrier.directory / "injector.sh"
+    assert stat.S_IMODE(injector.stat().st_mode) == 0o755
+    assert "FB_A_ADDRESSES=[fd00::1]:9,10.0.0.2:9\n" in subprocess.check_output(
+        [injector], env={"FB_A_PORT": "9"}, text=True
+    )

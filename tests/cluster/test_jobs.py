@@ -1,0 +1,167 @@
+"""Frameworks on real kubelets."""
+
+import functools
+import json
+
+import pytest
+
+from tests.support.build import SLEEP, container, job, policy, role, template, unscheduled, with_finalizer
+from tests.support.space import code, pod_uids, result, retries, tasks
+from tests.support.waiting import until
+
+EXIT_0_ON_SIGTERM = "trap 'exit 0' TERM; echo trapped; sleep inf & wait"
+
+
+def phase(space, pod):
+    return (space.get(f"pods/{pod}") or {}).get("status", {}).get("phase")
+
+
+def test_a_job_that_sets_nothing_fails_when_its_task_does(live):
+    minimal = {"name": "my-role", "task": role(script="echo $FC_TASKROLE_NAME; exit 3")["task"]}
+    status = live.run(job(minimal, name="my-job"))
+    assert (code(status), result(status)["type"]["name"]) == (3, "Failed")
+    assert result(tasks(status)[0])["pod"]["containers"][0]["message"] == "my-role\n"
+    assert live.get("configmaps/my-job-attempt") is None
+
+
+def test_task_and_framework_retries_nest(live):
+    script = '[ "$FC_FRAMEWORK_ATTEMPT_ID $FC_TASK_ATTEMPT_ID" = "1 1" ]'
+    status = live.run(job(role(script=script, retry=policy(1)), retryPolicy=policy(1)))
+    assert (code(status), retries(status), retries(tasks(status)[0])) == (0, 1, 1)
+
+
+def test_newer_pod_fields_are_passed_on_and_a_native_sidecar_is_not_blamed(live):
+    sidecar = {"name": "proxy", "image": "busybox", "command": ["sh", "-c", SLEEP], "restartPolicy": "Always"}
+    status = live.run(job(role(script="exit 5", initContainers=[sidecar]), retryPolicy=policy(fancy=True)))
+    assert (code(status), retries(status)) == (5, 0)
+    assert [each["name"] for each in result(tasks(status)[0])["pod"]["containers"]] == ["proxy", "main"]
+
+
+def test_a_command_that_does_not_exist_fails_for_good(live):
+    missing = role()
+    container(missing)["command"] = ["nosuch"]
+    status = live.run(job(missing, retryPolicy=policy(3, fancy=True)))
+    assert (code(status), retries(status), "StartError" in result(status)["diagnostics"]) == (-1203, 0, True)
+
+
+def test_running_out_of_memory_is_permanent(live):
+    greedy = role(script="x=x; while :; do x=$x$x; done")
+    container(greedy)["resources"] = {"limits": {"memory": "32Mi"}}
+    assert result(live.run(job(greedy)))["phrase"] == "ContainerDockerOOMKilled"
+
+
+def test_an_edit_of_the_template_reaches_later_pods_only(live):
+    live.create(job(role(script=SLEEP)))
+    (first,) = pod_uids(live.running())
+    live.edit("taskRoles/0", role(script="exit 4", size=2))
+    status = live.completed()
+    assert ([code(task) for task in tasks(status)], pod_uids(status)[0]) == ([-220, 4], first)
+
+
+def test_a_pod_that_outstays_its_timeout_is_forced(live):
+    live.create(job(role(script="sleep 600", force_after=1, terminationGracePeriodSeconds=3600)))
+    live.running()
+    live.stop()
+    assert (code(live.completed()), live.pods()) == (-210, {})
+
+
+def test_a_task_counts_before_its_pod_is_gone_and_the_job_completes_only_after(live):
+    live.create(job(with_finalizer(role("a", succeed_at=1)), role("b", SLEEP)))
+    status = live.when(lambda status: [task["state"] for task in tasks(status)] == ["AttemptDeleting", "Completed"])
+    assert (code(status), status["state"], status["completionTime"]) == (0, "AttemptDeletionPending", None)
+    live.release("job-a-0")
+    assert code(live.completed()) == 0
+
+
+def test_a_pod_that_finished_before_it_was_deleted_keeps_its_outcome(live):
+    live.create(job(with_finalizer(role(script="until [ -e /tmp/go ]; do sleep 0.1; done"))))
+    live.running()
+    live.controller.kill()
+    live.kubectl("exec", "job-a-0", "--", "touch", "/tmp/go", check=False)  # its end may cut the exec short
+    until(lambda: phase(live, "job-a-0") == "Succeeded")
+    live.delete("pods/job-a-0")
+    live.start_controller()
+    assert code(live.when(result)) == 0
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_drained_trainer_that_exits_0_has_not_succeeded(live, watched):
+    live.create(job(with_finalizer(role(script=EXIT_0_ON_SIGTERM))))
+    live.running()
+    until(lambda: "trapped" in live.log_of("job-a-0"))
+    if not watched:
+        live.controller.kill()
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "job-a-0"}}
+    live.client.request("POST", live.path("pods/job-a-0/eviction"), eviction)
+    until(lambda: phase(live, "job-a-0") == "Succeeded")
+    if not watched:
+        live.start_controller()
+    assert code(live.when(result)) == -101
+
+
+def test_a_pod_that_left_no_trace_counts_as_deleted(served):
+    served.create(job(unscheduled()))
+    served.when(lambda status: all(pod_uids(status)))
+    served.controller.kill()
+    served.delete("pods/job-a-0")
+    served.start_controller()
+    assert code(served.completed()) == -101
+
+
+def test_a_pod_whose_creation_was_not_recorded_is_adopted(served):
+    served.create(job(unscheduled()))
+    before = pod_uids(served.when(lambda status: all(pod_uids(status))))
+    served.controller.kill()
+    task = "/status/attemptStatus/taskRoleStatuses/0/taskStatuses/0"
+    forgotten = {"state": "AttemptCreationPending", "attemptStatus/podUID": None, "attemptStatus/instanceUID": None}
+    served.patch(
+        "frameworks/job/status", [{"op": "add", "path": f"{task}/{k}", "value": v} for k, v in forgotten.items()]
+    )
+    served.start_controller()
+    assert pod_uids(served.when(lambda status: all(pod_uids(status)))) == before
+
+
+def test_a_name_that_is_taken_is_waited_out(served):
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job-a-0"}, **template(unscheduled())}
+    served.apply(pod, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "job-attempt"}})
+    served.create(job(unscheduled(size=2)))
+    served.controller.says('name="job-attempt"')
+    served.delete("configmaps/job-attempt")
+    assert pod_uids(served.when(lambda status: pod_uids(status)[1]))[0] is None
+    served.delete("pods/job-a-0")
+    status = served.when(lambda status: all(pod_uids(status)))
+    assert (retries(status), [retries(task) for task in tasks(status)]) == (0, [0, 0])
+
+
+def test_a_pod_that_admission_forbids_fails_with_the_reason(served):
+    status = served.run(job(role(serviceAccountName="nosuch")))
+    assert (code(status), 'serviceaccount "nosuch" not found' in result(status)["diagnostics"]) == (-310, True)
+
+
+def test_deleting_in_the_foreground_leaves_nothing_and_starts_no_attempt(live):
+    live.create(job(with_finalizer(role(script=SLEEP)), retryPolicy=policy(-2)))
+    live.running()
+    live.delete("frameworks/job", propagationPolicy="Foreground")
+    assert code(live.when(result)) == -100
+    live.release("job-a-0")
+    (last,) = until(lambda: live.controller.snapshots("OnFrameworkDeletion"))
+    assert (retries(last["status"]), live.pods(), live.get("configmaps/job-attempt")) == (0, {}, None)
+
+
+def test_a_framework_nested_deeper_than_python_decodes_harms_no_other(served):
+    served.controller.kill()
+    deep = functools.reduce(lambda text, _: f"[{text}]", range(5000), "")
+    manifest = json.dumps(job(unscheduled(unknown="DEEP"), name="deep")).replace('"DEEP"', deep)
+    served.kubectl("create", "--raw", served.path("frameworks"), "-f", "-", stdin=manifest)
+    served.start_controller()
+    served.create(job(unscheduled()))
+    until(lambda: set(served.pods()) == {"deep-a-0", "job-a-0"})
+
+
+def test_a_framework_with_a_corrupt_status_is_left_alone_and_harms_no_other(served):
+    served.create(job(unscheduled(), name="corrupt"))
+    served.when(lambda status: all(pod_uids(status)), "corrupt")
+    junk = {"taskRoleStatuses": None, "taskRoleStatusesCompressed": "anVuaw=="}
+    served.patch("frameworks/corrupt/status", {"status": {"attemptStatus": junk}})
+    served.controller.says("taskRoleStatusesCompressed is not gzip")
+    assert (code(served.run(job(executionType="Stop"))), list(served.pods())) == (-210, ["corrupt-a-0"])

@@ -1,0 +1,133 @@
+"""Feed the pure reconcile its inputs by hand. Children appear and go at once, unless a test says otherwise."""
+
+import json
+import random
+from datetime import UTC, datetime
+from itertools import count
+
+import msgspec
+from msgspec.structs import replace
+
+from framework_controller.api.core import ConfigMap, Pod
+from framework_controller.api.framework import decode_framework
+from framework_controller.controller.config import Config
+from framework_controller.reconcile.children import Kind
+from framework_controller.reconcile.framework import reconcile
+from framework_controller.reconcile.observed import Observed
+from framework_controller.reconcile.plan import Create, Delete
+
+START = 1_800_000_000
+
+
+def timestamp(seconds):
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
+
+
+def ended(code, at=START, name="main", reason=None, message="", **more):
+    reason = reason or ("Error" if code else "Completed")
+    terminated = {"exitCode": code, "reason": reason, "message": message, "finishedAt": timestamp(at), **more}
+    return {"name": name, "state": {"terminated": terminated}}
+
+
+class Bench:
+    def __init__(self, manifest, **config):
+        self.manifest = manifest
+        self.metadata = manifest["metadata"] | {"namespace": "ns", "uid": "framework-uid"}
+        self.spec = manifest["spec"]
+        self.settings = Config(**config).settings()
+        self.observed = Observed()
+        self.status = None
+        self.now = START
+        self.children = {}  # by name, as the server would hold them
+        self.stuck = set()  # names whose deletion does not finish
+        self.actions, self.notices = [], []
+        self._serial = count(1)
+        self._rng = random.Random(0)
+
+    @property
+    def framework(self):
+        document = json.dumps(self.manifest | {"metadata": self.metadata}).encode()
+        return replace(decode_framework(document), status=self.status)
+
+    def plan(self):
+        """One turn, with its status stored and its actions left undone."""
+        plan = reconcile(self.framework, self.observed, self.settings, self.now, self._rng)
+        self.status, self.wake_at = plan.status, plan.wake_at
+        self.notices += plan.notices
+        return plan
+
+    def settle(self, after=0):
+        self.now += after
+        for _ in range(1000):
+            before = self.status
+            plan = self.plan()
+            self.actions += plan.actions
+            if not any([self.perform(action) for action in plan.actions]) and plan.status == before:  # noqa: C419
+                return self
+        raise AssertionError("reconcile does not come to rest")
+
+    def perform(self, action):
+        if isinstance(action, Create):
+            assert action.name not in self.children, "two children of one name"
+            self.children[action.name] = action.manifest
+            action.manifest["metadata"]["uid"] = f"uid-{next(self._serial)}"
+            self.show(action.name)
+        elif isinstance(action, Delete):
+            self.begin_deletion(action.name)
+            if action.force or action.name not in self.stuck:
+                self.remove(action.name)
+        return isinstance(action, Create | Delete)
+
+    def decoded(self, name):
+        child = self.children[name]
+        child["metadata"]["resourceVersion"] = str(next(self._serial))
+        return msgspec.convert(child, Pod if child["kind"] == "Pod" else ConfigMap)
+
+    def known(self, name):
+        return self.observed.pods if self.children[name]["kind"] == "Pod" else self.observed.config_maps
+
+    def show(self, name, **status):
+        if status:
+            self.children[name]["status"] = self.children[name].get("status", {}) | status
+        self.known(name).watched(self.decoded(name))
+        return self
+
+    def begin_deletion(self, name, grace=30):
+        began = {"deletionTimestamp": timestamp(self.now + grace), "deletionGracePeriodSeconds": grace}
+        self.children[name]["metadata"] = began | self.children[name]["metadata"]
+        return self.show(name)
+
+    def remove(self, name):
+        self.known(name).gone(name, self.children[name]["metadata"]["uid"])
+        del self.children[name]
+        return self
+
+    def run(self, *pods):
+        for pod in pods:
+            self.show(f"job-{pod}", phase="Running", podIP=f"10.0.0.{next(self._serial) % 250}")
+        return self.settle()
+
+    def exit(self, pod, code, at=None, **details):
+        phase = "Failed" if code else "Succeeded"
+        return self.show(f"job-{pod}", phase=phase, containerStatuses=[ended(code, at or self.now, **details)])
+
+    def tasks(self, role=0):
+        return self.status.attempt_status.roles[role].task_statuses
+
+    def codes(self, role=0):
+        return [(outcome := task.attempt_status.completion_status) and outcome.code for task in self.tasks(role)]
+
+    @property
+    def outcome(self):
+        return self.status.attempt_status.completion_status
+
+    @property
+    def pods(self):
+        return sorted(name.removeprefix("job-") for name, child in self.children.items() if child["kind"] == "Pod")
+
+    def pod_creations(self):
+        return [action for action in self.actions if isinstance(action, Create) and action.kind is Kind.POD]
+
+
+def counts(holder):
+    return holder.retry_policy_status.total_retried_count, holder.retry_policy_status.accountable_retried_count

@@ -1,0 +1,71 @@
+"""The installed programs, run as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.waiting import until
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+def environment(**variables):
+    """Without any setting of the developer's that could lead a program to another cluster."""
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(("KUBE", "FC_", "FRAMEWORK_SANDBOX"))}
+    return kept | {"HOME": "/nonexistent", "XDG_CACHE_HOME": _user_cache()} | {k: str(v) for k, v in variables.items()}
+
+
+def _user_cache():
+    return os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+
+
+def run(program, *arguments, cwd=ROOT, stdin=None, **variables):
+    command = [BIN / program, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=environment(**variables), input=stdin, capture_output=True, text=True, timeout=900
+    )
+
+
+class Background:
+    """A program that runs on, with its output in a file."""
+
+    def __init__(self, directory, program, *arguments, **variables):
+        directory.mkdir(exist_ok=True)
+        self.directory = directory
+        self._output = directory / f"{program}.log"
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(
+                [BIN / program, *map(str, arguments)],
+                cwd=directory,
+                env=environment(**variables),
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
+
+    @property
+    def log(self):
+        return self._output.read_text()
+
+    def says(self, text):
+        def said():
+            ended = self.process.poll() is not None
+            assert text in self.log or not ended, self.log
+            return text in self.log
+
+        until(said, lambda: self.log[-3000:])
+        return self
+
+    def snapshots(self, trigger):
+        return [json.loads(each) for each in re.findall(f": {trigger}: ObjectSnapshot: (.*)\n", self.log)]
+
+    def exit_code(self):
+        return self.process.wait(timeout=600)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,150 @@
+"""One test's own namespace in a real cluster."""
+
+import json
+import subprocess
+import uuid
+
+import yaml
+
+from framework_controller.api import names
+from framework_controller.kube.apply import apply
+from framework_controller.kube.errors import ApiError
+from framework_controller.sandbox import furnishing
+from tests.support.programs import Background, environment
+from tests.support.waiting import until
+
+MERGE = {"Content-Type": "application/merge-patch+json"}
+JSON_PATCH = {"Content-Type": "application/json-patch+json"}
+
+
+class Space:
+    def __init__(self, sandbox, directory):
+        self.name = f"test-{uuid.uuid4().hex[:8]}"
+        self.sandbox = sandbox
+        self.client = sandbox.client()
+        self.directory = directory
+        self.programs = []
+        self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}})
+        self.apply(*furnishing.barrier_account(self.name))
+        until(lambda: self.get("serviceaccounts/default"))
+
+    def close(self):
+        for program in self.programs:
+            program.kill()
+        for pod in self.pods():
+            self.release(pod)
+        self.client.request("DELETE", self.path("pods"), {"gracePeriodSeconds": 1})
+        self.client.request("DELETE", f"/api/v1/namespaces/{self.name}")
+        for program in self.programs:
+            assert "Traceback" not in program.log, program.log[-5000:]
+
+    def start(self, program, *arguments, **variables):
+        directory = self.directory / f"{self.name}-{len(self.programs)}"
+        variables = {"KUBECONFIG": self.sandbox.layout.kubeconfig} | variables
+        self.programs.append(Background(directory, program, *arguments, **variables))
+        return self.programs[-1]
+
+    def start_controller(self, *flags, **config):
+        if config:
+            (self.directory / "config.yaml").write_text(yaml.safe_dump(config))
+            flags = (*flags, "--config", self.directory / "config.yaml")
+        self.controller = self.start("frameworkcontroller", "--namespace", self.name, *flags)
+        return self.controller.says("watching Frameworks")
+
+    def kubectl(self, *arguments, stdin=None, check=True):
+        done = subprocess.run(
+            [self.sandbox.kubectl, "--cache-dir", self.directory / "kubectl", "-n", self.name, *arguments],
+            env=environment(KUBECONFIG=self.sandbox.layout.kubeconfig),
+            input=stdin if stdin is None or isinstance(stdin, str) else json.dumps(stdin),
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0 or not check, done.stderr
+        return done.stdout if check else done
+
+    def path(self, resource):
+        base = f"/apis/{names.API_VERSION}" if resource.startswith("frameworks") else "/api/v1"
+        return f"{base}/namespaces/{self.name}/{resource}"
+
+    def apply(self, *manifests):
+        for manifest in manifests:
+            apply(self.client, manifest, self.name)
+
+    def create(self, manifest):
+        """As clients do that do not ask for strict validation."""
+        return json.loads(self.client.request("POST", self.path("frameworks"), manifest))
+
+    def get(self, resource):
+        try:
+            return self.client.get(self.path(resource))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def pods(self):
+        return {pod["metadata"]["name"]: pod for pod in self.get("pods")["items"]}
+
+    def patch(self, resource, patch):
+        self.client.request(
+            "PATCH", self.path(resource), patch, headers=JSON_PATCH if isinstance(patch, list) else MERGE
+        )
+
+    def edit(self, path, value, name="job"):
+        self.patch(f"frameworks/{name}", [{"op": "add", "path": f"/spec/{path}", "value": value}])
+
+    def stop(self, name="job"):
+        self.edit("executionType", "Stop", name)
+
+    def delete(self, resource, **options):
+        self.client.request("DELETE", self.path(resource), options)
+
+    def release(self, pod):
+        try:
+            self.patch(f"pods/{pod}", {"metadata": {"finalizers": None}})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def log_of(self, pod, container="main"):
+        return self.client.request("GET", self.path(f"pods/{pod}/log"), query={"container": container}).decode()
+
+    def status(self, name="job"):
+        return self.get(f"frameworks/{name}").get("status")
+
+    def when(self, condition, name="job"):
+        """The first status that meets the condition."""
+        return until(
+            lambda: (status := self.status(name)) and condition(status) and status,
+            lambda: json.dumps(self.status(name))[:4000],
+        )
+
+    def running(self, name="job"):
+        return self.when(lambda status: {task["state"] for task in tasks(status)} == {"AttemptRunning"}, name)
+
+    def completed(self, name="job"):
+        return self.when(lambda status: status["state"] == "Completed", name)
+
+    def run(self, manifest):
+        return self.completed(self.create(manifest)["metadata"]["name"])
+
+
+def tasks(status):
+    return [task for role in status["attemptStatus"]["taskRoleStatuses"] for task in role["taskStatuses"]]
+
+
+def result(status):
+    """Of a Framework or of a task."""
+    return status["attemptStatus"]["completionStatus"]
+
+
+def code(status):
+    return result(status) and result(status)["code"]
+
+
+def retries(status):
+    return status["retryPolicyStatus"]["totalRetriedCount"]
+
+
+def pod_uids(status):
+    return [task["attemptStatus"]["podUID"] for task in tasks(status)]

@@ -1,0 +1,104 @@
+"""The status as JSON: its keys, its compression and its size."""
+
+import base64
+import gzip
+import json
+import random
+import uuid
+
+import msgspec
+import pytest
+
+from framework_controller.api.compression import THRESHOLD_BYTES
+from framework_controller.api.framework import decode_framework
+from framework_controller.reconcile import budget
+from framework_controller.reconcile.children import Kind
+from framework_controller.reconcile.plan import Create
+from tests.support.bench import Bench, ended
+from tests.support.build import job, role
+
+LIFECYCLE = {"state", "startTime", "runTime", "completionTime", "transitionTime", "retryPolicyStatus", "attemptStatus"}
+ATTEMPT = {"id", "startTime", "runTime", "completionTime", "instanceUID", "completionStatus"}
+OUTCOME = {"code", "phrase", "type", "diagnostics"}
+
+
+def stored(bench, compress=True):
+    return json.loads(budget.fit(bench.framework, bench.status, compress)[1])
+
+
+def test_every_key_is_present_even_while_null():
+    status = stored(Bench(job(role("a"), role("b", size=0), executionType="Create")).settle())
+    attempt = status["attemptStatus"]
+    filled, empty = attempt["taskRoleStatuses"]
+    (task,) = filled["taskStatuses"]
+    assert set(status) >= LIFECYCLE
+    assert set(status["retryPolicyStatus"]) >= {"totalRetriedCount", "accountableRetriedCount", "retryDelaySec"}
+    assert set(attempt) >= ATTEMPT | {"configMapName", "configMapUID"}
+    assert set(filled) >= {"name", "instanceUID", "podGracefulDeletionTimeoutSec"}
+    assert set(task) >= LIFECYCLE | {"index", "instanceUID", "deletionPending"}
+    assert set(task["attemptStatus"]) >= ATTEMPT | {"podName", "podUID", "podIP", "podHostIP", "podNodeName"}
+    assert (empty["taskStatuses"], status["startTime"]) == ([], "2027-01-15T08:00:00Z")
+    assert "taskRoleStatusesCompressed" not in attempt
+
+
+def test_an_empty_trigger_or_pod_is_left_out():
+    attempt = stored(Bench(job(executionType="Stop")).settle())["attemptStatus"]
+    assert set(attempt["completionStatus"]) == OUTCOME
+    assert set(attempt["taskRoleStatuses"][0]["taskStatuses"][0]["attemptStatus"]["completionStatus"]) == OUTCOME
+
+
+def test_null_attributes_are_read():
+    bench = Bench(job()).settle().exit("a-0", 0).settle()
+    document = bench.framework.document(bench.status).replace(b'"attributes":[]', b'"attributes":null')
+    assert decode_framework(document).status.attempt_status.completion_status.type.attributes is None
+
+
+def test_compression_starts_at_700_kib_and_reads_back_whole():
+    below = Bench(job(role(size=1200), executionType="Create")).settle()
+    assert len(msgspec.json.encode(below.status.attempt_status.roles)) < THRESHOLD_BYTES
+    assert len(stored(below)["attemptStatus"]["taskRoleStatuses"][0]["taskStatuses"]) == 1200
+
+    above = Bench(job(role(size=1400), executionType="Create")).settle()
+    attempt = stored(above)["attemptStatus"]
+    assert attempt["taskRoleStatuses"] is None
+    plain = json.loads(gzip.decompress(base64.b64decode(attempt["taskRoleStatusesCompressed"])))
+    assert plain == stored(above, compress=False)["attemptStatus"]["taskRoleStatuses"]
+    assert decode_framework(json.dumps(above.manifest | {"status": stored(above)}).encode()).status == above.status
+
+
+def test_a_status_that_fits_in_no_other_way_is_compressed_whatever_the_setting():
+    bench = Bench(job(role(size=5000), executionType="Create")).settle()
+    assert "taskRoleStatusesCompressed" in stored(bench, compress=False)["attemptStatus"]
+
+
+@pytest.mark.parametrize(("size", "compress"), [(300, True), (300, False), (10_000, True)])
+def test_messages_are_trimmed_to_fit_but_those_of_the_trigger_last(size, compress):
+    rng = random.Random(1)
+    bench = Bench(job(role(size=size)))
+    bench.perform(*bench.plan().actions)
+    (first,) = bench.plan().actions
+    for task in bench.tasks():
+        name = task.attempt_status.pod_name
+        annotations = first.manifest["metadata"]["annotations"] | {"FC_TASK_UID": task.instance_uid}
+        metadata = first.manifest["metadata"] | {"name": name, "annotations": annotations}
+        messages = [rng.randbytes(2000).hex() + "<>" * 40 for _ in range(2)]
+        status = {
+            "phase": "Failed",
+            "podIP": ".".join(str(each) for each in (10, *rng.randbytes(3))),
+            "containerStatuses": [ended(1, name=f"c{n}", message=message) for n, message in enumerate(messages)],
+        }
+        bench.children[name] = {"kind": "Pod", "metadata": metadata, "status": status}
+        metadata["uid"] = str(uuid.UUID(int=rng.getrandbits(128)))
+        bench.show(name)
+    assert not any(isinstance(action, Create) and action.kind is Kind.POD for action in bench.plan().actions)
+
+    status, encoded = budget.fit(bench.framework, bench.status, compress)
+    assert len(encoded) + 5 * (encoded.count(b"<") + encoded.count(b">")) < budget.OBJECT_BYTES
+    assert status.attempt_status.completion_status == bench.outcome
+    trigger, other = (
+        task.attempt_status.completion_status for task in status.attempt_status.roles[0].task_statuses[:2]
+    )
+    assert trigger == bench.tasks()[0].attempt_status.completion_status
+    details = json.loads(other.diagnostics.partition("unmatched: ")[2])
+    assert [each["code"] for each in details["containers"]] == [1, 1]
+    assert len(other.pod.containers[0].message) < 4000
