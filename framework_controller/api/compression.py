@@ -29,7 +29,7 @@ def unpack(packed: bytes) -> bytes:
 def decompressed(status: FrameworkStatus) -> FrameworkStatus:
     attempt = status.attempt_status
     roles = attempt.task_role_statuses
-    if roles is None and attempt.task_role_statuses_compressed:
+    if not roles and attempt.task_role_statuses_compressed:
         roles = _roles.decode(unpack(attempt.task_role_statuses_compressed))
     attempt = replace(attempt, task_role_statuses=roles or (), task_role_statuses_compressed=msgspec.UNSET)
     return replace(status, attempt_status=attempt)

@@ -37,8 +37,7 @@ class Client:
             elif location.in_cluster:
                 incluster_config.load_incluster_config(configuration)
                 self.namespace = _own_namespace() or self.namespace
-            if location.address:
-                configuration.host = location.address
+            self._host = location.address or configuration.host  # refreshing a token resets the configuration's
             self._pool = RESTClientObject(configuration).pool_manager
         except Exception as error:  # the loader lets errors of YAML, files, TLS and plugins through as they come
             raise location.unusable(error) from error
@@ -103,14 +102,13 @@ class Client:
     def _open(
         self, method: str, path: str, body: object, query: Query | None, headers: Query | None, timeout: float | None
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        host = self._configuration.host
         all_headers = {"Content-Type": "application/json", **(headers or {})}
         if token := self._configuration.get_api_key_with_prefix("BearerToken"):
             all_headers["Authorization"] = token.strip()
         try:
             response = self._pool.request(
                 method,
-                f"{host}{path}?{urlencode(query or {})}",
+                f"{self._host}{path}?{urlencode(query or {})}",
                 body=None if body is None else json.dumps(body).encode(),
                 headers=all_headers,
                 timeout=urllib3.Timeout(connect=min(timeout or 10, 10), read=timeout),
@@ -124,7 +122,7 @@ class Client:
                 response.close()  # a response read to its end has already given its connection back
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ApiError.unanswered(host, error.__cause__ or error) from error
+            raise ApiError.unanswered(self._host, error.__cause__ or error) from error
 
 
 def _load_kubeconfig(location: Location, configuration: Configuration) -> str | None:

@@ -53,7 +53,7 @@ def test_running_out_of_memory_is_permanent(live):
 def test_an_edit_of_the_template_reaches_later_pods_only(live):
     live.create(job(role(script=SLEEP)))
     (first,) = pod_uids(live.running())
-    live.edit("taskRoles/0", role(script="exit 4", size=2))
+    live.edit("taskRoles", [role(script="exit 4", size=2)])
     status = live.completed()
     assert ([code(task) for task in tasks(status)], pod_uids(status)[0]) == ([-220, 4], first)
 

@@ -74,7 +74,7 @@ def test_it_fails_when_the_framework_is_deleted(live):
     [
         ([job(retryPolcy={})], "spec.retryPolcy"),
         ([job(role(size=-1))], "spec.taskRoles[0].taskNumber"),
-        ([job(), {"apiVersion": "x/v1", "kind": "Y", "metadata": {"name": "y"}}], "no kind Y in x/v1"),
+        ([job(), {"apiVersion": "x/v1", "kind": "Odd", "metadata": {"name": "odd"}}], "no kind Odd in x/v1"),
     ],
 )
 def test_a_refusal_is_one_line(space, manifests, cause):

@@ -112,7 +112,7 @@ def test_objects_stored_under_a_looser_crd_fail_alone_or_can_be_stopped_and_dele
     stored = {
         "twice": job(role("a"), role("a", size=3)),
         "huge": job(*(role(name, size=10_000) for name in "abcde")),
-        "typo": job(role(size="two")),
+        "empty": job({"name": "a", "taskNumber": 1, "task": {}}),
         "null": job(taskRoles=None),
         "good": job(unscheduled()),
     }
@@ -120,7 +120,7 @@ def test_objects_stored_under_a_looser_crd_fail_alone_or_can_be_stopped_and_dele
         bare.create(each | {"metadata": {"name": name}})
     bare.start_controller()
 
-    for name, field in (("twice", "spec.taskRoles"), ("huge", "spec.taskRoles"), ("typo", "taskRoles[0].taskNumber")):
+    for name, field in (("twice", "spec.taskRoles"), ("huge", "spec.taskRoles"), ("empty", "taskRoles[0].task")):
         outcome = result(bare.completed(name))
         assert (outcome["code"], field in outcome["diagnostics"]) == (-200, True)
     assert list(until(bare.pods)) == ["good-a-0"]
