@@ -9,8 +9,9 @@ import structlog
 from framework_controller.api import names
 from framework_controller.api.core import ConfigMap, Metadata, Pod
 from framework_controller.controller.cache import Entry
-from framework_controller.kube.connection import REQUEST_TIMEOUT_SEC, Api
+from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
+from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC
 from framework_controller.reconcile.children import Kind
 from framework_controller.reconcile.plan import Action, Create, Delete, DeleteFramework, LookUp, RestoreLabel
 
@@ -63,7 +64,7 @@ class Actor:
             if create.group not in observed.holds and create.name not in observed.holds:
                 key = f"{self._framework.namespace}/{self._framework.name}"
                 log.warning("could not create", framework=key, name=create.name, cause=error.message)
-            observed.refused(create, error.status, error.message, now)
+            observed.refused(create, error.status, error.message, now, error.retry_after or 0)
             if error.status == 409:  # it may be ours, from a request whose reply was lost
                 await self._look_up(LookUp(create.kind, create.name, None))
         else:

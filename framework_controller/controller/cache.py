@@ -30,6 +30,7 @@ class Entry:
     must_reread: bool = False  # the server may hold a status other than `framework`'s
     must_check_config_map: bool = False  # a pod is going, perhaps because its ConfigMap is
     next_write_at: float = 0.0
+    visited: bool = False
 
     def children(self, kind: Kind) -> Children[Any]:
         return self.observed.pods if kind is Kind.POD else self.observed.config_maps
@@ -47,6 +48,10 @@ class Cache:
         self.wake = wake
         self.snapshots = snapshots
 
+    def frameworks(self) -> list[Framework]:
+        """Safe to call from another thread."""
+        return [framework for entry in list(self.entries.values()) if (framework := entry.framework)]
+
     def in_scope(self, namespace: str | None) -> list[tuple[Key, Entry]]:
         return [(key, entry) for key, entry in self.entries.items() if namespace in (None, key.namespace)]
 
@@ -55,13 +60,19 @@ class FrameworkSink:
     def __init__(self, cache: Cache, namespace: str | None) -> None:
         self._cache = cache
         self._namespace = namespace
+        self._newest = 0
 
     def changed(self, item: Framework) -> None:
         key = _own_key(item.metadata)
-        if self._cache.entries[key].offer(item):
+        entry = self._cache.entries[key]
+        if entry.offer(item):
+            # A watch that went back in time may show a Framework that has since been deleted.
+            entry.must_reread |= item.metadata.version <= self._newest
             self._cache.wake(key)
+        self._newest = max(self._newest, item.metadata.version)
 
     def deleted(self, item: Framework, document: bytes) -> None:
+        self._newest = max(self._newest, item.metadata.version)
         key = _own_key(item.metadata)
         entry = self._cache.entries[key]
         if entry.framework and entry.framework.metadata.uid == item.metadata.uid:
@@ -80,8 +91,10 @@ class FrameworkSink:
                 self._cache.wake(key)
             elif key not in listed or listed[key].metadata.uid != known.metadata.uid:
                 self.deleted(known, known.document(known.status))
-        for item in items:
-            self.changed(item)
+        for key, item in listed.items():
+            if self._cache.entries[key].offer(item):
+                self._cache.wake(key)
+        self._newest = version
 
 
 class ChildSink(Generic[AnyChild]):

@@ -14,11 +14,17 @@ from framework_controller.controller.actions import DECODERS, children_path
 from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key
 from framework_controller.controller.config import Config
 from framework_controller.controller.executor import Executor
+from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.reporter import Reporter
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.kube.connection import Api
+from framework_controller.kube.events import EventSender
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.queue import WorkQueue
+from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC
 from framework_controller.reconcile.children import Kind
+
+STUCK_WATCH_SEC = 300
 
 log = structlog.get_logger()
 
@@ -28,25 +34,47 @@ class Controller:
         self,
         api: Api,
         config: Config,
+        metrics: Metrics,
         namespaces: Sequence[str] = (),
+        settled: bool = True,
         clock: Callable[[], float] = time.time,
         rng: random.Random | None = None,
     ) -> None:
+        """`settled` is whether all writes of earlier leaders are known to be over."""
+        self._clock = clock
         self._workers = config.worker_number
         self.queue: WorkQueue[Key] = WorkQueue()
-        self.cache = Cache(self.queue.add, Snapshots(config.log_object_snapshot))
-        self._executor = Executor(api, self.cache, config, clock, rng or random.Random())
+        self.has_listed = False
+        snapshots = Snapshots(config.log_object_snapshot)
+        self.cache = Cache(self.queue.add, snapshots)
+        self._events = EventSender(api, "frameworkcontroller")
+        reporter = Reporter(snapshots, self._events, metrics)
+        self._executor = Executor(api, self.cache, reporter, config, clock, rng or random.Random())
+        if not settled:
+            self._executor.predecessor_done_at = clock() + REQUEST_TIMEOUT_SEC
         scopes: Sequence[str | None] = sorted(set(namespaces)) or [None]
         self.informers = [informer for scope in scopes for informer in _informers(api, self.cache, scope)]
 
+    @property
+    def doubts_predecessor(self) -> bool:
+        return self._clock() < self._executor.predecessor_done_at
+
+    def stuck_watch(self) -> str | None:
+        quietest = max(self.informers, key=lambda informer: informer.silence)
+        if quietest.silence > STUCK_WATCH_SEC:
+            return f"the watch of {quietest.path} has not worked for {quietest.silence:.0f} s"
+        return None
+
     async def run(self) -> None:
-        """Raises ApiError if the first lists fail. After that it outlasts any trouble."""
+        """Raises ApiError if the first lists are refused. After that it outlasts any trouble."""
         for informer in self.informers:
-            await informer.list()
+            await informer.first_list()
+        self.has_listed = True
         log.info("watching Frameworks")
         async with asyncio.TaskGroup() as tasks:
             for informer in self.informers:
                 tasks.create_task(informer.run())
+            tasks.create_task(self._events.run())
             for _ in range(self._workers):
                 tasks.create_task(self.queue.work(self._executor.process))
 

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.framework import Framework, decode_framework
-from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.controller.actions import Actor
 from framework_controller.controller.cache import Cache, Entry, Key
 from framework_controller.controller.config import Config
+from framework_controller.controller.reporter import Reporter
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import decode_any_depth
@@ -36,13 +36,17 @@ class _Reply(msgspec.Struct):
 
 
 class Executor:
-    def __init__(self, api: Api, cache: Cache, config: Config, clock: Callable[[], float], rng: random.Random) -> None:
+    def __init__(
+        self, api: Api, cache: Cache, reporter: Reporter, config: Config, clock: Callable[[], float], rng: random.Random
+    ) -> None:
         self._api = api
         self._cache = cache
+        self._reporter = reporter
         self._settings = config.settings()
         self._compress = config.large_framework_compression
         self._clock = clock
         self._rng = rng
+        self.predecessor_done_at = 0.0  # until then, a create by an earlier leader may still take effect
 
     async def process(self, key: Key) -> float | None:
         """Returns the seconds until the next pass is due."""
@@ -61,6 +65,10 @@ class Executor:
         if framework.status_problem:
             log.error("leaving a Framework alone", framework=str(key), cause=f"invalid {framework.status_problem}")
             return None
+
+        if not entry.visited and framework.status and self._clock() < self.predecessor_done_at:
+            observed.doubt_all(framework.status, self.predecessor_done_at)
+        entry.visited = True
 
         plan = reconcile(framework, observed, self._settings, self._clock(), self._rng)
         changed = plan.status != framework.status
@@ -134,17 +142,4 @@ class Executor:
             entry.offer(replace(framework, metadata=metadata, metadata_json=metadata_json, status=status))
         # A large status takes long to write, so it is written less often.
         entry.next_write_at = self._clock() + max(WRITE_INTERVAL_SEC, 3 * (self._clock() - began))
-
-        for notice in plan.notices:
-            self._cache.snapshots.notice(framework, notice)
-        _log_progress(key, framework.status, status)
-
-
-def _log_progress(key: Key, before: FrameworkStatus | None, after: FrameworkStatus) -> None:
-    attempt = after.attempt_status
-    if before and (before.state, before.attempt_status.id) == (after.state, attempt.id):
-        return
-    fields: dict[str, object] = {"framework": str(key), "attempt": attempt.id}
-    if (outcome := attempt.completion_status) and after.state in (State.DELETION_PENDING, State.COMPLETED):
-        fields |= {"code": outcome.code, "phrase": outcome.phrase}
-    log.info(after.state.value, **fields)
+        self._reporter.stored(framework, status, plan.notices)

@@ -13,6 +13,19 @@ from framework_controller.kube.errors import ApiError
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
+async def prepare_crd(api: Api, config: Config, install: bool) -> None:
+    if install:
+        try:
+            await _install_crd(api)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            raise UserError(f"{error}; grant that, or apply crds/ yourself and pass --no-install-crd") from error
+        await _await_crd(api, config)
+    elif not await _is_served(api):
+        raise UserError(f"the CRD {names.CRD_NAME} is missing or outdated: apply crds/, or drop --no-install-crd")
+
+
 # Replicas that start together race here.
 @tenacity.retry(
     retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and error.status == 409),
@@ -20,20 +33,16 @@ _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
     stop=tenacity.stop_after_attempt(10),
     reraise=True,
 )
-async def install_crd(api: Api) -> None:
-    wanted, path = crd.definition(), f"{_CRDS}/{names.CRD_NAME}"
-    try:
-        stored = json.loads(await api.request("GET", path))
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        await api.request("POST", _CRDS, json.dumps(wanted).encode())
-    else:
-        # The server ignores a write that changes nothing. Labels and annotations are the installer's, and stay.
-        await api.request("PUT", path, json.dumps(stored | {"spec": wanted["spec"]}).encode())
+async def _install_crd(api: Api) -> None:
+    """An apply, unlike a create, can be permitted for one name alone."""
+    wanted = crd.definition()
+    wanted["spec"]["preserveUnknownFields"] = False  # true in a CRD that was first made as v1beta1
+    query = {"fieldManager": "frameworkcontroller", "force": "true"}
+    headers = {"Content-Type": "application/apply-patch+yaml"}
+    await api.request("PATCH", f"{_CRDS}/{names.CRD_NAME}", json.dumps(wanted).encode(), query, headers)
 
 
-async def await_crd(api: Api, config: Config) -> None:
+async def _await_crd(api: Api, config: Config) -> None:
     timeout = config.crd_established_check_timeout_sec
     served = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_result(lambda is_served: not is_served),
@@ -41,12 +50,12 @@ async def await_crd(api: Api, config: Config) -> None:
         stop=tenacity.stop_after_delay(timeout),
     )
     try:
-        await served(is_served, api)
+        await served(_is_served, api)
     except tenacity.RetryError as error:
         raise UserError(f"the CRD {names.CRD_NAME} was not established within {timeout:g} s") from error
 
 
-async def is_served(api: Api) -> bool:
+async def _is_served(api: Api) -> bool:
     """Whether this CRD is served, rather than none or FrameworkController's, which has no status subresource."""
     try:
         resources = json.loads(await api.request("GET", f"/apis/{names.API_VERSION}"))["resources"]

@@ -1,24 +1,44 @@
 """The `frameworkcontroller` program."""
 
 import asyncio
+import contextlib
+import hashlib
+import re
 import signal
+import socket
+import uuid
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 import structlog
 
 from framework_controller import logs
-from framework_controller.api import names
+from framework_controller.api.names import NAME_PATTERN
 from framework_controller.controller import config as config_file
-from framework_controller.controller import install
-from framework_controller.controller.config import Config
+from framework_controller.controller import install, probes
 from framework_controller.controller.controller import Controller
+from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.replica import Replica
 from framework_controller.errors import UserError
 from framework_controller.kube.connection import Api, RateLimit, connect
 from framework_controller.kube.errors import ApiError
-from framework_controller.kube.location import locate
+from framework_controller.kube.lease import Lease
+from framework_controller.kube.location import Location, locate, own_namespace
 
 log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class _Flags:
+    config_path: Path | None
+    install_crd: bool
+    namespaces: tuple[str, ...]
+    leader_elect: bool
+    lease_namespace: str | None
+    lease_name: str | None
+    http_address: str | None
 
 
 @click.command()
@@ -32,16 +52,18 @@ log = structlog.get_logger()
     "--install-crd/--no-install-crd", default=True, help="Install or update the CRD at start.  [default: yes]"
 )
 @click.option("-n", "--namespace", "namespaces", multiple=True, help="Serve only this namespace; may be repeated.")
+@click.option("--leader-elect/--no-leader-elect", default=True, help="Work only while holding a Lease.  [default: yes]")
+@click.option("--lease-namespace", help="[default: the pod's own, else the first --namespace, else default]")
+@click.option("--lease-name", help="[default: frameworkcontroller, with a hash of any --namespace]")
+@click.option("--http-address", metavar="[HOST]:PORT", help="Serve /healthz, /readyz and /metrics here.")
 @click.option("--log-format", type=click.Choice(logs.FORMATS), help="[default: console on a terminal, else klog]")
 @click.option("--log-level", type=click.Choice(logs.LEVELS), default="info", show_default=True)
 @click.version_option(package_name="framework-controller")
-def main(
-    config_path: Path | None, install_crd: bool, namespaces: tuple[str, ...], log_format: str | None, log_level: str
-) -> None:
+def main(log_format: str | None, log_level: str, **flags: Any) -> None:
     """Run the Frameworks of a Kubernetes cluster."""
     logs.configure("frameworkcontroller", log_format, log_level)
     try:
-        asyncio.run(_run_until_signal(config_file.load(config_path), install_crd, namespaces))
+        asyncio.run(_run_until_signal(_Flags(**flags)))
     except (UserError, ApiError) as error:
         log.error(str(error))
         raise SystemExit(1) from None
@@ -49,25 +71,41 @@ def main(
         log.info("stopped")
 
 
-async def _run_until_signal(config: Config, install_crd: bool, namespaces: tuple[str, ...]) -> None:
+async def _run_until_signal(flags: _Flags) -> None:
     task = asyncio.current_task()
     assert task
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    for namespace in flags.namespaces:
+        if not re.fullmatch(NAME_PATTERN, namespace):
+            raise UserError(f"--namespace {namespace!r} is not a namespace's name; repeat the flag for each one")
+    config = config_file.load(flags.config_path)
     location = locate(config.kube_config_file_path, config.kube_api_server_address)
-    async with connect(location, RateLimit(*config.rate_limit) if config.rate_limit else None) as api:
-        await _prepare_crd(api, config, install_crd)
-        await Controller(api, config, namespaces).run()
+    metrics, heartbeat = Metrics(), probes.Heartbeat()
+
+    async with contextlib.AsyncExitStack() as stack:
+        rate_limit = RateLimit(*config.rate_limit) if config.rate_limit else None
+        api = await stack.enter_async_context(connect(location, rate_limit))
+        api.on_request_end = metrics.request_ended
+        await install.prepare_crd(api, config, flags.install_crd)
+        # A connection of its own, so that a renewal never queues behind pods.
+        lease = _lease(await stack.enter_async_context(connect(location)), location, flags)
+        replica = Replica(
+            api, lease, lambda settled: Controller(api, config, metrics, flags.namespaces, settled), metrics
+        )
+        if flags.http_address:
+            checks = {"/healthz": lambda: heartbeat.problem() or replica.unhealthy(), "/readyz": replica.unready}
+            port = stack.enter_context(probes.serving(flags.http_address, checks, metrics.registry))
+            stack.callback(asyncio.create_task(heartbeat.run()).cancel)
+            log.info("serving probes and metrics", port=port)
+        await replica.run()
 
 
-async def _prepare_crd(api: Api, config: Config, install_crd: bool) -> None:
-    if install_crd:
-        try:
-            await install.install_crd(api)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            raise UserError(f"{error}; grant that, or apply crds/ yourself and pass --no-install-crd") from error
-        await install.await_crd(api, config)
-    elif not await install.is_served(api):
-        raise UserError(f"the CRD {names.CRD_NAME} is missing or outdated: apply crds/, or drop --no-install-crd")
+def _lease(api: Api, location: Location, flags: _Flags) -> Lease | None:
+    if not flags.leader_elect:
+        return None
+    served = sorted(set(flags.namespaces))
+    home = flags.lease_namespace or (own_namespace() if location.in_cluster else None) or (*served, "default")[0]
+    suffix = "-" + hashlib.sha256(",".join(served).encode()).hexdigest()[:8] if served else ""
+    identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+    return Lease(api, home, flags.lease_name or f"frameworkcontroller{suffix}", identity)

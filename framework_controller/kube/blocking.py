@@ -16,7 +16,7 @@ from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import incluster_config, kube_config
 
 from framework_controller.kube.errors import ApiError
-from framework_controller.kube.location import Location
+from framework_controller.kube.location import Location, own_namespace
 from framework_controller.kube.wire import LineSplitter, decode_any_depth
 
 Json = dict[str, Any]
@@ -36,7 +36,7 @@ class Client:
                 self.namespace = _load_kubeconfig(location, configuration) or self.namespace
             elif location.in_cluster:
                 incluster_config.load_incluster_config(configuration)
-                self.namespace = _own_namespace() or self.namespace
+                self.namespace = own_namespace() or self.namespace
             self._host = location.address or configuration.host  # refreshing a token resets the configuration's
             self._pool = RESTClientObject(configuration).pool_manager
         except Exception as error:  # the loader lets errors of YAML, files, TLS and plugins through as they come
@@ -134,8 +134,3 @@ def _load_kubeconfig(location: Location, configuration: Configuration) -> str | 
     loader.load_and_set(configuration)
     namespace: str | None = loader.current_context["context"].get("namespace")
     return namespace
-
-
-def _own_namespace() -> str | None:
-    path = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
-    return path.read_text().strip() if path.exists() else None

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from typing import Protocol
 
 import aiohttp
@@ -15,9 +15,8 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
 from framework_controller.kube.wire import LineSplitter
+from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC, Writes
 
-# The server is told to give up after this long, so an unanswered write cannot take effect much later.
-REQUEST_TIMEOUT_SEC = 30
 _CLIENT_SLACK_SEC = 5
 _CONCURRENT_REQUESTS = 32
 _CREDENTIAL_REFRESH_SEC = 60
@@ -26,6 +25,8 @@ Query = Mapping[str, str]
 
 
 class Api(Protocol):
+    writes: Writes
+
     async def request(
         self,
         method: str,
@@ -66,6 +67,8 @@ def _retry_after(state: tenacity.RetryCallState) -> float:
 class Connection:
     def __init__(self, location: Location, configuration: Configuration, rate_limit: RateLimit | None) -> None:
         self.host = str(configuration.host)
+        self.writes = Writes()
+        self.on_request_end: Callable[[str, int | None, float], None] = lambda method, status, seconds: None
         self._location = location
         self._configuration = configuration
         self._client = RESTClientObject(configuration, maxsize=0)
@@ -94,30 +97,40 @@ class Connection:
         if self._rate_limit:
             await self._rate_limit.wait()
         query = {**(query or {}), "timeout": f"{REQUEST_TIMEOUT_SEC}s"}
-        async with self._slots, self._open(method, path, body, query, headers, REQUEST_TIMEOUT_SEC) as response:
-            return await response.read()
+        async with self._slots:
+            headers = {**await self._credentials(), **(headers or {})}
+            loop = asyncio.get_running_loop()
+            with nullcontext() if method == "GET" else self.writes.one():
+                began = loop.time()
+                try:
+                    async with self._open(method, path, body, query, headers, REQUEST_TIMEOUT_SEC) as response:
+                        reply = await response.read()
+                except ApiError as error:
+                    self.on_request_end(method, error.status, loop.time() - began)
+                    raise
+            self.on_request_end(method, response.status, loop.time() - began)
+            return reply
 
     async def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]:
         """The events of one watch. The server ends it after `seconds`; if it does not, the connection is dead."""
         query = {**query, "watch": "true", "timeoutSeconds": str(seconds)}
         splitter = LineSplitter()
-        async with self._open("GET", path, None, query, None, seconds) as response:
+        async with self._open("GET", path, None, query, await self._credentials(), seconds) as response:
             async for chunk in response.content.iter_any():
                 for line in splitter.feed(chunk):
                     yield line
 
     @asynccontextmanager
     async def _open(
-        self, method: str, path: str, body: bytes | None, query: Query, headers: Query | None, seconds: int
+        self, method: str, path: str, body: bytes | None, query: Query, headers: Query, seconds: int
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        common = {"Content-Type": "application/json", "User-Agent": "frameworkcontroller", **await self._credentials()}
         try:
             async with self._client.pool_manager.request(
                 method,
                 self.host + path,
                 params=query,
                 data=body,
-                headers={**common, **(headers or {})},
+                headers={"Content-Type": "application/json", "User-Agent": "frameworkcontroller", **headers},
                 timeout=aiohttp.ClientTimeout(total=seconds + _CLIENT_SLACK_SEC, sock_connect=10),
                 proxy=self._client.proxy,
                 server_hostname=self._client.server_hostname,

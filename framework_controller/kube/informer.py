@@ -66,6 +66,24 @@ class Informer(Generic[T]):
         self._decode = decode
         self._sink = sink
         self._version: str | None = None
+        self._clock = asyncio.get_running_loop().time
+        self._heard_at = self._clock()
+
+    @property
+    def silence(self) -> float:
+        """Seconds since the server was last heard. A sound watch ends, which counts, within WATCH_SEC."""
+        return self._clock() - self._heard_at
+
+    async def first_list(self) -> None:
+        """Waits out trouble that may pass. Raises the rest, such as a missing permission."""
+        while True:
+            try:
+                return await self.list()
+            except ApiError as error:
+                if not error.may_pass and error.status not in (401, 410):
+                    raise
+                log.warning("list failed", path=self.path, cause=error.message)
+                await asyncio.sleep(error.retry_after or 1)
 
     async def list(self) -> None:
         """Hand the sink every object at once. The read is consistent, never from a server's stale cache."""
@@ -73,6 +91,7 @@ class Informer(Generic[T]):
         query = {**self._query, "limit": str(PAGE_SIZE)}
         while True:
             page = decode_any_depth(_decode_page, await self._api.request("GET", self.path, query=query))
+            self._heard_at = self._clock()
             items += [item for raw in page.items or () if (item := self._decoded(bytes(raw))) is not None]
             if not page.metadata.next_page:
                 break
@@ -89,6 +108,7 @@ class Informer(Generic[T]):
                 if self._version is None:
                     await self.list()
                 await self._watch()
+                self._heard_at = self._clock()
             except (_LostPosition, msgspec.DecodeError) as error:
                 log.info("listing again", path=self.path, cause=str(error))
                 self._version = None

@@ -37,6 +37,12 @@ def locate(kubeconfig: str | None = None, address: str | None = None, context: s
     return Location(kubeconfig or None, context, in_cluster, address)
 
 
+def own_namespace() -> str | None:
+    """That of the pod which this runs in."""
+    path = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+    return path.read_text().strip() if path.exists() else None
+
+
 def _exists(path: str) -> bool:
     try:
         return Path(path).expanduser().is_file()

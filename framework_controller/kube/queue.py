@@ -42,6 +42,10 @@ class WorkQueue(Generic[Key]):
             if timer := self._timers.pop(key, None):
                 timer.cancel()
             delay = await self._attempt(process, key)
+            if delay and key in self._failures:  # news of the key does not cut a back-off short
+                self._wanted.add(key)
+                asyncio.get_running_loop().call_later(delay, self._resume, key)
+                continue
             self._active.discard(key)
             if key in self._wanted:
                 self._ready.put_nowait(key)
@@ -49,10 +53,16 @@ class WorkQueue(Generic[Key]):
                 self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
             await asyncio.sleep(0)  # a long run of keys that need no I/O must not starve the watches
 
+    def _resume(self, key: Key) -> None:
+        self._active.discard(key)
+        self._ready.put_nowait(key)
+
     async def _attempt(self, process: Callable[[Key], Awaitable[float | None]], key: Key) -> float | None:
+        asked_to_wait = 0.0
         try:
             delay = await process(key)
         except ApiError as error:
+            asked_to_wait = error.retry_after or 0.0
             # A conflict only means that someone edited the object meanwhile.
             (log.debug if error.status == 409 else log.warning)("will try again", key=str(key), cause=error.message)
         except Exception:
@@ -61,4 +71,4 @@ class WorkQueue(Generic[Key]):
             self._failures.pop(key, None)
             return delay
         failures = self._failures[key] = self._failures.get(key, 0) + 1
-        return min(_FIRST_BACKOFF_SEC * (1 << min(failures - 1, 16)), _LONGEST_BACKOFF_SEC)
+        return max(min(_FIRST_BACKOFF_SEC * (1 << min(failures - 1, 16)), _LONGEST_BACKOFF_SEC), asked_to_wait)

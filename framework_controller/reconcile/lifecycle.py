@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from framework_controller.api import names
+from framework_controller.api.core import Pod
 from framework_controller.api.status import FrameworkStatus, Outcome, State, TaskStatus
 from framework_controller.reconcile.children import AnyChild, Children, Presence, Sighting
 from framework_controller.reconcile.plan import Delete, LookUp, RestoreLabel
@@ -95,13 +96,30 @@ def dispose(
         sighting = children.find(name, uid)
         if sighting is None or sighting.presence is Presence.LOST:
             return holder  # `locate` is asking the server
+        if sighting.present and _guards_name(turn, children, sighting):
+            return holder
         if sighting.present:
             return move(turn, holder, delete(turn, children, sighting, force_after_sec))
+    if any(_is_live_pod(turn, each) for each in children.named(name)):
+        return holder  # a stray, which is being removed
     if name not in children.doubts:
         return move(turn, holder, State.ATTEMPT_COMPLETED)
     if turn.reached(children.doubts[name]):
         turn.act(LookUp(children.kind, name, None))
     return holder
+
+
+def _is_live_pod(turn: Turn, sighting: Sighting[AnyChild]) -> bool:
+    pod = sighting.latest
+    if not (sighting.present and isinstance(pod, Pod)) or pod.finished:
+        return False
+    return pod.metadata.annotations.get(names.FRAMEWORK_UID) == turn.framework.metadata.uid
+
+
+def _guards_name(turn: Turn, children: Children[AnyChild], sighting: Sighting[AnyChild]) -> bool:
+    """A finished pod stays while a create is in doubt. Once its name is free, that create would run it again."""
+    finished = isinstance(sighting.latest, Pod) and sighting.latest.finished
+    return finished and sighting.name in children.doubts and not turn.reached(children.doubts[sighting.name])
 
 
 def delete(

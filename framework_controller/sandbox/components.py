@@ -68,7 +68,7 @@ def api_clients(layout: Layout, blueprint: Blueprint) -> Commands:
         blueprint.control_plane_tools, {"kube-controller-manager": manager, "kube-scheduler": scheduler}
     )
     if blueprint.controller:
-        commands["frameworkcontroller"] = python_module("framework_controller.controller")
+        commands["frameworkcontroller"] = python_module("framework_controller.controller", "--no-leader-elect")
     if blueprint.nodes:
         (layout.state / "Corefile").write_text(_COREFILE)
         commands |= _commands(blueprint.node_tools, {"coredns": {"conf": "Corefile"}})

@@ -33,6 +33,10 @@ def node(progress: Progress) -> Path:
     return _cached("node", _NODE, _NODE_FROM_DISTRIBUTION, progress)
 
 
+def helm(progress: Progress) -> Path:
+    return _cached("helm", ("kubernetes-helm==4.2.0",), (), progress) / "bin" / "helm"
+
+
 def _cached(name: str, conda: tuple[str, ...], debian: tuple[str, ...], progress: Progress) -> Path:
     digest = hashlib.sha256(repr((conda, debian)).encode()).hexdigest()[:8]
     prefix = cache_dir() / "tools" / f"{name}-{digest}"

@@ -1,0 +1,59 @@
+"""Prometheus metrics. Their names and labels are public."""
+
+from collections import Counter as Tally
+from collections.abc import Callable, Iterable, Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from framework_controller.api.framework import Framework
+from framework_controller.api.status import State
+
+_PREFIX = "frameworkcontroller"
+_WAIT_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 4 * 3600, 24 * 3600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        self.frameworks: Callable[[], Iterable[Framework]] = list
+        self.outcomes = Counter(
+            f"{_PREFIX}_attempt_outcomes", "Framework attempts that ended.", ["code", "phrase"], registry=registry
+        )
+        self.retries = Counter(f"{_PREFIX}_retries", "Retries, of a framework or a task.", ["of"], registry=registry)
+        self.time_to_start = Histogram(
+            f"{_PREFIX}_time_to_start_seconds",
+            "From the start of an attempt until its first task runs.",
+            buckets=_WAIT_BUCKETS,
+            registry=registry,
+        )
+        self.queue_depth = Gauge(f"{_PREFIX}_work_queue_depth", "Frameworks waiting for a worker.", registry=registry)
+        self.leader = Gauge(f"{_PREFIX}_leader", "1 while this replica runs the Frameworks.", registry=registry)
+        self._requests = Counter(
+            f"{_PREFIX}_api_requests", "Requests to the API server.", ["method", "code"], registry=registry
+        )
+        self._latency = Histogram(
+            f"{_PREFIX}_api_request_seconds", "How long requests took.", ["method"], registry=registry
+        )
+        ProcessCollector(registry=registry)
+        registry.register(_Census(self))
+
+    def request_ended(self, method: str, http_status: int | None, seconds: float) -> None:
+        self._requests.labels(method, http_status or "none").inc()
+        self._latency.labels(method).observe(seconds)
+
+
+class _Census(Collector):
+    """Counted when asked, so the figures cannot drift from the cache."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        frameworks = list(self._metrics.frameworks())
+        states = Tally(each.status.state if each.status else State.CREATION_PENDING for each in frameworks)
+        by_state = GaugeMetricFamily(f"{_PREFIX}_frameworks", "Frameworks by state.", labels=["state"])
+        for state in State:
+            by_state.add_metric([state.value], states[state])
+        yield by_state

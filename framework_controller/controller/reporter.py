@@ -1,0 +1,75 @@
+"""Tell the world what a stored status says has happened: in the log, as Events and in the metrics."""
+
+import structlog
+
+from framework_controller.api import names
+from framework_controller.api.framework import Framework
+from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, State
+from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.snapshots import Snapshots
+from framework_controller.kube.events import Event, EventSender
+from framework_controller.reconcile.plan import FrameworkRetried, Notice, TaskRetried
+
+log = structlog.get_logger()
+
+
+class Reporter:
+    def __init__(self, snapshots: Snapshots, events: EventSender, metrics: Metrics) -> None:
+        self._snapshots = snapshots
+        self._events = events
+        self._metrics = metrics
+
+    def stored(self, framework: Framework, status: FrameworkStatus, notices: tuple[Notice, ...]) -> None:
+        """`framework` is as it was before the write, which may have passed through several attempts."""
+        for notice in notices:
+            self._snapshots.notice(framework, notice)
+        self._report_task_retries(framework, [each for each in notices if isinstance(each, TaskRetried)])
+        before = framework.status
+        for after in (*(each.before for each in notices if isinstance(each, FrameworkRetried)), status):
+            if before and before.attempt_status.id != after.attempt_status.id:
+                self._metrics.retries.labels("framework").inc()
+                self._tell(framework, "Retrying", f"Attempt {before.attempt_status.id} is followed by another")
+                before = None
+            self._report_attempt(framework, before, after)
+            before = after
+
+    def _report_attempt(self, framework: Framework, before: FrameworkStatus | None, after: FrameworkStatus) -> None:
+        was, attempt = before.attempt_status if before else None, after.attempt_status
+        outcome = attempt.completion_status
+        fields: dict[str, object] = {"code": outcome.code, "phrase": outcome.phrase} if outcome else {}
+        changed_state = before is None or before.state is not after.state
+        if changed_state:
+            key = f"{framework.metadata.namespace}/{framework.metadata.name}"
+            log.info(after.state.value, framework=key, attempt=attempt.id, **fields)
+        if attempt.config_map_uid and not (was and was.config_map_uid):
+            self._tell(framework, "AttemptStarted", f"Attempt {attempt.id} has started")
+        if attempt.run_time and not (was and was.run_time):
+            self._metrics.time_to_start.observe((attempt.run_time - attempt.start_time).total_seconds())
+        if outcome and not (was and was.completion_status):
+            self._metrics.outcomes.labels(outcome.code, outcome.phrase).inc()
+            if not outcome.succeeded:
+                self._tell(framework, "AttemptFailed", f"Attempt {attempt.id}: {_describe(outcome)}", warning=True)
+        if outcome and changed_state and after.state is State.COMPLETED:
+            self._tell(framework, outcome.type.name, _describe(outcome), warning=not outcome.succeeded)
+
+    def _report_task_retries(self, framework: Framework, retries: list[TaskRetried]) -> None:
+        if not retries:
+            return
+        self._metrics.retries.labels("task").inc(len(retries))
+        first = retries[0]
+        outcome = first.before.attempt_status.completion_status
+        others = f", and so are {len(retries) - 1} more" if len(retries) > 1 else ""
+        cause = f" after {outcome.phrase} ({outcome.code})" if outcome else ""
+        self._tell(framework, "TaskRetrying", f"{first.role.name}-{first.before.index} is retried{cause}{others}")
+
+    def _tell(self, framework: Framework, reason: str, message: str, warning: bool = False) -> None:
+        metadata = framework.metadata
+        subject = {"namespace": metadata.namespace, "name": metadata.name, "uid": metadata.uid}
+        self._events.send(
+            Event(subject | {"apiVersion": names.API_VERSION, "kind": names.KIND}, reason, message, warning)
+        )
+
+
+def _describe(outcome: FrameworkOutcome) -> str:
+    task = f" in {outcome.trigger.task_role_name}-{outcome.trigger.task_index}" if outcome.trigger else ""
+    return f"{outcome.phrase} ({outcome.code}){task}: {outcome.diagnostics}"
