@@ -1,5 +1,6 @@
 # From the repository's root:
-#   docker build -f deploy/Dockerfile --target barrier -t REGISTRY/frameworkbarrier:TAG .
+#   docker build -f deploy/Dockerfile --target controller -t REGISTRY/frameworkcontroller:0.1.0 .
+#   docker build -f deploy/Dockerfile --target barrier -t REGISTRY/frameworkbarrier:0.1.0 .
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
@@ -19,3 +20,19 @@ RUN install -d -m 1777 /mnt/frameworkbarrier
 ENV PATH=/opt/venv/bin:$PATH
 USER 65532:65532
 ENTRYPOINT ["frameworkbarrier", "--output-dir", "/mnt/frameworkbarrier"]
+
+FROM build AS build-controller
+RUN pip install -q -c constraints.txt \
+    click google-re2 kubernetes-asyncio msgspec prometheus-client pyyaml structlog tenacity
+COPY . .
+RUN pip install -q --no-deps .
+
+FROM ${BASE} AS controller
+COPY --from=build-controller /opt/venv /opt/venv
+# FrameworkController's working directory, writable for the sake of start.sh's users.
+RUN install -d -m 1777 /opt/frameworkcontroller/frameworkcontroller
+WORKDIR /opt/frameworkcontroller/frameworkcontroller
+COPY deploy/start.sh .
+ENV PATH=/opt/venv/bin:$PATH
+USER 65532:65532
+ENTRYPOINT ["./start.sh"]

@@ -1,0 +1,49 @@
+{{- define "rules.work" -}}
+- apiGroups: [frameworkcontroller.microsoft.com]
+  resources: [frameworks]
+  verbs: [get, list, watch, delete]
+- apiGroups: [frameworkcontroller.microsoft.com]
+  resources: [frameworks/status, frameworks/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [pods, configmaps]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [configmaps/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "rules.crd" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [frameworks.frameworkcontroller.microsoft.com]
+  verbs: [create, patch]
+{{- end }}
+
+{{- define "rules.lease" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ .Release.Name }}]
+  verbs: [get, update]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "metadata" . | nindent 2 }}
+
+{{- $name := .Release.Name }}
+{{- $subject := dict "account" $name "home" .Release.Namespace }}
+{{- $work := include "rules.work" . }}
+{{- include "grant" (merge (dict "name" (print $name "-lease") "namespace" .Release.Namespace "rules" (include "rules.lease" .)) $subject) }}
+{{- range uniq .Values.namespaces }}
+{{- include "grant" (merge (dict "name" $name "namespace" . "rules" $work) $subject) }}
+{{- else }}
+{{- include "grant" (merge (dict "name" $name "rules" (print $work "\n" (include "rules.crd" .))) $subject) }}
+{{- end }}

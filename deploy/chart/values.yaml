@@ -1,0 +1,28 @@
+image:
+  # Holds frameworkcontroller and frameworkbarrier, as built from deploy/Dockerfile.
+  registry: localhost
+  tag: ""  # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # as in a pod: [{name: ...}]
+
+replicas: 2
+
+# The namespaces to serve, with Roles only. The CRD is then yours to apply. Empty serves the whole cluster.
+namespaces: []
+
+# Namespaces that get the service account `frameworkbarrier`. Null means those above, or else `default`.
+barrierNamespaces: null
+
+# The content of frameworkcontroller.yaml.
+config: {}
+
+logFormat: klog
+resources:
+  requests: {cpu: 200m, memory: 256Mi}
+  limits: {memory: 2Gi}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+podAnnotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: "8080"
