@@ -16,6 +16,7 @@ from framework_controller.sandbox.cluster import Sandbox
 from framework_controller.sandbox.layout import Layout, cache_dir
 from tests.support import programs
 from tests.support.build import SLEEP, job, role
+from tests.support.programs import processes_of, read
 from tests.support.waiting import until
 
 MACHINE_SETTINGS = ("vm/overcommit_memory", "kernel/panic", "kernel/panic_on_oops", "net/ipv4/ip_forward")
@@ -52,18 +53,8 @@ def machine_state():
     }
 
 
-def processes_of(sandbox):
-    """Those that descend from its supervisor, containers included."""
-    found, waiting = [], [sandbox.layout.lock.read_text()]
-    while waiting:
-        found.append(waiting.pop())
-        for children in Path("/proc", found[-1], "task").glob("*/children"):
-            waiting += children.read_text().split() if children.exists() else []
-    return [Path("/proc", pid) for pid in found]
-
-
 def running(processes):
-    return [each for each in processes if each.exists() and (each / "cmdline").read_bytes()]
+    return [each for each in processes if read(each / "cmdline")]
 
 
 def kubectl(sandbox, *arguments, stdin=None):
@@ -92,7 +83,7 @@ def test_up_status_and_down_leave_the_machine_as_it_was(root, own):
     assert machine_state() == before
 
     processes, cgroups = processes_of(own), own.blueprint.cgroups
-    assert b"sleep\0inf\0" in [(each / "cmdline").read_bytes() for each in running(processes)]
+    assert b"sleep\0inf\0" in [read(each / "cmdline") for each in running(processes)]
     assert frameworkctl(own, "sandbox", "down").returncode == 0
     assert (running(processes), [path for path in cgroups if Path(path).exists()]) == ([], [])
     assert (machine_state(), own.layout.state.exists(), own.layout.kubeconfig.exists()) == (before, False, False)

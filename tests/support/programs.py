@@ -1,5 +1,6 @@
 """The installed programs, run as a user would."""
 
+import contextlib
 import json
 import os
 import re
@@ -28,6 +29,23 @@ def run(program, *arguments, cwd=ROOT, stdin=None, **variables):
     return subprocess.run(
         command, cwd=cwd, env=environment(**variables), input=stdin, capture_output=True, text=True, timeout=900
     )
+
+
+def processes_of(sandbox):
+    """The processes that descend from its supervisor, containers included."""
+    found, waiting = [], [sandbox.layout.lock.read_text()]
+    while waiting:
+        found.append(waiting.pop())
+        for children in Path("/proc", found[-1], "task").glob("*/children"):
+            waiting += read(children).decode().split()
+    return [Path("/proc", pid) for pid in found]
+
+
+def read(path):
+    """A file of a process, which may have ended."""
+    with contextlib.suppress(OSError):
+        return path.read_bytes()
+    return b""
 
 
 class Background:

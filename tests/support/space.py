@@ -44,12 +44,13 @@ class Space:
         self.programs.append(Background(directory, program, *arguments, **variables))
         return self.programs[-1]
 
-    def start_controller(self, *flags, **config):
+    def start_controller(self, *flags, elected=False, **config):
+        election = () if elected else ("--no-leader-elect",)
         if config:
             (self.directory / "config.yaml").write_text(yaml.safe_dump(config))
             flags = (*flags, "--config", self.directory / "config.yaml")
-        self.controller = self.start("frameworkcontroller", "--namespace", self.name, *flags)
-        return self.controller.says("watching Frameworks")
+        self.controller = self.start("frameworkcontroller", "--namespace", self.name, *election, *flags)
+        return self.controller if elected else self.controller.says("watching Frameworks")
 
     def kubectl(self, *arguments, stdin=None, check=True):
         done = subprocess.run(
@@ -84,6 +85,10 @@ class Space:
 
     def pods(self):
         return {pod["metadata"]["name"]: pod for pod in self.get("pods")["items"]}
+
+    def events(self):
+        """Those of Frameworks, in order."""
+        return self.client.get(self.path("events"), {"fieldSelector": "involvedObject.kind=Framework"})["items"]
 
     def patch(self, resource, patch):
         self.client.request(

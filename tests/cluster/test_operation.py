@@ -1,0 +1,89 @@
+"""Replicas, probes, metrics and Events, with the controller outside the cluster."""
+
+import re
+import signal
+import urllib.request
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.build import job, policy, role, unscheduled
+from tests.support.kubelets import finish
+from tests.support.space import code, pod_uids, retries, tasks
+from tests.support.waiting import until
+
+PROBES = "--http-address=127.0.0.1:0"
+
+
+def fetch(controller, path):
+    port = re.search(r"probes and metrics port=(\d+)", controller.log)[1]
+    return urllib.request.urlopen(f"http://127.0.0.1:{port}{path}").read().decode()
+
+
+def metric(controller, name, **labels):
+    samples = [
+        each for family in text_string_to_metric_families(fetch(controller, "/metrics")) for each in family.samples
+    ]
+    wanted = f"frameworkcontroller_{name}"
+    return sum(each.value for each in samples if each.name == wanted and labels.items() <= each.labels.items())
+
+
+def test_two_replicas_fail_no_job_and_hand_over_on_sigterm_and_on_kill_9(space):
+    first = space.start_controller(PROBES, elected=True).says("watching Frameworks")
+    second = space.start_controller(PROBES, elected=True).says("standing by")
+    assert [(fetch(each, "/readyz"), metric(each, "leader")) for each in (first, second)] == [("ok\n", 1), ("ok\n", 0)]
+    jobs = [space.create(job(unscheduled(size=2), name=f"job{n}"))["metadata"]["name"] for n in range(10)]
+    before = [pod_uids(space.when(lambda status: all(pod_uids(status)), name)) for name in jobs]
+    assert metric(second, "api_requests_total", method="POST") == 0
+
+    first.process.send_signal(signal.SIGTERM)
+    assert first.exit_code() == 0
+    (lease,) = space.client.get(f"/apis/coordination.k8s.io/v1/namespaces/{space.name}/leases")["items"]
+    assert lease["spec"].get("holderIdentity") is None or lease["spec"]["leaseTransitions"] == 1
+    second.says("watching Frameworks")
+    third = space.start_controller(elected=True).says("standing by")
+    second.kill()
+    for pod in space.pods().values():
+        finish(space, pod)
+    third.says("watching Frameworks")
+    after = [space.when(code_is_stored, name) for name in jobs]
+    assert [(code(status), retries(status), pod_uids(status)) for status in after] == [(0, 0, uids) for uids in before]
+
+
+def code_is_stored(status):
+    return code(status) is not None
+
+
+def test_controllers_of_other_namespaces_do_not_wait_for_each_other(space):
+    for served in (space.name, "kube-public"):
+        flags = ("--namespace", served, "--lease-namespace", space.name)
+        assert "standing by" not in space.start("frameworkcontroller", *flags).says("watching Frameworks").log
+
+
+def test_a_lease_that_cannot_be_made_is_one_line(space):
+    controller = space.start_controller("--lease-namespace=nosuch", elected=True)
+    assert controller.exit_code() == 1
+    (line,) = controller.log.splitlines()
+    assert 'namespaces "nosuch" not found' in line
+
+
+def test_events_and_metrics_tell_a_jobs_story(root, space):
+    controller = space.start_controller(PROBES)
+    script = '[ "$FC_FRAMEWORK_ATTEMPT_ID" = 1 ] || exit 3; until [ -e /tmp/go ]; do sleep 0.1; done'
+    space.create(job(role(script=script, retry=policy(1)), retryPolicy=policy(1)))
+    space.when(lambda status: retries(status) == 1 and tasks(status)[0]["state"] == "AttemptRunning")
+    space.kubectl("exec", "job-a-0", "--", "touch", "/tmp/go", check=False)
+    space.completed()
+
+    events = until(lambda: (events := space.events())[-1]["reason"] == "Succeeded" and events)
+    story = ["AttemptStarted", "TaskRetrying", "AttemptFailed", "Retrying", "AttemptStarted", "Succeeded"]
+    assert [each["reason"] for each in events] == story
+    assert (events[2]["type"], "ContainerUnrecognizedFailed (3) in a-0" in events[2]["message"]) == ("Warning", True)
+    assert "AttemptFailed" in space.kubectl("describe", "fw", "job")
+
+    assert fetch(controller, "/healthz") == "ok\n"
+    assert (metric(controller, "frameworks", state="Completed"), metric(controller, "frameworks")) == (1, 1)
+    assert [metric(controller, "attempt_outcomes_total", code=each) for each in ("0", "3")] == [1, 1]
+    assert [metric(controller, "retries_total", of=each) for each in ("framework", "task")] == [1, 1]
+    assert metric(controller, "time_to_start_seconds_count") >= 1
+    assert metric(controller, "api_request_seconds_count", method="DELETE") == 5  # three pods, two ConfigMaps
+    assert "frameworkcontroller_work_queue_depth" in fetch(controller, "/metrics")

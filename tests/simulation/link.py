@@ -1,0 +1,99 @@
+"""A controller's connection to the model server, with all that can go wrong on it."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+import msgspec
+
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC, Writes
+from tests.simulation.server import watch_line
+
+
+@dataclass
+class Faults:
+    """Each is a probability, for each request or event."""
+
+    refusal: float = 0
+    lost_reply: float = 0
+    late_write: float = 0
+    crash: float = 0
+    stale_watch: float = 0
+    duplicate_event: float = 0
+    rewound_watch: float = 0
+    broken_watch: float = 0
+
+
+class Link:
+    def __init__(self, server, rng, faults, crash=None):
+        self.writes = Writes()
+        self.cut = False
+        self.write_count = 0
+        self._server = server
+        self._rng = rng
+        self._faults = faults
+        self._crash = crash
+
+    def _strikes(self, fault):
+        return self._rng.random() < getattr(self._faults, fault)
+
+    async def request(self, method, path, body=None, query=None, headers=None, warnings=None):
+        with contextlib.nullcontext() if method == "GET" else self.writes.one():
+            return await self._exchange(method, *_target(path), body and msgspec.json.decode(body), query or {})
+
+    async def _exchange(self, method, resource, name, body, query):
+        def apply():
+            try:
+                return msgspec.json.encode(self._server.handle(method, resource, name, body, query, "controller"))
+            except ApiError as error:
+                return error
+
+        writes = method != "GET"
+        self.write_count += writes and resource != "leases"
+        await asyncio.sleep(self._rng.uniform(0.001, 0.03))
+        if self.cut or self._strikes("refusal"):
+            raise ApiError(self._rng.choice((None, 429, 500)), "refused")
+        if writes and self._strikes("late_write"):
+            asyncio.get_running_loop().call_later(self._rng.uniform(0, REQUEST_TIMEOUT_SEC - 1), apply)
+            raise ApiError(None, "connection reset")
+        reply = apply()
+        if writes and self._crash and resource != "leases" and self._strikes("crash"):
+            self._crash()
+        await asyncio.sleep(self._rng.uniform(0.001, 0.03))
+        if self._strikes("lost_reply"):
+            raise ApiError(None, "timed out")
+        if isinstance(reply, ApiError):
+            raise reply
+        return reply
+
+    async def watch(self, path, query, seconds):
+        resource, _ = _target(path)
+        log, position = self._server.log, int(query["resourceVersion"])
+        loop = asyncio.get_running_loop()
+        ends_at = loop.time() + seconds
+        while loop.time() < ends_at:
+            if self.cut:
+                raise ApiError(None, "connection reset")
+            if position >= len(log):
+                await asyncio.wait([self._server.next_change(resource)], timeout=ends_at - loop.time() + 0.001)
+                continue
+            change, position = log[position], position + 1
+            if change.resource != resource or not (line := watch_line(change, "labelSelector" in query)):
+                continue
+            if self._strikes("stale_watch"):
+                await asyncio.sleep(self._rng.choice((0.1, 1, 8)))
+            if self._strikes("broken_watch"):
+                yield self._rng.choice((b'{"type": "ERROR", "object": {"code": 410}}', line[:40]))
+            yield line
+            if self._strikes("duplicate_event"):
+                yield line
+            if self._strikes("rewound_watch"):
+                position = max(position - self._rng.randint(1, 30), 0)
+
+
+def _target(path):
+    """The resource and the name."""
+    parts = path.split("/")
+    rest = parts[parts.index("namespaces") + 2 :] if "namespaces" in parts else parts[-1:]
+    return rest[0], rest[1] if len(rest) > 1 else None

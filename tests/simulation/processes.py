@@ -1,0 +1,68 @@
+"""The real controller, as a process that can die at any moment and is then started again."""
+
+import asyncio
+import functools
+
+from framework_controller.controller.config import Config
+from framework_controller.controller.controller import Controller
+from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.replica import Replica
+from framework_controller.kube.lease import Lease
+from tests.simulation.link import Link
+from tests.support.virtual_time import now
+
+CONFIG = Config(
+    worker_number=3,
+    framework_min_retry_delay_sec_for_transient_conflict_failed=1,
+    framework_max_retry_delay_sec_for_transient_conflict_failed=20,
+)
+_metrics = functools.cache(Metrics)
+
+
+class Process:
+    def __init__(self, server, rng, faults, elected):
+        self.controller = None
+        self.links = []
+        self.starts = 0
+        self._server = server
+        self._rng = rng
+        self._faults = faults
+        self._elected = elected
+        self._life = None
+
+    async def run(self):
+        while True:
+            self.starts += 1
+            self._life = asyncio.create_task(self._live())
+            try:
+                await asyncio.wait([self._life])
+            finally:
+                self.kill()
+            if not self._life.cancelled():
+                self._life.result()
+            self.controller = None
+            await asyncio.sleep(self._rng.choice((0, 0.5, 5)))
+
+    def kill(self):
+        self.cut(True)
+        self.terminate()
+
+    def terminate(self):
+        self._life.cancel()
+
+    def cut(self, is_cut):
+        if not self._life.cancelling():
+            for link in self.links:
+                link.cut = is_cut
+
+    async def _live(self):
+        api, lease_api = self.links = [Link(self._server, self._rng, self._faults, self.kill) for _ in range(2)]
+        # Without a Lease nobody can tell that the last process has died, so the schedule says so.
+        known_settled = self._elected or self.starts == 1
+
+        def build(settled):
+            self.controller = Controller(api, CONFIG, _metrics(), (), settled and known_settled, now, self._rng)
+            return self.controller
+
+        lease = Lease(lease_api, "ns", "lease", f"{id(self)}-{self.starts}") if self._elected else None
+        await Replica(api, lease, build, _metrics()).run()

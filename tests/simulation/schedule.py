@@ -1,0 +1,118 @@
+"""One seeded run: a time of faults and meddling, then calm, in which all must come to rest."""
+
+import asyncio
+import contextlib
+import dataclasses
+import random
+
+import structlog
+
+from tests.simulation.cluster import Cluster
+from tests.simulation.invariants import Invariants
+from tests.simulation.link import Faults
+from tests.simulation.processes import Process
+from tests.simulation.server import Server
+from tests.simulation.users import Users
+from tests.support import virtual_time
+
+CALM_SEC = 3600
+QUIET_SEC = 100
+
+
+def complaints(seed, trace=None):
+    """What went wrong in the schedule; nothing, one hopes. `trace` is called with each change on the server."""
+    random.seed(seed)  # for the informer's jitter
+    schedule = _Schedule(random.Random(seed), trace)
+    with _errors_into(schedule.invariants.broken):
+        virtual_time.run(schedule.run())
+    return schedule.invariants.broken
+
+
+@contextlib.contextmanager
+def _errors_into(broken):
+    def note(_logger, _method, fields):
+        broken.append(f"{fields['event']}: {fields.get('exception', fields)}")
+        raise structlog.DropEvent
+
+    before = structlog.get_config()
+    processors = [structlog.processors.format_exc_info, note]
+    structlog.configure(processors=processors, wrapper_class=structlog.make_filtering_bound_logger("error"))
+    try:
+        yield
+    finally:
+        structlog.configure(**before)
+
+
+class _Schedule:
+    def __init__(self, rng, trace):
+        self.rng = rng
+        self.server = Server()
+        self.server.listeners += [trace] if trace else []
+        self.invariants = Invariants(self.server)
+        self.cluster = Cluster(self.server, rng, gpus=100)
+        self.users = Users(self.server, rng)
+        # Each schedule has some kinds of fault and not others, so that rare ones are not drowned out.
+        self.faults = Faults(*(rng.choice((0, 0, 0.02, 0.1)) for _ in dataclasses.fields(Faults)))
+        replicas = 2 if rng.random() < 0.2 else 1
+        self.processes = [Process(self.server, rng, self.faults, elected=replicas > 1) for _ in range(replicas)]
+
+    async def run(self):
+        asyncio.get_running_loop().set_exception_handler(lambda _, fault: self.invariants.broken.append(repr(fault)))
+        async with asyncio.TaskGroup() as group:
+            running = [group.create_task(process.run()) for process in self.processes]
+            await self._storm()
+            await self._calm()
+            for task in running:
+                task.cancel()
+
+    async def _storm(self):
+        rng = self.rng
+        self.cluster.exit_codes = rng.choice(((0,), (0, 0, 0, 1), (0, 0, 1, 200, 201, 210)))
+        for number in range(rng.randint(1, 2)):
+            self.users.submit(f"job{number}")
+        for _ in range(rng.randint(0, 10)):
+            await asyncio.sleep(rng.choice((0.02, 0.3, 2, 8)) * rng.random())
+            process = rng.choice(self.processes)
+            if rng.random() < 0.8:
+                self.users.meddle()
+            else:
+                rng.choice((process.kill, process.terminate, lambda cut=process.cut: cut(True)))()
+        await asyncio.sleep(rng.uniform(0, 20))
+
+    async def _calm(self):
+        self.faults.__init__()
+        self.cluster.exit_codes = (0,)
+        for process in self.processes:
+            process.cut(False)
+        self.users.let_all_end()
+        frameworks, broken = self.server.objects["frameworks"], self.invariants.broken
+        for _ in range(CALM_SEC // 5):
+            await asyncio.sleep(5)
+            states = {name: each.get("status", {}).get("state") for name, each in frameworks.items()}
+            if broken or set(states.values()) <= {"Completed"}:
+                break
+        else:
+            broken.append(f"not all complete: {states}")
+            return
+        await asyncio.sleep(60)  # for late writes, a failover, and the collector
+        writes = self._write_count()
+        await asyncio.sleep(QUIET_SEC)
+        if self._write_count() != writes:
+            broken.append("it keeps writing")
+        broken += self._leaks()
+
+    def _write_count(self):
+        return sum(link.write_count for process in self.processes for link in process.links)
+
+    def _leaks(self):
+        objects = self.server.objects
+        leaks = [f"{name} is left on the server" for resource in ("pods", "configmaps") for name in objects[resource]]
+        leader = objects["leases"].get("lease", {}).get("spec", {}).get("holderIdentity") or ""
+        for process in self.processes:
+            if leader and not leader.startswith(f"{id(process)}-"):
+                continue
+            for key, entry in process.controller.cache.entries.items():
+                known = [each.name for each in (*entry.observed.pods, *entry.observed.config_maps)]
+                if key.name not in objects["frameworks"] or set(known) - set(objects["pods"]):
+                    leaks.append(f"{key} is left in the cache, with {known}")
+        return leaks

@@ -1,0 +1,143 @@
+"""A model of the API server, for one namespace: versions, preconditions, graceful deletion and a log for watches."""
+
+import asyncio
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+
+from framework_controller.kube.errors import ApiError
+from tests.support.bench import timestamp
+from tests.support.virtual_time import now
+
+LABEL = "FC_FRAMEWORK_NAME"
+
+
+class Change(NamedTuple):
+    resource: str
+    before: dict | None
+    after: dict  # for a removal, the last state
+    removed: bool
+    by: str
+
+
+def merged(target, patch):
+    """JSON merge patch. Stored objects are never changed in place, so they share what stays."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def is_finished(pod):
+    return pod["status"]["phase"] in ("Succeeded", "Failed")
+
+
+def is_deleting(item):
+    return "deletionTimestamp" in item["metadata"]
+
+
+def is_labelled(item):
+    return item is not None and LABEL in item["metadata"].get("labels", ())
+
+
+class Server:
+    def __init__(self):
+        self.objects = {resource: {} for resource in ("frameworks", "pods", "configmaps", "leases", "services")}
+        self.log = []  # a change's version is its position, from 1
+        self.listeners = []
+        self._waiting = {}
+        self._uids = count(1)
+
+    def handle(self, method, resource, name, body, query, by):
+        if resource == "events" and method == "POST":
+            return {}
+        if method == "GET" and name is None:
+            items = [
+                each
+                for each in self.objects.get(resource, {}).values()
+                if "labelSelector" not in query or is_labelled(each)
+            ]
+            return {"metadata": {"resourceVersion": str(len(self.log))}, "items": items}
+        if method == "POST":
+            return self.create(resource, body, by)
+        stored = self.objects[resource].get(name)
+        if stored is None:
+            raise ApiError(404, f'{resource} "{name}" not found')
+        if method == "GET":
+            return stored
+        for key, wanted in (body.get("preconditions") or body.get("metadata") or {}).items():
+            if key in ("uid", "resourceVersion") and wanted != stored["metadata"][key]:
+                raise ApiError(409, "Precondition failed: UID" if key == "uid" else "the object has been modified")
+        if method == "DELETE":
+            return self.delete(resource, name, by, body.get("gracePeriodSeconds"), body.get("propagationPolicy"))
+        if method == "PATCH":
+            return self.patch(resource, name, body, by)
+        return self.store(resource, stored | {"status": body["status"]} if resource == "frameworks" else body, by)
+
+    def create(self, resource, item, by):
+        if item["metadata"]["name"] in self.objects[resource]:
+            raise ApiError(409, "already exists")
+        identity = {"namespace": "ns", "uid": f"{next(self._uids):08}", "creationTimestamp": timestamp(now())}
+        item = merged(item, {"metadata": identity | {"generation": 1}})
+        return self.store(resource, item | ({"status": {"phase": "Pending"}} if resource == "pods" else {}), by)
+
+    def patch(self, resource, name, patch, by):
+        return self.store(resource, merged(self.objects[resource][name], patch), by)
+
+    def delete(self, resource, name, by, grace=None, propagation=None):
+        stored = self.objects[resource][name]
+        if grace is None:
+            grace = 30 if resource == "pods" and stored["spec"].get("nodeName") and not is_finished(stored) else 0
+        if is_deleting(stored) and grace >= stored["metadata"]["deletionGracePeriodSeconds"]:
+            return stored
+        began = stored["metadata"].get("began", now())
+        marks = {"deletionTimestamp": timestamp(began + grace), "deletionGracePeriodSeconds": grace, "began": began}
+        if propagation == "Foreground":
+            marks["finalizers"] = ["foregroundDeletion"]
+        stored = self.patch(resource, name, {"metadata": marks}, by)
+        return stored if grace or stored["metadata"].get("finalizers") else self.remove(resource, name, by)
+
+    def remove(self, resource, name, by):
+        stored = self.objects[resource].pop(name)
+        return self._commit(resource, stored, stored, True, by)
+
+    def store(self, resource, item, by):
+        before = self.objects[resource].get(item["metadata"]["name"])
+        return before if item == before else self._commit(resource, before, item, False, by)
+
+    def _commit(self, resource, before, item, removed, by):
+        item = item | {"metadata": item["metadata"] | {"resourceVersion": str(len(self.log) + 1)}}
+        if not removed:
+            self.objects[resource][item["metadata"]["name"]] = item
+        change = Change(resource, before, item, removed, by)
+        self.log.append(change)
+        for listener in self.listeners:
+            listener(change)
+        for waiter in self._waiting.pop(resource, ()):
+            if not waiter.done():
+                waiter.set_result(None)
+        return item
+
+    def next_change(self, resource):
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(resource, []).append(waiter)
+        return waiter
+
+
+def watch_line(change, selects_label):
+    """None if a watcher does not see the change."""
+    kind, item = "DELETED" if change.removed else "MODIFIED", change.after
+    if selects_label and not is_labelled(item):
+        if not is_labelled(change.before):
+            return None
+        kind, item = (
+            "DELETED",
+            merged(change.before, {"metadata": {"resourceVersion": item["metadata"]["resourceVersion"]}}),
+        )
+    return msgspec.json.encode({"type": kind, "object": item})

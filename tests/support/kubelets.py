@@ -1,0 +1,21 @@
+"""Pod status patched as a kubelet would, for more pods than real ones could run."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.bench import ended
+
+
+def finish(space, pod, code=0, message=""):
+    names = [each["name"] for each in pod["spec"]["containers"]]
+    containers = [
+        ended(code, time.time(), name, message=message) | {"image": "x", "imageID": "x", "ready": False}
+        for name in names
+    ]
+    status = {"phase": "Failed" if code else "Succeeded", "containerStatuses": containers}
+    space.patch(f"pods/{pod['metadata']['name']}/status", {"status": status})
+
+
+def for_each(items, act):
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(act, items))

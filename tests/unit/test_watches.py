@@ -1,0 +1,137 @@
+"""The real informer and connection, against a server on loopback that misbehaves."""
+
+import asyncio
+import json
+
+import pytest
+import yaml
+from aiohttp import web
+
+from framework_controller.kube import connection, informer
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.location import Location
+from tests.support.loopback import serving
+
+
+def item(version, **more):
+    return {"metadata": {"resourceVersion": str(version)}, **more}
+
+
+def event(kind, an_object):
+    return json.dumps({"type": kind, "object": an_object}).encode() + b"\n"
+
+
+class Sink:
+    def __init__(self):
+        self.seen = []
+        self.has_last = asyncio.Event()
+
+    def changed(self, an_item):
+        self.seen.append(an_item)
+        if an_item.get("last"):
+            self.has_last.set()
+
+    def listed(self, items, version):
+        self.seen.append(f"list {version}")
+
+
+async def streaming(request, *chunks):
+    response = web.StreamResponse()
+    await response.prepare(request)
+    for chunk in chunks:
+        await response.write(chunk)
+    return response
+
+
+async def gone(request):
+    return web.json_response({"message": "too old"}, status=410)
+
+
+async def error_event(request):
+    return await streaming(request, event("ERROR", {"code": 410, "message": "too old"}))
+
+
+async def truncated_line(request):
+    return await streaming(request, event("ADDED", item(9))[:-9])
+
+
+async def garbled_line(request):
+    return await streaming(request, b"<html>\n")
+
+
+async def reset(request):
+    await streaming(request, b'{"type":')
+    request.transport.abort()
+    return web.Response()
+
+
+async def silence(request):
+    await streaming(request)
+    await asyncio.Event().wait()
+
+
+async def watch_after(first_watch):
+    """What the sink sees, and the versions that watches start from."""
+    lists, watches, sink = [], [], Sink()
+
+    async def handle(request):
+        if "watch" not in request.query:
+            lists.append(request)
+            return web.json_response(item(len(lists), items=[]))
+        watches.append(request.query["resourceVersion"])
+        return await (
+            first_watch(request) if len(watches) == 1 else streaming(request, event("ADDED", item(50, last=1)))
+        )
+
+    async with serving(handle) as address, connection.connect(Location(None, None, False, address)) as api:
+        running = asyncio.create_task(informer.Informer(api, "/things", {}, json.loads, sink).run())
+        await sink.has_last.wait()
+        running.cancel()
+    return sink.seen[:-1], watches
+
+
+@pytest.mark.parametrize("trouble", [gone, error_event, garbled_line])
+async def test_a_lost_position_leads_to_a_new_list(trouble):
+    assert await watch_after(trouble) == (["list 1", "list 2"], ["1", "2"])
+
+
+@pytest.mark.parametrize("trouble", [truncated_line, reset, silence])
+async def test_a_broken_watch_goes_on_from_where_it_was(trouble, monkeypatch):
+    if trouble is silence:
+        monkeypatch.setattr(informer, "WATCH_SEC", (1, 1))
+        monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 1)
+    assert await watch_after(trouble) == (["list 1"], ["1", "1"])
+
+
+async def test_an_object_of_one_and_a_half_megabytes_arrives_whole():
+    large = item(7, text="x" * 1_500_000)
+    seen = await watch_after(lambda request: streaming(request, event("ADDED", large), event("BOOKMARK", item(8))))
+    assert seen == (["list 1", large], ["1", "8"])
+
+
+async def test_a_request_without_an_answer_times_out_and_stays_in_doubt(monkeypatch):
+    monkeypatch.setattr(connection, "REQUEST_TIMEOUT_SEC", 0)
+    monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 0.2)
+    async with serving(silence) as address, connection.connect(Location(None, None, False, address)) as api:
+        assert await api.writes.drain(0)
+        with pytest.raises(ApiError, match="timed out"):
+            await api.request("POST", "/")
+        assert not await api.writes.drain(0)
+
+
+async def test_a_rotated_token_is_picked_up(tmp_path):
+    async def handle(request):
+        return web.Response(status=200 if request.headers["Authorization"] == "Bearer new" else 401)
+
+    def write_token(token):
+        parts = {"cluster": {"server": address}, "user": {"token": token}, "context": {"cluster": "a", "user": "a"}}
+        kubeconfig = {f"{key}s": [{"name": "a", key: value}] for key, value in parts.items()}
+        (tmp_path / "config").write_text(yaml.safe_dump(kubeconfig | {"current-context": "a"}))
+
+    async with serving(handle) as address:
+        write_token("old")
+        async with connection.connect(Location(str(tmp_path / "config"), None, False, None)) as api:
+            write_token("new")
+            with pytest.raises(ApiError, match="401"):
+                await api.request("GET", "/")
+            assert await api.request("GET", "/") == b""
