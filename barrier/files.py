@@ -1,4 +1,4 @@
-"""The two files that the barrier leaves."""
+"""`framework.json`, and how the barrier's files are written."""
 
 import json
 import os

@@ -13,25 +13,29 @@ def script(addresses: dict[str, list[str]]) -> str:
     return _HEADER + "".join(_role_lines(role, ips) for role, ips in addresses.items())
 
 
-def _role_lines(role: str, ips: list[str]) -> str:
+def prefix(role: str) -> str:
     if not re.fullmatch(NAME_PATTERN, role):
         raise UserError(f"the role name {role!r} cannot be part of a variable's name")
-    prefix = "FB_" + role.upper().replace("-", "_")
-    port = f"${{{prefix}_PORT:-}}"
-    endpoints = ",".join(f"{_host(role, ip)}:{port}" for ip in ips)
-    warning = f"injector.sh: {prefix}_PORT is not set, so {prefix}_ADDRESSES has no ports"
+    return "FB_" + role.upper().replace("-", "_")
+
+
+def _role_lines(role: str, ips: list[str]) -> str:
+    stem = prefix(role)
+    port = f"${{{stem}_PORT:-}}"
+    endpoints = ",".join(f"{host(role, ip)}:{port}" for ip in ips)
+    warning = f"injector.sh: {stem}_PORT is not set, so {stem}_ADDRESSES has no ports"
     lines = [
         "",
         *([f'[ -n "{port}" ] || echo "{warning}" >&2'] if ips else []),
-        f'export {prefix}_IPS="{",".join(ips)}"',
-        f'export {prefix}_ADDRESSES="{endpoints}"',
-        f'echo "{prefix}_IPS=${{{prefix}_IPS}}"',
-        f'echo "{prefix}_ADDRESSES=${{{prefix}_ADDRESSES}}"',
+        f'export {stem}_IPS="{",".join(ips)}"',
+        f'export {stem}_ADDRESSES="{endpoints}"',
+        f'echo "{stem}_IPS=${{{stem}_IPS}}"',
+        f'echo "{stem}_ADDRESSES=${{{stem}_ADDRESSES}}"',
     ]
     return "\n".join(lines) + "\n"
 
 
-def _host(role: str, ip: str) -> str:
+def host(role: str, ip: str) -> str:
     try:
         if "%" not in ip:  # an IPv6 zone may be any text
             return f"[{ip}]" if ipaddress.ip_address(ip).version == 6 else ip

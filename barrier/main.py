@@ -9,12 +9,11 @@ from pathlib import Path
 
 import structlog
 
-from barrier import files, injector, peers, settings
+from barrier import feed, files, injector, launchers, peers, resolving, settings
 from barrier.failure import OTHER, PERMANENT, Failure
-from barrier.waiting import Waiter
 from framework_controller import logs
+from framework_controller.api.framework import Framework
 from framework_controller.errors import UserError
-from framework_controller.kube.blocking import Client
 from framework_controller.kube.location import locate
 
 _TERMINATION_LOG = "/dev/termination-log"
@@ -42,15 +41,27 @@ def _run(output_dir: Path) -> None:
     given = settings.from_environment(os.environ)
     if not os.access(output_dir, os.W_OK):
         raise UserError(f"user {os.getuid()} cannot write to {output_dir}: mount an emptyDir volume there")
-    framework, document = Waiter(Client(locate()), given).wait()
+    framework, document = feed.wait(given.feed, given) if given.feed else _ask_the_server(given)
     addresses = peers.addresses(framework)
-    script = injector.script(addresses)
+    # injector.sh comes last, so whoever sees it has the others too.
+    texts = launchers.files(addresses, given.own_task) | {"injector.sh": injector.script(addresses)}
+    if given.own_pod_uid and framework.spec.discovery and framework.spec.discovery.has_names:
+        resolving.wait(addresses, given)
     try:
         files.write_atomically(output_dir / "framework.json", files.framework_json(document), 0o644)
-        files.write_atomically(output_dir / "injector.sh", script.encode(), 0o755)
+        for name, text in texts.items():
+            files.write_atomically(output_dir / name, text.encode(), 0o755 if name.endswith(".sh") else 0o644)
     except OSError as error:
         raise Failure(OTHER, f"cannot write to {output_dir}: {error.strerror}") from error
     log.info(f"passed: all {sum(map(len, addresses.values()))} tasks have an address")
+
+
+def _ask_the_server(given: settings.Settings) -> tuple[Framework, bytes]:
+    # Imported here, since most of the barrier's start-up time is this client's.
+    from barrier.waiting import Waiter
+    from framework_controller.kube.blocking import Client
+
+    return Waiter(Client(locate()), given).wait()
 
 
 def _fail(exit_code: int, cause: str) -> None:

@@ -5,16 +5,17 @@ column, and fetches the object when that says all are there. Under a controller 
 """
 
 import math
+import re
 import time
 from contextlib import closing
 
 import structlog
 import tenacity
 
-from barrier import peers, permission
+from barrier import peers
 from barrier.failure import OTHER, PERMANENT, TIMED_OUT, Failure
 from barrier.settings import Settings
-from framework_controller.api import names
+from framework_controller.api import barrier, names
 from framework_controller.api.addresses import ADDRESSED_COLUMN, is_full
 from framework_controller.api.framework import Framework, decode_framework
 from framework_controller.kube.blocking import Client
@@ -31,7 +32,6 @@ class Waiter:
     def __init__(self, client: Client, settings: Settings) -> None:
         self._client = client
         self._settings = settings
-        self._deadline = time.monotonic() + settings.timeout_sec
         self._last_said = ""
 
     def wait(self) -> tuple[Framework, bytes]:
@@ -103,8 +103,8 @@ class Waiter:
         return time.monotonic() - began >= 1  # a watch that ends at once would make this a busy loop
 
     def _explain(self, error: BaseException | None) -> str:
-        if isinstance(error, ApiError) and error.status == 403:
-            return permission.remedy(error.message, self._settings.namespace)
+        if refusal := re.search(r'User "([^"]+)" cannot (\w+)', str(error)):
+            return barrier.missing_permission(refusal[1], refusal[2], self._settings.namespace)
         return str(error)
 
     def _say(self, reason: str) -> None:
@@ -113,4 +113,4 @@ class Waiter:
         self._last_said = reason
 
     def _remaining(self) -> float:
-        return max(self._deadline - time.monotonic(), 0)
+        return max(self._settings.deadline - time.monotonic(), 0)

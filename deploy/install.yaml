@@ -47,7 +47,7 @@ metadata:
     app.kubernetes.io/instance: framework-controller
 data:
   frameworkcontroller.yaml: |
-    {}
+    barrierImage: localhost/frameworkbarrier:0.1.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -77,6 +77,15 @@ rules:
   verbs: [update]
 - apiGroups: [""]
   resources: [events]
+  verbs: [list, watch, create]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, create, update]
+- apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [get, create, update]
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
   verbs: [create]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
@@ -166,7 +175,7 @@ spec:
         app.kubernetes.io/name: framework-controller
         app.kubernetes.io/instance: framework-controller
       annotations:
-        checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
+        checksum/config: 2cba084f5de95eb848cfbdadff3e3f2615335b2701ffdd339ce7d83bfd4f6009
         prometheus.io/port: "8080"
         prometheus.io/scrape: "true"
     spec:

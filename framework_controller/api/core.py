@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from framework_controller.api.names import MAIN_CONTAINER_ANNOTATION
 from framework_controller.api.record import Record
 
 
@@ -15,6 +16,8 @@ class Metadata(Record, frozen=True, kw_only=True):
     namespace: str = ""
     uid: str = ""
     resource_version: str = "0"
+    generation: int = 0
+    creation_timestamp: datetime | None = None
     labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
     annotations: dict[str, str] = {}  # noqa: RUF012
     owner_references: tuple[Owner, ...] = ()
@@ -49,7 +52,18 @@ class Child(Record, frozen=True, kw_only=True):
 
 
 class ConfigMap(Child, frozen=True, kw_only=True):
-    pass
+    data: dict[str, str] = {}  # noqa: RUF012
+
+
+class Subject(Record, frozen=True, kw_only=True):
+    name: str = ""
+    uid: str = ""
+
+
+class PodEvent(Record, frozen=True, kw_only=True):
+    involved_object: Subject
+    reason: str = ""
+    message: str = ""
 
 
 class Terminated(Record, frozen=True, kw_only=True):
@@ -60,18 +74,33 @@ class Terminated(Record, frozen=True, kw_only=True):
     finished_at: datetime | None = None
 
 
+class Waiting(Record, frozen=True, kw_only=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Running(Record, frozen=True, kw_only=True):
+    started_at: datetime | None = None
+
+
 class ContainerState(Record, frozen=True, kw_only=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
     terminated: Terminated | None = None
 
 
 class ContainerStatus(Record, frozen=True, kw_only=True):
     name: str
     state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+    restart_count: int = 0
 
 
 class Condition(Record, frozen=True, kw_only=True):
     type: str
     status: str = ""
+    reason: str = ""
+    message: str = ""
 
 
 class PodStatus(Record, frozen=True, kw_only=True):
@@ -92,6 +121,9 @@ class InitContainer(Record, frozen=True, kw_only=True):
 
 class PodSpec(Record, frozen=True, kw_only=True):
     node_name: str = ""
+    scheduler_name: str = ""
+    service_account_name: str = ""
+    restart_policy: str = "Never"
     init_containers: tuple[InitContainer, ...] = ()
 
 
@@ -105,7 +137,30 @@ class Pod(Child, frozen=True, kw_only=True):
 
     @property
     def ending(self) -> bool:
-        return self.finished or self.metadata.deleting
+        return self.metadata.deleting or self.verdict is not None
+
+    @property
+    def verdict(self) -> str | None:
+        """Succeeded or Failed once its task is over, which with a main container may be before the pod is."""
+        if (end := self._end_of_main()) and not self.status.reason and (self.finished or self._outlives(end)):
+            return "Failed" if end.exit_code else "Succeeded"
+        return self.status.phase if self.finished else None
+
+    def _end_of_main(self) -> Terminated | None:
+        if name := self.metadata.annotations.get(MAIN_CONTAINER_ANNOTATION):
+            for container in self.status.container_statuses:
+                if container.name == name:
+                    earlier = container.last_state.terminated  # restartPolicy Always starts it again at once
+                    return earlier if earlier and not earlier.exit_code else container.state.terminated
+        return None
+
+    def _outlives(self, main: Terminated) -> bool:
+        """Whether the main container has ended for good, and the pod will not follow by itself."""
+        policy = self.spec.restart_policy
+        if (main.exit_code and policy != "Never") or self.has_condition("DisruptionTarget"):
+            return False
+        ends = [container.state.terminated for container in self.status.container_statuses]
+        return policy == "Always" or any(end is None or (end.exit_code and policy != "Never") for end in ends)
 
     @property
     def containers(self) -> tuple[ContainerStatus, ...]:
@@ -113,14 +168,19 @@ class Pod(Child, frozen=True, kw_only=True):
 
     @property
     def own_containers(self) -> list[ContainerStatus]:
-        """All but native sidecars, which the kubelet kills after the fact: their exit says nothing of the task."""
+        """All but sidecars, which are killed after the fact: their exit says nothing of the task."""
         sidecars = {container.name for container in self.spec.init_containers if container.restart_policy == "Always"}
+        if main := self.metadata.annotations.get(MAIN_CONTAINER_ANNOTATION):
+            sidecars |= {container.name for container in self.status.container_statuses} - {main}
         return [container for container in self.containers if container.name not in sidecars]
 
     @property
     def finished_at(self) -> datetime | None:
         ends = (container.state.terminated for container in self.own_containers)
         return max((end.finished_at for end in ends if end and end.finished_at), default=None)
+
+    def condition(self, name: str) -> Condition | None:
+        return next((condition for condition in self.status.conditions if condition.type == name), None)
 
     def has_condition(self, name: str) -> bool:
         return any(condition.type == name and condition.status == "True" for condition in self.status.conditions)

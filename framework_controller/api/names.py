@@ -1,5 +1,7 @@
 """Names that users and other programs rely on: the resource's, its children's, and the FC_* keys."""
 
+import hashlib
+
 GROUP = "frameworkcontroller.microsoft.com"
 VERSION = "v1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -25,8 +27,10 @@ TASK_ATTEMPT_INSTANCE_UID = "FC_TASK_ATTEMPT_INSTANCE_UID"
 POD_NAME = "FC_POD_NAME"
 POD_UID = "FC_POD_UID"
 
-# Private. `frameworkctl run` sets it so that a finished pod stays long enough for its log to be opened.
-LINGER_ANNOTATION = f"internal.{GROUP}/linger"
+# Private annotations.
+LINGER_ANNOTATION = f"internal.{GROUP}/linger"  # a finished pod stays long enough for its log to be opened
+MAIN_CONTAINER_ANNOTATION = f"internal.{GROUP}/main-container"  # so that an edit reaches later pods only
+NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet look at its pod again
 
 
 def config_map_name(framework: str) -> str:
@@ -35,6 +39,25 @@ def config_map_name(framework: str) -> str:
 
 def pod_name(framework: str, role: str, index: int) -> str:
     return f"{framework}-{role}-{index}"
+
+
+def service_name(framework: str) -> str:
+    return framework if framework[0].isalpha() else label(f"fw-{framework}")
+
+
+def hostname(framework: str, role: str, index: int) -> str:
+    return label(f"{framework}-{role}", f"-{index}")
+
+
+def dns_name(framework: str, role: str, index: int) -> str:
+    return f"{hostname(framework, role, index)}.{service_name(framework)}"
+
+
+def label(stem: str, suffix: str = "") -> str:
+    """The two joined, in the 63 characters of a DNS label. A long stem is cut, and a hash keeps it unique."""
+    if len(stem) + len(suffix) > 63:
+        stem = f"{stem[: 54 - len(suffix)]}-{hashlib.sha256(stem.encode()).hexdigest()[:8]}"
+    return stem + suffix
 
 
 def instance_uid(attempt_id: int, child_uid: str) -> str:

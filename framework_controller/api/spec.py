@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
+from msgspec import UNSET, Meta, UnsetType
+
 from framework_controller.api.names import NAME_PATTERN
 from framework_controller.api.record import Record, doc
 
@@ -11,12 +13,84 @@ RETRY_ALWAYS = -2
 RETRY_EVERY_FAILURE = -1
 
 _INT32_MAX = 2**31 - 1
+_LABEL = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"
+_SUBDOMAIN = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
+
+_Duration = Annotated[int, Meta(ge=1, le=_INT32_MAX)]
+_Count = Annotated[int, Meta(ge=0, le=_INT32_MAX)]
+_ObjectName = Annotated[str, Meta(pattern=_SUBDOMAIN, max_length=253)]
 
 
 class ExecutionType(StrEnum):
     CREATE = "Create"
     START = "Start"
     STOP = "Stop"
+
+
+class KeepPods(StrEnum):
+    NONE = "None"
+    FAILED = "Failed"
+    ALL = "All"
+
+
+class GangProvider(StrEnum):
+    BUILTIN = "builtin"
+    VOLCANO = "volcano"
+    COSCHEDULING = "coscheduling"
+
+
+class Preset(StrEnum):
+    TENSORFLOW = "tensorflow"
+    PYTORCH = "pytorch"
+    JAX = "jax"
+    VOLCANO = "volcano"
+
+
+class Gang(Record, frozen=True, kw_only=True):
+    provider: Annotated[
+        GangProvider,
+        doc("builtin works with any scheduler. The others make a PodGroup for the scheduler of that name."),
+    ] = GangProvider.BUILTIN
+    queue: Annotated[
+        _ObjectName,
+        doc("One gang of a builtin queue is placed at a time, across namespaces. For volcano, its Queue."),
+    ] = "default"
+    priority: Annotated[
+        int,
+        doc("For builtin: higher goes first, and then older.", ge=-_INT32_MAX, le=_INT32_MAX),
+    ] = 0
+    placement_timeout_sec: Annotated[
+        _Duration,
+        doc("How long the head of a queue holds a partial placement before others get a try; doubled each round."),
+    ] = 300
+    scheduler_name: Annotated[
+        _ObjectName | None,
+        doc("The pods' scheduler. Default: the template's, or else the provider's usual one."),
+    ] = None
+    priority_class_name: Annotated[
+        _ObjectName | None,
+        doc("For pods whose template names none, and for volcano's PodGroup."),
+    ] = None
+
+
+class Discovery(Record, frozen=True, kw_only=True):
+    barrier: Annotated[
+        bool,
+        doc("Add the barrier's init container, volume and mounts. It needs no permission."),
+    ] = False
+    dns: Annotated[bool, doc("Make one headless Service, so that each pod answers at <hostname>.<service>.")] = False
+    presets: Annotated[
+        tuple[Preset, ...],
+        doc("Set the variables that these libraries read, unless the template does. Implies dns.", max_length=4),
+    ] = ()
+    port: Annotated[
+        Annotated[int, Meta(ge=1, le=65535)] | None,
+        doc("The port that presets name. Default: 2222 for tensorflow, 23456 for pytorch, 6666 for jax."),
+    ] = None
+
+    @property
+    def has_names(self) -> bool:
+        return self.dns or bool(self.presets)
 
 
 class RetryPolicy(Record, frozen=True, kw_only=True):
@@ -32,6 +106,10 @@ class RetryPolicy(Record, frozen=True, kw_only=True):
             le=_INT32_MAX,
         ),
     ] = 0
+    avoid_failed_nodes: Annotated[
+        bool | UnsetType,
+        doc("Prefer other nodes than those where earlier attempts failed. It is no ban."),
+    ] = UNSET
 
 
 class CompletionPolicy(Record, frozen=True, kw_only=True):
@@ -43,6 +121,10 @@ class CompletionPolicy(Record, frozen=True, kw_only=True):
         int,
         doc("Succeed once this many tasks of the role have succeeded. Below 1 is off.", ge=-1, le=_INT32_MAX),
     ] = -1
+    succeeded_task_indexes: Annotated[
+        Annotated[tuple[Annotated[int, Meta(ge=0, le=MAX_TASKS - 1)], ...], Meta(max_length=64)] | UnsetType,
+        doc("Succeed once all of these tasks have, and fail if one of them fails for good."),
+    ] = UNSET
 
 
 class TaskSpec(Record, frozen=True, kw_only=True):
@@ -54,6 +136,14 @@ class TaskSpec(Record, frozen=True, kw_only=True):
             "then overlap with those of the next attempt. Null never forces."
         ),
     ] = None
+    main_container: Annotated[
+        Annotated[str, Meta(pattern=_LABEL, max_length=63)] | UnsetType,
+        doc("The task ends when this container does, and the pod's other containers do not count."),
+    ] = UNSET
+    max_container_restarts: Annotated[
+        _Count | UnsetType,
+        doc("End the task with -330 when a container fails again after this many restarts by its kubelet."),
+    ] = UNSET
     pod: Annotated[
         dict[str, Any],
         doc("A pod template: metadata and spec. restartPolicy defaults to Never. An edit reaches later pods only."),
@@ -87,6 +177,37 @@ class FrameworkSpec(Record, frozen=True, kw_only=True):
         tuple[TaskRole, ...],
         doc(f"Required. The groups of identical tasks, with at most {MAX_TASKS} tasks in all."),
     ] = ()
+    gang: Annotated[Gang | None, doc("Start no container until every pod has a node. Cannot be edited.")] = None
+    discovery: Annotated[Discovery | None, doc("How tasks find each other. Cannot be edited.")] = None
+    suspend: Annotated[
+        bool | UnsetType,
+        doc("Remove the pods, and start a new attempt when this is false again. It costs no retry."),
+    ] = UNSET
+    start_timeout_sec: Annotated[
+        _Duration | None,
+        doc("End an attempt with -320 unless every task has started this long after it was admitted."),
+    ] = None
+    active_deadline_sec: Annotated[
+        _Duration | None,
+        doc("End the Framework with -240 after this long, leaving out time suspended, held or queued."),
+    ] = None
+    completed_retain_sec: Annotated[
+        _Count | None,
+        doc("Delete the Framework this long after it completes. Default: the controller's setting."),
+    ] = None
+    keep_pods: Annotated[
+        KeepPods | UnsetType,
+        doc("Which finished pods of the last attempt stay for their logs: None (the default), Failed or All."),
+    ] = UNSET
+
+    @property
+    def is_held(self) -> bool:
+        """Whether no new attempt may begin."""
+        return self.execution_type is not ExecutionType.START or bool(self.suspend)
+
+    @property
+    def has_builtin_gang(self) -> bool:
+        return self.gang is not None and self.gang.provider is GangProvider.BUILTIN
 
     @property
     def task_total(self) -> int:

@@ -72,6 +72,11 @@ class TaskOutcome(Outcome, frozen=True, kw_only=True):
 class FrameworkOutcome(Outcome, frozen=True, kw_only=True):
     trigger: Annotated[Trigger | UnsetType, doc("The task that ended the attempt, if one did.")] = UNSET
 
+    @property
+    def summary(self) -> str:
+        task = f" in {self.trigger.task_role_name}-{self.trigger.task_index}" if self.trigger else ""
+        return f"{self.phrase} ({self.code}){task}"
+
 
 class RetryStatus(Record, frozen=True, kw_only=True):
     total_retried_count: Annotated[int, doc("Retries so far, counted or not.")] = 0
@@ -123,6 +128,11 @@ class TaskStatus(Lifecycle, frozen=True, kw_only=True):
     instance_uid: Annotated[str, doc("Tells this task from another that had, or gets, the same index.")] = ""
     deletion_pending: Annotated[bool, doc("The task was scaled away, and leaves once its pod is gone.")] = False
     attempt_status: Annotated[TaskAttempt, doc("The task's current attempt: one pod.")]
+    failed_nodes: Annotated[
+        tuple[str, ...] | UnsetType,
+        doc("With avoidFailedNodes: where its last attempts failed."),
+    ] = UNSET
+    has_run: Annotated[bool | UnsetType, doc("An earlier attempt ran, though too briefly to set runTime.")] = UNSET
 
 
 class RoleStatus(Record, frozen=True, kw_only=True):
@@ -135,7 +145,56 @@ class RoleStatus(Record, frozen=True, kw_only=True):
     task_statuses: Annotated[tuple[TaskStatus, ...], doc("The role's tasks, by index.")] = ()
 
 
+class FailedTask(Record, frozen=True, kw_only=True):
+    task_role_name: Annotated[str, doc("The task's role.")]
+    task_index: Annotated[int, doc("The task's index.")]
+    node_name: Annotated[str, doc("Its pod's node, if it had one.")]
+    code: Annotated[int, doc("Its completion code; -220 if it was stopped because the attempt had failed.")]
+    phrase: Annotated[str, doc("The code's name.")]
+    finish_time: Annotated[datetime, doc("When it ended.")]
+    log_tail: Annotated[str, doc("The end of the failed container's log, or its termination message.")]
+
+
+class PreviousAttempt(Record, frozen=True, kw_only=True):
+    id: Annotated[int, doc("The attempt's number.")]
+    start_time: Annotated[datetime, doc("When it began.")]
+    run_time: Annotated[datetime | None, doc("When it was first seen running.")] = None
+    completion_time: Annotated[datetime | None, doc("When nothing of it was left.")] = None
+    completion_status: Annotated[FrameworkOutcome, doc("Its outcome, with the task that caused it.")]
+    node_name: Annotated[str, doc("The node of that task.")] = ""
+    failed_tasks: Annotated[tuple[FailedTask, ...], doc("Some tasks that failed, in the order they ended.")] = ()
+
+
+class GangPhase(StrEnum):
+    WAITING = "Waiting"
+    PLACING = "Placing"
+    RELEASING = "Releasing"
+    ADMITTED = "Admitted"
+
+
+class GangStatus(Record, frozen=True, kw_only=True):
+    phase: Annotated[GangPhase, doc("Waiting for its turn, Placing its pods, Releasing them, or Admitted.")]
+    since: Annotated[datetime, doc("When the phase began.")]
+    rounds_lost: Annotated[int, doc("Timeouts at the head of the queue; each doubles the next.")] = 0
+    placed_tasks: Annotated[int, doc("Tasks that got a node in the latest round.")] = 0
+    progress_time: Annotated[datetime | None, doc("When a pod was last created or placed.")] = None
+    rest_until: Annotated[datetime | None, doc("After a release it lets others take the room until then.")] = None
+    stalls: Annotated[int, doc("How often it did not fit although no other gang ran.")] = 0
+    stalled_until: Annotated[datetime | None, doc("Until then it stands behind every other gang.")] = None
+    obstacle: Annotated[str, doc("What kept its pods from being placed in the last round.")] = ""
+
+
+class Condition(Record, frozen=True, kw_only=True):
+    type: Annotated[str, doc("Admitted, Ready, Suspended, Stalled, Succeeded or Failed.")]
+    status: Annotated[str, doc("True or False.")]
+    reason: Annotated[str, doc("Why, in one word.")]
+    message: Annotated[str, doc("Why, for a person.")] = ""
+    last_transition_time: Annotated[datetime, doc("When the status last changed.")]
+
+
 class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
+    admit_time: Annotated[datetime | None, doc("When it stopped being held, suspended or queued.")] = None
+    failed_tasks: Annotated[tuple[FailedTask, ...], doc("Some tasks that failed, in the order they ended.")] = ()
     config_map_name: Annotated[str, doc("The ConfigMap that stands for the attempt and owns its pods.")]
     config_map_uid: Annotated[str | None, doc("The ConfigMap's UID, once it exists.")] = None
     completion_status: Annotated[FrameworkOutcome | None, doc("The attempt's outcome. Once set it stays.")] = None
@@ -152,6 +211,17 @@ class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
     def roles(self) -> tuple[RoleStatus, ...]:
         return self.task_role_statuses or ()
 
+    @property
+    def tasks(self) -> list[TaskStatus]:
+        return [task for role in self.roles for task in role.task_statuses]
+
+    @property
+    def triggering_task(self) -> TaskStatus | None:
+        if not (self.completion_status and (trigger := self.completion_status.trigger)):
+            return None
+        tasks = (task for role in self.roles if role.name == trigger.task_role_name for task in role.task_statuses)
+        return next((task for task in tasks if task.index == trigger.task_index), None)
+
 
 class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
     attempt_status: Annotated[FrameworkAttempt, doc("The Framework's current attempt.")]
@@ -160,3 +230,17 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
         str | None,
         doc("Tasks with an address that peers can use, out of all tasks. The barrier follows this."),
     ] = None
+    observed_generation: Annotated[int | None, doc("The metadata.generation that this status answers.")] = None
+    message: Annotated[str, doc("Why it waits, or how it ended. Empty while all is well.")] = ""
+    conditions: Annotated[tuple[Condition, ...], doc("Standard conditions, for `kubectl wait`.")] = ()
+    warnings: Annotated[
+        tuple[str, ...],
+        doc("What the API server said of the pods, such as unknown fields that it dropped."),
+    ] = ()
+    previous_attempts: Annotated[
+        tuple[PreviousAttempt, ...],
+        doc("The last 10 attempts before this one, oldest first, less those that yielded or were suspended."),
+    ] = ()
+    gang: Annotated[GangStatus | UnsetType, doc("With spec.gang: where its placement stands.")] = UNSET
+    active_sec: Annotated[int | None, doc("Time counted towards activeDeadlineSec, up to activeSince.")] = None
+    active_since: Annotated[datetime | None, doc("Since when more is being counted; null while none is.")] = None

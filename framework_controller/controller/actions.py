@@ -6,14 +6,24 @@ from typing import Any, assert_never
 import msgspec
 import structlog
 
-from framework_controller.api import names
+from framework_controller.api import barrier, names
 from framework_controller.api.core import ConfigMap, Metadata, Pod
+from framework_controller.controller import companions
 from framework_controller.controller.cache import Entry
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC
 from framework_controller.reconcile.children import Kind
-from framework_controller.reconcile.plan import Action, Create, Delete, DeleteFramework, LookUp, RestoreLabel
+from framework_controller.reconcile.plan import (
+    Action,
+    Create,
+    Delete,
+    DeleteFramework,
+    Ensure,
+    LookUp,
+    Patch,
+    ReviewAccess,
+)
 
 DECODERS: dict[Kind, Callable[[bytes], Any]] = {
     Kind.POD: msgspec.json.Decoder(Pod).decode,
@@ -23,8 +33,8 @@ DECODERS: dict[Kind, Callable[[bytes], Any]] = {
 log = structlog.get_logger()
 
 
-def children_path(kind: Kind, namespace: str | None) -> str:
-    return f"/api/v1/namespaces/{namespace}/{kind.value}" if namespace else f"/api/v1/{kind.value}"
+def core_path(resource: str, namespace: str | None) -> str:
+    return f"/api/v1/namespaces/{namespace}/{resource}" if namespace else f"/api/v1/{resource}"
 
 
 class Actor:
@@ -44,8 +54,12 @@ class Actor:
                 await self._delete(action)
             case LookUp():
                 await self._look_up(action)
-            case RestoreLabel():
-                await self._restore_label(action)
+            case Patch():
+                await self._patch(action)
+            case Ensure():
+                await self._ensure(action)
+            case ReviewAccess():
+                await self._review_access(action.account)
             case DeleteFramework():
                 path = names.framework_path(self._framework.namespace, self._framework.name)
                 await self._delete_exactly(path, self._framework.uid, propagationPolicy="Foreground")
@@ -54,9 +68,10 @@ class Actor:
 
     async def _create(self, create: Create) -> None:
         observed, children = self._entry.observed, self._entry.children(create.kind)
-        path = children_path(create.kind, self._framework.namespace)
+        path = core_path(create.kind.value, self._framework.namespace)
+        warnings: list[str] = []
         try:
-            reply = await self._api.request("POST", path, msgspec.json.encode(create.manifest))
+            reply = await self._api.request("POST", path, msgspec.json.encode(create.manifest), warnings=warnings)
         except ApiError as error:
             now = self._clock()
             if error.may_have_happened:
@@ -70,6 +85,7 @@ class Actor:
         else:
             children.created(DECODERS[create.kind](reply))
             observed.accepted(create)
+            observed.warnings[create.group] = [each for each in warnings if not _is_noise(each)]
 
     async def _delete(self, delete: Delete) -> None:
         children = self._entry.children(delete.kind)
@@ -105,19 +121,59 @@ class Actor:
         if children.doubts.get(look_up.name, float("inf")) <= asked_at:
             del children.doubts[look_up.name]
 
-    async def _restore_label(self, restore: RestoreLabel) -> None:
-        patch = {"metadata": {"uid": restore.uid, "labels": {names.FRAMEWORK_NAME: self._framework.name}}}
-        headers = {"Content-Type": "application/merge-patch+json"}
-        path = self._path(restore.kind, restore.name)
+    async def _patch(self, patch: Patch) -> None:
+        observed = self._entry.observed
+        body = patch.patch | {"metadata": patch.patch.get("metadata", {}) | {"uid": patch.uid}}
+        headers = {"Content-Type": "application/strategic-merge-patch+json"}
         try:
-            reply = await self._api.request("PATCH", path, msgspec.json.encode(patch), headers=headers)
-        except ApiError:
-            await self._look_up(LookUp(restore.kind, restore.name, restore.uid))  # no watch would tell if it has gone
-            raise
-        child = DECODERS[restore.kind](reply)
-        self._entry.children(restore.kind).looked_up(restore.name, restore.uid, child)
-        if child.metadata.labels.get(names.FRAMEWORK_NAME) != self._framework.name:
-            raise ApiError(403, f"something keeps changing the label {names.FRAMEWORK_NAME} of {restore.name}")
+            reply = await self._api.request(
+                "PATCH", self._path(patch.kind, patch.name), msgspec.json.encode(body), headers=headers
+            )
+        except ApiError as error:
+            observed.hold(patch.key, error.status, error.message, self._clock(), error.retry_after or 0)
+            await self._look_up(LookUp(patch.kind, patch.name, patch.uid))  # no watch may tell if it has gone
+            return
+        self._entry.children(patch.kind).looked_up(patch.name, patch.uid, DECODERS[patch.kind](reply))
+        if patch.news is not None:
+            told, count, _ = observed.nudges.get(patch.uid, ("", 0, 0.0))
+            observed.nudges[patch.uid] = (patch.news, count + 1 if told == patch.news else 1, self._clock())
+        elif not _contains(msgspec.json.decode(reply), patch.patch):
+            observed.hold(patch.key, 403, "an admission webhook undoes the change", self._clock())
+            return
+        observed.holds.pop(patch.key, None)
+
+    async def _ensure(self, wanted: Ensure) -> None:
+        observed = self._entry.observed
+        try:
+            await companions.ensure(self._api, self._framework.namespace, wanted)
+        except ApiError as error:
+            observed.hold(wanted.key, error.status, error.message, self._clock(), error.retry_after or 0)
+        else:
+            observed.holds.pop(wanted.key, None)
+            observed.ensured[wanted.key] = wanted
+
+    async def _review_access(self, account: str) -> None:
+        path, body = barrier.access_review(account, self._framework.namespace)
+        try:
+            allowed = msgspec.json.decode(await self._api.request("POST", path, msgspec.json.encode(body)))["status"][
+                "allowed"
+            ]
+        except ApiError as error:
+            allowed = None if error.may_pass else True  # if it may not ask, it has nothing to report
+        self._entry.observed.access[account] = (allowed, self._clock())
 
     def _path(self, kind: Kind, name: str) -> str:
-        return f"{children_path(kind, self._framework.namespace)}/{name}"
+        return f"{core_path(kind.value, self._framework.namespace)}/{name}"
+
+
+def _is_noise(warning: str) -> bool:
+    """Hostnames are cut to length by the kubelet, and a template may set an FC_ variable on purpose."""
+    return warning.startswith("metadata.name:") or 'hides previous definition of "FC_' in warning
+
+
+def _contains(stored: Any, patch: Any) -> bool:
+    if isinstance(patch, dict):
+        return all(_contains((stored or {}).get(key), value) for key, value in patch.items())
+    if isinstance(patch, list):
+        return all("$patch" in item or item in (stored or ()) for item in patch)
+    return bool(stored == patch)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple
 
 from framework_controller.api import names
-from framework_controller.api.core import Child, Metadata, Pod
+from framework_controller.api.core import Child, Metadata, Pod, PodEvent
 from framework_controller.api.framework import Framework
+from framework_controller.controller.gangs import GangBoard
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.reconcile.children import AnyChild, Children, Kind
 from framework_controller.reconcile.observed import Observed
@@ -31,6 +32,7 @@ class Entry:
     must_check_config_map: bool = False  # a pod is going, perhaps because its ConfigMap is
     next_write_at: float = 0.0
     visited: bool = False
+    told: frozenset[str] = frozenset()  # the reasons for waiting that have had their Event
 
     def children(self, kind: Kind) -> Children[Any]:
         return self.observed.pods if kind is Kind.POD else self.observed.config_maps
@@ -47,6 +49,11 @@ class Cache:
         self.entries: defaultdict[Key, Entry] = defaultdict(Entry)
         self.wake = wake
         self.snapshots = snapshots
+        self.gangs = GangBoard(wake)
+
+    def framework_changed(self, key: Key) -> None:
+        self.gangs.note(key, self.entries[key].framework)
+        self.wake(key)
 
     def frameworks(self) -> list[Framework]:
         """Safe to call from another thread."""
@@ -68,7 +75,7 @@ class FrameworkSink:
         if entry.offer(item):
             # A watch that went back in time may show a Framework that has since been deleted.
             entry.must_reread |= item.metadata.version <= self._newest
-            self._cache.wake(key)
+            self._cache.framework_changed(key)
         self._newest = max(self._newest, item.metadata.version)
 
     def deleted(self, item: Framework, document: bytes) -> None:
@@ -78,7 +85,7 @@ class FrameworkSink:
         if entry.framework and entry.framework.metadata.uid == item.metadata.uid:
             entry.framework = None
         self._cache.snapshots.framework_deleted(str(key), document)
-        self._cache.wake(key)
+        self._cache.framework_changed(key)
 
     def listed(self, items: list[Framework], version: int) -> None:
         listed = {_own_key(item.metadata): item for item in items}
@@ -93,7 +100,7 @@ class FrameworkSink:
                 self.deleted(known, known.document(known.status))
         for key, item in listed.items():
             if self._cache.entries[key].offer(item):
-                self._cache.wake(key)
+                self._cache.framework_changed(key)
         self._newest = version
 
 
@@ -131,6 +138,13 @@ class ChildSink(Generic[AnyChild]):
             entry.children(self._kind).relisted(children)
             self._cache.wake(key)
 
+    def warn(self, name: str, uid: str, warning: str) -> None:
+        key = self._keys.get(uid)
+        sighting = self._cache.entries[key].children(self._kind).find(name, uid) if key else None
+        if key and sighting and sighting.warning != warning:
+            sighting.warning = warning
+            self._cache.wake(key)
+
     def _touch(self, key: Key, item: AnyChild) -> Children[AnyChild]:
         entry = self._cache.entries[key]
         children = entry.children(self._kind)
@@ -139,6 +153,27 @@ class ChildSink(Generic[AnyChild]):
             entry.must_check_config_map |= not (sighting and (sighting.deletion_asked or sighting.first_ending))
         self._cache.wake(key)
         return children
+
+
+class PodEventSink:
+    """A pod's status does not say why a volume or its network cannot be set up. Only Events do."""
+
+    SELECTOR = "type=Warning,involvedObject.kind=Pod,reason!=FailedScheduling,reason!=BackOff,reason!=Unhealthy"
+    _REASONS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady")
+
+    def __init__(self, pods: ChildSink[Pod]) -> None:
+        self._pods = pods
+
+    def changed(self, item: PodEvent) -> None:
+        if item.reason in self._REASONS:
+            self._pods.warn(item.involved_object.name, item.involved_object.uid, item.message)
+
+    def deleted(self, item: PodEvent, document: bytes) -> None:
+        pass  # Events only expire
+
+    def listed(self, items: list[PodEvent], version: int) -> None:
+        for item in items:
+            self.changed(item)
 
 
 def _own_key(metadata: Metadata) -> Key:

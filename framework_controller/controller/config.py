@@ -1,4 +1,4 @@
-"""The config file. Its keys are FrameworkController's."""
+"""The config file. All of FrameworkController's keys keep their meaning."""
 
 import re
 from collections.abc import Iterator
@@ -59,6 +59,8 @@ class Config(Record, frozen=True, kw_only=True):
     framework_min_retry_delay_sec_for_transient_conflict_failed: Seconds = 60
     framework_max_retry_delay_sec_for_transient_conflict_failed: Seconds = 900
     log_object_snapshot: SnapshotConfig = SnapshotConfig()
+    barrier_image: str = ""
+    cluster_domain: Annotated[str, Meta(pattern="^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$")] = "cluster.local"
     pod_failure_spec: tuple[FailureRule, ...] = DEFAULT_RULES
 
     @property
@@ -81,6 +83,8 @@ class Config(Record, frozen=True, kw_only=True):
             creation_timeout_sec=self.object_local_cache_creation_timeout_sec,
             completed_retain_sec=self.framework_completed_retain_sec,
             conflict_delay_sec=(shortest, longest),
+            barrier_image=self.barrier_image,
+            cluster_domain=self.cluster_domain,
         )
 
 

@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
 import structlog
 
 from framework_controller.api import names
+from framework_controller.api.core import ConfigMap, Pod, PodEvent
 from framework_controller.api.framework import decode_framework
-from framework_controller.controller.actions import DECODERS, children_path
-from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key
+from framework_controller.controller.actions import DECODERS, core_path
+from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key, PodEventSink
 from framework_controller.controller.config import Config
 from framework_controller.controller.executor import Executor
 from framework_controller.controller.metrics import Metrics
@@ -82,10 +84,14 @@ class Controller:
 def _informers(api: Api, cache: Cache, namespace: str | None) -> list[Informer[Any]]:
     """Pods are listed before ConfigMaps, so one that went with its ConfigMap is never seen to go alone."""
     labelled = {"labelSelector": names.FRAMEWORK_NAME}
+    pods: ChildSink[Pod] = ChildSink(cache, namespace, Kind.POD)
+    config_maps: ChildSink[ConfigMap] = ChildSink(cache, namespace, Kind.CONFIG_MAP)
+    warnings = {"fieldSelector": PodEventSink.SELECTOR}
     return [
         Informer(api, names.frameworks_path(namespace), {}, decode_framework, FrameworkSink(cache, namespace)),
-        *(
-            Informer(api, children_path(kind, namespace), labelled, DECODERS[kind], ChildSink(cache, namespace, kind))
-            for kind in (Kind.POD, Kind.CONFIG_MAP)
+        Informer(api, core_path("pods", namespace), labelled, DECODERS[Kind.POD], pods),
+        Informer(api, core_path("configmaps", namespace), labelled, DECODERS[Kind.CONFIG_MAP], config_maps),
+        Informer(
+            api, core_path("events", namespace), warnings, msgspec.json.Decoder(PodEvent).decode, PodEventSink(pods)
         ),
     ]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.api.status import FrameworkStatus
 from framework_controller.controller.actions import Actor
 from framework_controller.controller.cache import Cache, Entry, Key
 from framework_controller.controller.config import Config
@@ -25,6 +26,7 @@ from framework_controller.reconcile.framework import reconcile
 from framework_controller.reconcile.plan import DeleteFramework, LookUp, Plan
 
 WRITE_INTERVAL_SEC = 0.5  # between writes that nobody waits for
+MESSAGE_DELAY_SEC = 1.5  # more, if nothing but the explanation has changed
 _LONGEST_SLEEP_SEC = 3600.0  # deadlines are on the wall clock, which may jump
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"}
 
@@ -50,10 +52,13 @@ class Executor:
 
     async def process(self, key: Key) -> float | None:
         """Returns the seconds until the next pass is due."""
-        entry = self._cache.entries[key]
-        if not await self._freshen(key, entry):
+        entry, gangs = self._cache.entries[key], self._cache.gangs
+        exists = await self._freshen(key, entry)
+        framework, observed, now = entry.framework, entry.observed, self._clock()
+        gangs.note(key, framework if exists else None)
+        ruling = gangs.ruling(key, now)
+        if not exists:
             return None
-        framework, observed = entry.framework, entry.observed
         # What this pass will have taken into account. More may arrive while it awaits the server.
         unwatched = [(children, children.unwatched()) for children in map(entry.children, Kind)]
         if framework is None:
@@ -65,21 +70,22 @@ class Executor:
         if framework.status_problem:
             log.error("leaving a Framework alone", framework=str(key), cause=f"invalid {framework.status_problem}")
             return None
-
-        if not entry.visited and framework.status and self._clock() < self.predecessor_done_at:
+        if not entry.visited and framework.status and now < self.predecessor_done_at:
             observed.doubt_all(framework.status, self.predecessor_done_at)
         entry.visited = True
 
-        plan = reconcile(framework, observed, self._settings, self._clock(), self._rng)
-        changed = plan.status != framework.status
-        writes = plan.urgent or (changed and self._clock() >= entry.next_write_at)
+        plan = reconcile(framework, observed, self._settings, now, self._rng, ruling)
+        write_at = _write_time(entry, framework.status, plan)
+        writes = write_at is not None and write_at <= now
         if writes:
+            gangs.claim(key, framework, plan.status)
             await self._store(key, entry, framework, plan)
-        if writes or not changed:
+        if writes or write_at is None:
             needed = needed_uids(plan.status)
             for children, sightings in unwatched:
                 children.forget(sightings, needed)
             observed.refusals.clear()
+            observed.follow((framework.metadata.uid, plan.status.attempt_status.id, plan.status.completion_time))
 
         actor = Actor(self._api, self._clock, entry, framework.metadata)
         for result in await asyncio.gather(*map(actor.perform, plan.actions), return_exceptions=True):
@@ -87,7 +93,7 @@ class Executor:
                 raise result
         if writes or (plan.actions and plan.actions != (DeleteFramework(),)):
             return 0
-        due = [moment for moment in (plan.wake_at, entry.next_write_at if changed else None) if moment is not None]
+        due = [moment for moment in (plan.wake_at, write_at, gangs.next_moment(key, now)) if moment is not None]
         return min(max(min(due) - self._clock(), 0), _LONGEST_SLEEP_SEC) if due else None
 
     async def _freshen(self, key: Key, entry: Entry) -> bool:
@@ -142,4 +148,16 @@ class Executor:
             entry.offer(replace(framework, metadata=metadata, metadata_json=metadata_json, status=status))
         # A large status takes long to write, so it is written less often.
         entry.next_write_at = self._clock() + max(WRITE_INTERVAL_SEC, 3 * (self._clock() - began))
+        self._cache.gangs.note(key, entry.framework)
         self._reporter.stored(framework, status, plan.notices)
+        self._reporter.explain(framework, [cause for cause in plan.causes if cause.reason not in entry.told])
+        entry.told = frozenset(cause.reason for cause in plan.causes)
+
+
+def _write_time(entry: Entry, stored: FrameworkStatus | None, plan: Plan) -> float | None:
+    if plan.urgent or stored is None:
+        return 0
+    if plan.status == stored:
+        return None
+    only_words = replace(plan.status, message=stored.message, conditions=stored.conditions) == stored
+    return entry.next_write_at + (MESSAGE_DELAY_SEC if only_words else 0)

@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from framework_controller.api.framework import Framework
-from framework_controller.api.status import State
+from framework_controller.api.status import GangPhase, State
 
 _PREFIX = "frameworkcontroller"
 _WAIT_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 4 * 3600, 24 * 3600)
@@ -25,6 +25,13 @@ class Metrics:
         self.time_to_start = Histogram(
             f"{_PREFIX}_time_to_start_seconds",
             "From the start of an attempt until its first task runs.",
+            buckets=_WAIT_BUCKETS,
+            registry=registry,
+        )
+        self.gang_wait = Histogram(
+            f"{_PREFIX}_gang_wait_seconds",
+            "From a gang's submission, or its last failure, until its admission.",
+            ["queue"],
             buckets=_WAIT_BUCKETS,
             registry=registry,
         )
@@ -57,3 +64,13 @@ class _Census(Collector):
         for state in State:
             by_state.add_metric([state.value], states[state])
         yield by_state
+        phases = Tally(
+            (each.spec.gang.queue, each.status.gang.phase)
+            for each in frameworks
+            if each.spec.gang and each.status and each.status.gang and each.status.state is not State.COMPLETED
+        )
+        gangs = GaugeMetricFamily(f"{_PREFIX}_gangs", "Unfinished gangs.", labels=["queue", "phase"])
+        for queue in {queue for queue, _ in phases}:
+            for phase in GangPhase:
+                gangs.add_metric([queue, phase.value], phases[queue, phase])
+        yield gangs

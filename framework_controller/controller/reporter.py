@@ -1,13 +1,16 @@
 """Tell the world what a stored status says has happened: in the log, as Events and in the metrics."""
 
+from datetime import datetime
+
 import structlog
 
-from framework_controller.api import names
+from framework_controller.api import codes, names
 from framework_controller.api.framework import Framework
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, State
 from framework_controller.controller.metrics import Metrics
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.kube.events import Event, EventSender
+from framework_controller.reconcile.explain.cause import Cause
 from framework_controller.reconcile.plan import FrameworkRetried, Notice, TaskRetried
 
 log = structlog.get_logger()
@@ -27,11 +30,17 @@ class Reporter:
         before = framework.status
         for after in (*(each.before for each in notices if isinstance(each, FrameworkRetried)), status):
             if before and before.attempt_status.id != after.attempt_status.id:
-                self._metrics.retries.labels("framework").inc()
-                self._tell(framework, "Retrying", f"Attempt {before.attempt_status.id} is followed by another")
+                outcome = before.attempt_status.completion_status
+                if outcome and outcome.code not in codes.PAUSES:
+                    self._metrics.retries.labels("framework").inc()
+                    self._tell(framework, "Retrying", f"Attempt {before.attempt_status.id} is followed by another")
                 before = None
             self._report_attempt(framework, before, after)
             before = after
+
+    def explain(self, framework: Framework, new_causes: list[Cause]) -> None:
+        for cause in new_causes:
+            self._tell(framework, cause.reason, cause.text, warning=cause.stalls or cause.reason == "PodWarning")
 
     def _report_attempt(self, framework: Framework, before: FrameworkStatus | None, after: FrameworkStatus) -> None:
         was, attempt = before.attempt_status if before else None, after.attempt_status
@@ -43,11 +52,17 @@ class Reporter:
             log.info(after.state.value, framework=key, attempt=attempt.id, **fields)
         if attempt.config_map_uid and not (was and was.config_map_uid):
             self._tell(framework, "AttemptStarted", f"Attempt {attempt.id} has started")
+        if (gang := framework.spec.gang) and attempt.admit_time and not (was and was.admit_time):
+            waited = (attempt.admit_time - _queued_at(after)).total_seconds()
+            self._metrics.gang_wait.labels(gang.queue).observe(waited)
+            self._tell(framework, "Admitted", f"Every pod has a node, after {waited:.0f} s in queue {gang.queue}")
         if attempt.run_time and not (was and was.run_time):
             self._metrics.time_to_start.observe((attempt.run_time - attempt.start_time).total_seconds())
         if outcome and not (was and was.completion_status):
             self._metrics.outcomes.labels(outcome.code, outcome.phrase).inc()
-            if not outcome.succeeded:
+            if outcome.code in codes.PAUSES:
+                self._tell(framework, outcome.phrase, outcome.diagnostics)
+            elif not outcome.succeeded:
                 self._tell(framework, "AttemptFailed", f"Attempt {attempt.id}: {_describe(outcome)}", warning=True)
         if outcome and changed_state and after.state is State.COMPLETED:
             self._tell(framework, outcome.type.name, _describe(outcome), warning=not outcome.succeeded)
@@ -70,6 +85,11 @@ class Reporter:
         )
 
 
+def _queued_at(status: FrameworkStatus) -> datetime:
+    """Yields begin new attempts, but not a new wait."""
+    last = status.previous_attempts[-1].completion_time if status.previous_attempts else None
+    return last or status.start_time
+
+
 def _describe(outcome: FrameworkOutcome) -> str:
-    task = f" in {outcome.trigger.task_role_name}-{outcome.trigger.task_index}" if outcome.trigger else ""
-    return f"{outcome.phrase} ({outcome.code}){task}: {outcome.diagnostics}"
+    return f"{outcome.summary}: {outcome.diagnostics}"

@@ -9,6 +9,7 @@ from framework_controller.api.status import RoleStatus, TaskStatus
 from framework_controller.controller.config import SnapshotConfig
 from framework_controller.reconcile import manifests
 from framework_controller.reconcile.plan import FrameworkRetried, Notice, TaskRemoved, TaskRetried
+from framework_controller.reconcile.template import BadTemplate
 
 _POD_ONLY_KEYS = (names.POD_NAME, names.TASK_UID, names.TASK_ATTEMPT_ID)
 
@@ -49,7 +50,7 @@ def _task_object(framework: Framework, role: RoleStatus, task: TaskStatus) -> by
     spec = next((each.task for each in framework.spec.task_roles if each.name == role.name), None)
     try:
         pod = manifests.pod_metadata(framework.metadata, attempt, role, task, spec.pod if spec else {})
-    except manifests.BadTemplate:
+    except BadTemplate:
         pod = manifests.pod_metadata(framework.metadata, attempt, role, task, {})
     metadata = {
         "name": pod["name"],

@@ -14,7 +14,7 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
-from framework_controller.kube.wire import LineSplitter
+from framework_controller.kube.wire import LineSplitter, warning_text
 from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC, Writes
 
 _CLIENT_SLACK_SEC = 5
@@ -34,6 +34,7 @@ class Api(Protocol):
         body: bytes | None = None,
         query: Query | None = None,
         headers: Query | None = None,
+        warnings: list[str] | None = None,
     ) -> bytes: ...
 
     def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]: ...
@@ -93,7 +94,9 @@ class Connection:
         body: bytes | None = None,
         query: Query | None = None,
         headers: Query | None = None,
+        warnings: list[str] | None = None,
     ) -> bytes:
+        """The server's warnings are added to `warnings`."""
         if self._rate_limit:
             await self._rate_limit.wait()
         query = {**(query or {}), "timeout": f"{REQUEST_TIMEOUT_SEC}s"}
@@ -109,6 +112,8 @@ class Connection:
                     self.on_request_end(method, error.status, loop.time() - began)
                     raise
             self.on_request_end(method, response.status, loop.time() - began)
+            if warnings is not None:
+                warnings += map(warning_text, response.headers.getall("Warning", ()))
             return reply
 
     async def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]:

@@ -25,6 +25,11 @@ class LineSplitter:
         return [line for line in ends if line]
 
 
+def warning_text(header: str) -> str:
+    """The text of a header such as `299 - "unknown field \\"x\\""`."""
+    return re.sub(r"\\(.)", r"\1", header.partition('"')[2].rpartition('"')[0]) or header
+
+
 def decode_any_depth(decode: Callable[[bytes], T], document: bytes) -> T:
     """The server stores deeper nesting than Python decodes, and one such object must not spoil a whole list.
 

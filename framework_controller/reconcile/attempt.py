@@ -17,10 +17,10 @@ from framework_controller.api.status import (
     TaskOutcome,
     TaskStatus,
 )
-from framework_controller.reconcile import completion, lifecycle, manifests, rescale, task
-from framework_controller.reconcile.children import Kind, Presence
+from framework_controller.reconcile import completion, controls, evidence, launch, lifecycle, rescale, task
+from framework_controller.reconcile.children import Presence
+from framework_controller.reconcile.gang import placement
 from framework_controller.reconcile.lifecycle import end, move, with_attempt
-from framework_controller.reconcile.plan import Create
 from framework_controller.reconcile.turn import Turn
 
 _STOPPED = codes.STOPPED.outcome(FrameworkOutcome, "The Framework was asked to stop")
@@ -31,7 +31,6 @@ _NEVER_SEEN = codes.CONFIG_MAP_NEVER_SEEN.outcome(
 _ATTEMPT_ENDED = codes.ATTEMPT_ENDED.outcome(TaskOutcome, "Stopped because the Framework's attempt ended")
 
 _ACTIVE_STATES = (State.PREPARING, State.RUNNING)
-_CONFIG_MAP_GROUP = "the ConfigMap"
 
 
 def new_attempt(turn: Turn, number: int) -> FrameworkAttempt:
@@ -45,37 +44,33 @@ def new_attempt(turn: Turn, number: int) -> FrameworkAttempt:
 
 def run(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
     """Take the attempt as far as it can go now, which is AttemptCompleted at most."""
+    specs = {role.name: role.task for role in turn.framework.spec.task_roles}
     status = _observe_config_map(turn, status)
     owner = status.attempt_status
-    status = _each_task(status, lambda _, each: task.observe(turn, owner, each))
-    status = _decide(turn, status)
-    ending = status.attempt_status.completion_status is not None
-    if ending:
+    status = _each_task(status, lambda role, each: task.observe(turn, owner, role.name, each, specs.get(role.name)))
+    status = placement.follow_outcome(turn, _decide(turn, status))
+    owner = status.attempt_status
+    if ending := owner.completion_status is not None:
         status = _each_task(status, lambda _, each: end(turn, each, _ATTEMPT_ENDED))
-    specs = {} if ending else {role.name: role.task for role in turn.framework.spec.task_roles}
-    status = _each_task(status, lambda role, each: task.advance(turn, role, each, specs.get(role.name)))
+        specs.clear()
+    status = _each_task(status, lambda role, each: task.advance(turn, owner, role, each, specs.get(role.name)))
     status = with_attempt(status, task_role_statuses=rescale.drop_scaled_away(turn, status.attempt_status.roles))
-    has_strays = _delete_stray_pods(turn, status.attempt_status)
-
+    status = evidence.collect(turn, status)
     attempt = status.attempt_status
+    has_strays = _delete_stray_pods(turn, attempt)
+
     if ending:
         # Pods are deleted directly and first: the garbage collector is slow, and only the backstop.
-        if has_strays or any(each.state is not State.COMPLETED for each in all_tasks(attempt)):
+        if has_strays or any(each.state is not State.COMPLETED for each in attempt.tasks):
             return status
         config_maps = turn.observed.config_maps
-        return lifecycle.dispose(turn, status, config_maps, attempt.config_map_name, attempt.config_map_uid, None)
-    if status.state is State.CREATION_PENDING:
-        _create_config_map(turn, attempt)
+        status = lifecycle.dispose(turn, status, config_maps, attempt.config_map_name, attempt.config_map_uid, None)
+        return placement.follow_outcome(turn, status)
+    if status.state is State.CREATION_PENDING and not has_strays:
+        launch.config_map(turn, status)
     elif status.state in _ACTIVE_STATES and _config_map_is_present(turn, attempt):
-        roles = (
-            task.launch(turn, attempt, role, specs[role.name]) if role.name in specs else role for role in attempt.roles
-        )
-        status = with_attempt(status, task_role_statuses=tuple(roles))
+        status = launch.tasks(turn, status)
     return status
-
-
-def all_tasks(attempt: FrameworkAttempt) -> list[TaskStatus]:
-    return [each for role in attempt.roles for each in role.task_statuses]
 
 
 def needed_uids(status: FrameworkStatus) -> set[str | None]:
@@ -83,7 +78,7 @@ def needed_uids(status: FrameworkStatus) -> set[str | None]:
     attempt = status.attempt_status
     if status.state in CHILDLESS_STATES:
         return set()
-    pods = {each.attempt_status.pod_uid for each in all_tasks(attempt) if each.state not in CHILDLESS_STATES}
+    pods = {each.attempt_status.pod_uid for each in attempt.tasks if each.state not in CHILDLESS_STATES}
     return pods | {attempt.config_map_uid}
 
 
@@ -122,14 +117,19 @@ def _decide(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
     if framework.spec.execution_type is ExecutionType.STOP:
         return end(turn, status, _STOPPED)
     status = with_attempt(status, task_role_statuses=rescale.follow_spec(turn, status.attempt_status.roles))
-    if status.state not in _ACTIVE_STATES:
-        return status
-    if any(each.state is State.RUNNING for each in all_tasks(status.attempt_status)):
-        status = move(turn, status, State.RUNNING)
-    if not _config_map_is_present(turn, status.attempt_status):
-        return status  # it may have taken the pods with it
-    outcome = completion.judge(framework.spec, status.attempt_status.roles)
-    return end(turn, status, outcome) if outcome else status
+    if status.state in _ACTIVE_STATES:
+        if any(each.state is State.RUNNING for each in status.attempt_status.tasks):
+            status = move(turn, status, State.RUNNING)
+        if not _config_map_is_present(turn, status.attempt_status):
+            return status  # it may have taken the pods with it
+        status = placement.yield_if_disturbed(turn, status)
+        if outcome := completion.judge(framework.spec, status.attempt_status.roles):
+            status = end(turn, status, outcome)
+    # Work that is done wins over every limit.
+    for step in (controls.enforce, placement.advance, controls.note_admission):
+        if status.attempt_status.completion_status is None:
+            status = step(turn, status)
+    return status
 
 
 def _config_map_is_present(turn: Turn, attempt: FrameworkAttempt) -> bool:
@@ -137,23 +137,18 @@ def _config_map_is_present(turn: Turn, attempt: FrameworkAttempt) -> bool:
     return sighting is not None and sighting.present
 
 
-def _create_config_map(turn: Turn, attempt: FrameworkAttempt) -> None:
-    name = attempt.config_map_name
-    wanted = turn.framework.spec.execution_type is ExecutionType.START
-    if wanted and lifecycle.may_create(turn, turn.observed.config_maps, name, _CONFIG_MAP_GROUP):
-        manifest = manifests.config_map(turn.framework.metadata, attempt)
-        turn.act(Create(Kind.CONFIG_MAP, name, manifest, _CONFIG_MAP_GROUP))
-
-
 def _delete_stray_pods(turn: Turn, attempt: FrameworkAttempt) -> bool:
-    recorded = {each.attempt_status.pod_uid for each in all_tasks(attempt)}
+    recorded = {each.attempt_status.pod_uid for each in attempt.tasks}
     timeouts = {role.name: role.pod_graceful_deletion_timeout_sec for role in attempt.roles}
     found = False
     for sighting in turn.observed.pods:
         if sighting.uid in recorded or not sighting.present or sighting.latest is None:
             continue
         metadata = sighting.latest.metadata
-        if metadata.controlled_by(attempt.config_map_uid) and metadata.annotations.get(names.POD_NAME) == metadata.name:
+        was_kept = metadata.controlled_by(turn.framework.metadata.uid)
+        if (was_kept or metadata.controlled_by(attempt.config_map_uid)) and metadata.annotations.get(
+            names.POD_NAME
+        ) == metadata.name:
             timeout = timeouts.get(metadata.annotations.get(names.TASKROLE_NAME, ""))
             lifecycle.delete_stray(turn, turn.observed.pods, sighting, timeout)
             found = True

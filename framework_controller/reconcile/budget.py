@@ -1,17 +1,13 @@
 """Make a status fit into etcd. Actions wait for the status, so one too large to store would block even Stop."""
 
-import json
-from typing import Any, TypeVar
-
 import msgspec
 from msgspec.structs import replace
 
 from framework_controller.api import compression
 from framework_controller.api.framework import Framework
-from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, TaskOutcome, TaskStatus
-from framework_controller.reconcile.attempt import all_tasks
-from framework_controller.reconcile.failures import MATCHED, UNMATCHED
+from framework_controller.api.status import FailedTask, FrameworkStatus, TaskStatus
 from framework_controller.reconcile.lifecycle import with_attempt
+from framework_controller.reconcile.trimming import tail, trim_diagnostics
 
 OBJECT_BYTES = 1536 * 1024  # etcd's default limit on a request
 _SPARE_BYTES = 64 * 1024  # for managedFields and users' later edits
@@ -19,8 +15,6 @@ _SPARE_BYTES = 64 * 1024  # for managedFields and users' later edits
 # Characters kept of each message: of the tasks in general, and of the one that ended the attempt.
 _CUTS = ((None, None), (1024, None), (256, None), (64, None), (0, None), (0, 1024), (0, 0))
 _BEST_TEXT_RATIO = 8  # more text than this many times the room is not worth trying to compress
-
-AnyOutcome = TypeVar("AnyOutcome", TaskOutcome, FrameworkOutcome)
 
 
 def fit(framework: Framework, status: FrameworkStatus, compress: bool) -> tuple[FrameworkStatus, bytes]:
@@ -50,7 +44,7 @@ def _stored_size(encoded: bytes) -> int:
 
 
 def _text_length(status: FrameworkStatus) -> int:
-    outcomes = (task.attempt_status.completion_status for task in all_tasks(status.attempt_status))
+    outcomes = (task.attempt_status.completion_status for task in status.attempt_status.tasks)
     return sum(len(outcome.diagnostics) for outcome in outcomes if outcome)
 
 
@@ -68,8 +62,26 @@ def _trim(status: FrameworkStatus, others: int, trigger_limit: int | None) -> Fr
         for role in status.attempt_status.roles
     )
     if outcome and trigger_limit is not None:
-        outcome = _trim_diagnostics(outcome, trigger_limit)
+        outcome = trim_diagnostics(outcome, trigger_limit)
+    if trigger_limit is not None:
+        status = _trim_history(status, trigger_limit // 4)
     return with_attempt(status, task_role_statuses=roles, completion_status=outcome)
+
+
+def _trim_history(status: FrameworkStatus, limit: int) -> FrameworkStatus:
+    def trimmed(failures: tuple[FailedTask, ...]) -> tuple[FailedTask, ...]:
+        return tuple(replace(each, log_tail=tail(each.log_tail, limit)) for each in failures)
+
+    history = tuple(
+        replace(
+            each,
+            completion_status=trim_diagnostics(each.completion_status, limit),
+            failed_tasks=trimmed(each.failed_tasks),
+        )
+        for each in status.previous_attempts
+    )
+    status = replace(status, previous_attempts=history)
+    return with_attempt(status, failed_tasks=trimmed(status.attempt_status.failed_tasks))
 
 
 def _trim_task(task: TaskStatus, limit: int | None) -> TaskStatus:
@@ -77,25 +89,6 @@ def _trim_task(task: TaskStatus, limit: int | None) -> TaskStatus:
     if outcome is None or limit is None:
         return task
     if pod := outcome.pod:
-        containers = tuple(replace(each, message=_tail(each.message, limit)) for each in pod.containers)
+        containers = tuple(replace(each, message=tail(each.message, limit)) for each in pod.containers)
         outcome = replace(outcome, pod=replace(pod, message=pod.message[:limit], containers=containers))
-    return with_attempt(task, completion_status=_trim_diagnostics(outcome, limit))
-
-
-def _trim_diagnostics(outcome: AnyOutcome, limit: int) -> AnyOutcome:
-    text = outcome.diagnostics
-    prefix = next((each for each in (MATCHED, UNMATCHED) if text.startswith(each)), None)
-    if len(text) <= limit or prefix is None:
-        return replace(outcome, diagnostics=text[: max(limit, 128)] if prefix is None else text)
-
-    def trim_message(fields: dict[str, Any]) -> dict[str, Any]:
-        return fields | {"message": _tail(fields["message"], limit)} if "message" in fields else fields
-
-    # Clients parse this JSON, so it is cut inside its strings.
-    fields = json.loads(text.removeprefix(prefix), object_hook=trim_message)
-    return replace(outcome, diagnostics=prefix + msgspec.json.encode(fields).decode())
-
-
-def _tail(message: str, limit: int) -> str:
-    """The end of a log is where its error is."""
-    return message[max(len(message) - limit, 0) :]
+    return with_attempt(task, completion_status=trim_diagnostics(outcome, limit))

@@ -36,6 +36,7 @@ class Sighting(Generic[AnyChild]):
     first_ending: AnyChild | None = None
     deletion_asked: bool = False
     deletion_forced: bool = False
+    warning: str = ""  # the latest Event about a pod's volumes or network
 
     @property
     def present(self) -> bool:

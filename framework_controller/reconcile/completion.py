@@ -37,6 +37,12 @@ def judge(spec: FrameworkSpec, roles: tuple[RoleStatus, ...]) -> FrameworkOutcom
             if 1 <= needed <= len(counted):
                 message = f"{word}TaskCount {len(counted)} has reached Min{word}TaskCount {needed} in the TaskRole"
                 verdicts.append((counted[needed - 1], message))
+        if indexes := set(policy.succeeded_task_indexes or ()):
+            named = [task for task in finished if task.index in indexes]
+            if loser := next((task for task in named if not task.outcome.succeeded), None):
+                verdicts.append((loser, "A task of succeededTaskIndexes has failed"))
+            elif len(named) == len(indexes):
+                verdicts.append((named[-1], "Every task of succeededTaskIndexes has succeeded"))
 
     if verdicts:
         task, message = min(verdicts, key=lambda verdict: verdict[0].order)

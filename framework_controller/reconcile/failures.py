@@ -8,7 +8,7 @@ import re2
 from msgspec.structs import replace
 
 from framework_controller.api import codes
-from framework_controller.api.core import ContainerStatus, Pod
+from framework_controller.api.core import ContainerStatus, Pod, Terminated
 from framework_controller.api.failure_spec import BUILT_IN_RULES, ContainerPattern, FailureRule, PodPattern, is_reserved
 from framework_controller.api.status import ContainerResult, PodResult, TaskOutcome
 from framework_controller.errors import UserError
@@ -23,12 +23,25 @@ def ended_by_itself(pod: Pod) -> bool:
     """Given the first state in which a pod was finished or being deleted: did its containers end first?"""
     began = pod.metadata.deletion_began
     if began is None:
-        return pod.finished
-    if not pod.finished or pod.finished_at is None or pod.has_condition("DisruptionTarget"):
+        return pod.verdict is not None
+    if pod.verdict is None or pod.finished_at is None or pod.has_condition("DisruptionTarget"):
         return False
     ended = pod.finished_at.timestamp()
     # Times are whole seconds. On a tie the grace period tells: the server gives none to a finished pod.
     return ended < began or (ended == began and not pod.metadata.deletion_grace_period_seconds)
+
+
+def crash_loop(pod: Pod, max_restarts: int) -> TaskOutcome | None:
+    """The outcome of a pod in which a container has failed again after that many restarts."""
+    for container in pod.own_containers:
+        state = container.state
+        crash = state.terminated or container.last_state.terminated
+        failures = container.restart_count + (state.running is None)
+        if crash and crash.exit_code and failures > max_restarts:
+            cause = f"Container {container.name} exited with {crash.exit_code} after {max_restarts} restarts"
+            result = PodResult(containers=(_container_result(container.name, crash),))
+            return replace(codes.RESTARTS_EXCEEDED.outcome(TaskOutcome, cause), pod=result)
+    return None
 
 
 class Classifier:
@@ -48,7 +61,7 @@ class Classifier:
 
     def outcome(self, pod: Pod) -> TaskOutcome:
         result = _result(pod)
-        if pod.status.phase == "Succeeded":
+        if pod.verdict == "Succeeded":
             return replace(codes.SUCCEEDED.outcome(TaskOutcome, "Pod succeeded"), pod=result)
         for rule in self._rules:
             for pattern in rule.pod_patterns:
@@ -126,12 +139,12 @@ def _regex_sources(rule: FailureRule) -> Iterator[tuple[str, str]]:
 
 
 def _result(pod: Pod) -> PodResult:
-    containers = tuple(
-        ContainerResult(name=each.name, reason=end.reason, message=end.message, signal=end.signal, code=end.exit_code)
-        for each in pod.containers
-        if (end := each.state.terminated)
-    )
+    containers = tuple(_container_result(each.name, end) for each in pod.containers if (end := each.state.terminated))
     return PodResult(reason=pod.status.reason, message=pod.status.message, containers=containers)
+
+
+def _container_result(name: str, end: Terminated) -> ContainerResult:
+    return ContainerResult(name=name, reason=end.reason, message=end.message, signal=end.signal, code=end.exit_code)
 
 
 def _unrecognized(pod: Pod) -> codes.Code:

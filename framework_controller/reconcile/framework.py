@@ -8,7 +8,10 @@ from framework_controller.api.addresses import is_full, tasks_in_spec, usable_ad
 from framework_controller.api.framework import Framework
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, State, TaskStatus
-from framework_controller.reconcile import attempt, lifecycle, retry
+from framework_controller.reconcile import attempt, controls, evidence, lifecycle, retry
+from framework_controller.reconcile.explain import framework as explain
+from framework_controller.reconcile.gang import placement
+from framework_controller.reconcile.gang.arbiter import Ruling
 from framework_controller.reconcile.lifecycle import move
 from framework_controller.reconcile.observed import Observed
 from framework_controller.reconcile.plan import DeleteFramework, FrameworkRetried, Plan
@@ -18,21 +21,33 @@ from framework_controller.reconcile.turn import Settings, Turn
 _PASSING_STATES = (State.CREATION_REQUESTED, State.DELETION_REQUESTED, State.DELETING)
 
 
-def reconcile(framework: Framework, observed: Observed, settings: Settings, now: float, rng: random.Random) -> Plan:
-    turn = Turn(framework, observed, settings, now, rng)
+def reconcile(
+    framework: Framework,
+    observed: Observed,
+    settings: Settings,
+    now: float,
+    rng: random.Random,
+    ruling: Ruling | None = None,
+) -> Plan:
+    turn = Turn(framework, observed, settings, now, rng, ruling or Ruling())
     stored = framework.status
     status = stored or FrameworkStatus(
         start_time=turn.stamp, transition_time=turn.stamp, attempt_status=attempt.new_attempt(turn, 0)
     )
     if status.state is not State.COMPLETED:
-        status = _with_counts(turn, _run_attempts(turn, status))
+        status = _run_attempts(turn, status if status.gang else placement.join_queue(turn, status))
+        status = explain.describe(turn, _with_counts(turn, controls.count_active_time(turn, status)))
+    # One that another controller completed is left as it is.
+    if status is not stored or status.observed_generation is not None:
+        status = replace(status, observed_generation=framework.metadata.generation)
     _delete_stray_config_maps(turn, status)
     if status.state is State.COMPLETED and not framework.metadata.deleting:
         completed = status.completion_time or status.transition_time
-        if turn.reached(completed.timestamp() + settings.completed_retain_sec):
+        own = framework.spec.completed_retain_sec
+        if turn.reached(completed.timestamp() + (settings.completed_retain_sec if own is None else own)):
             turn.act(DeleteFramework())
     urgent = turn.urgent or stored is None or _is_awaited(stored, status)
-    return Plan(status, urgent, tuple(turn.actions), tuple(turn.notices), turn.wake_at)
+    return Plan(status, urgent, tuple(turn.actions), tuple(turn.notices), tuple(turn.causes), turn.wake_at)
 
 
 def _run_attempts(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
@@ -46,15 +61,16 @@ def _run_attempts(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
         if decision is None:
             return move(turn, status, State.COMPLETED)
         status = retry.schedule(turn, status, decision)
-        # Stop does not wait: the next attempt is there only to end with it.
-        stopping = framework.spec.execution_type is ExecutionType.STOP
+        # Stop and the deadline do not wait: the next attempt is there only to end with them.
+        stopping = framework.spec.execution_type is ExecutionType.STOP or controls.is_past_deadline(turn, status)
         if not stopping and (framework.metadata.deleting or not retry.is_due(turn, status)):
             return status
         turn.notify(FrameworkRetried(status))
         counts = retry.counts_after(status, decision)
         following = attempt.new_attempt(turn, counts.total_retried_count)
-        status = replace(status, retry_policy_status=counts, attempt_status=following)
-        status = move(turn, status, State.CREATION_PENDING)
+        status = replace(evidence.archive(status), retry_policy_status=counts, attempt_status=following, warnings=())
+        status = placement.join_queue(turn, move(turn, status, State.CREATION_PENDING))
+        turn.ruling = Ruling()  # it was for the attempt before
 
 
 def _delete_stray_config_maps(turn: Turn, status: FrameworkStatus) -> None:
@@ -74,10 +90,8 @@ def _with_counts(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
 
 
 def _is_ready(turn: Turn, task: TaskStatus) -> bool:
-    if task.state is not State.RUNNING:
-        return False
-    sighting = turn.observed.pods.find(task.attempt_status.pod_name, task.attempt_status.pod_uid or "")
-    return bool(sighting and sighting.latest and sighting.latest.has_condition("Ready"))
+    pod = turn.observed.pod_of(task) if task.state is State.RUNNING else None
+    return pod is not None and pod.has_condition("Ready")
 
 
 def _is_awaited(stored: FrameworkStatus, status: FrameworkStatus) -> bool:

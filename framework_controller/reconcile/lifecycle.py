@@ -23,7 +23,7 @@ from framework_controller.api import names
 from framework_controller.api.core import Pod
 from framework_controller.api.status import FrameworkStatus, Outcome, State, TaskStatus
 from framework_controller.reconcile.children import AnyChild, Children, Presence, Sighting
-from framework_controller.reconcile.plan import Delete, LookUp, RestoreLabel
+from framework_controller.reconcile.plan import Delete, LookUp, Patch
 from framework_controller.reconcile.turn import Turn
 
 Holder = TypeVar("Holder", FrameworkStatus, TaskStatus)
@@ -66,7 +66,8 @@ def locate(
     elif sighting and sighting.latest and sighting.presence is Presence.REPLIED:
         label = sighting.latest.metadata.labels.get(names.FRAMEWORK_NAME)
         if label != turn.framework.metadata.name:
-            turn.act(RestoreLabel(children.kind, name, sighting.uid))
+            labels = {names.FRAMEWORK_NAME: turn.framework.metadata.name}
+            turn.patch(Patch(children.kind, name, sighting.uid, "label", {"metadata": {"labels": labels}}))
     return sighting
 
 
@@ -84,8 +85,7 @@ def await_watch(turn: Turn, holder: Holder, on_timeout: Outcome) -> Holder:
 def may_create(turn: Turn, children: Children[AnyChild], name: str, group: str) -> bool:
     if turn.framework.metadata.deleting or not turn.has_room or children.is_taken(name):
         return False
-    holds = turn.observed.holds
-    return all(turn.reached(holds[key].until) for key in (group, name) if key in holds)
+    return turn.is_free(group) and turn.is_free(name)
 
 
 def dispose(

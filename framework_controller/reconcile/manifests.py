@@ -1,27 +1,25 @@
 """The ConfigMap of a Framework's attempt, and the pod of a task's."""
 
 import re
-from typing import Any, TypeVar
 
 import msgspec
 
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.status import FrameworkAttempt, RoleStatus, TaskStatus
-
-Json = dict[str, Any]
-Shape = TypeVar("Shape", list[Any], Json)
+from framework_controller.reconcile.template import Json, add_variables, containers, objects, part, plain_variables
 
 _LABEL_KEYS = (names.FRAMEWORK_NAME, names.TASKROLE_NAME, names.TASK_INDEX)
 _PLACEHOLDER_KEYS = (*_LABEL_KEYS, names.FRAMEWORK_NAMESPACE, names.CONFIGMAP_NAME, names.POD_NAME)
+_IDENTITY_KEYS = (
+    *_PLACEHOLDER_KEYS,
+    *(names.FRAMEWORK_UID, names.FRAMEWORK_ATTEMPT_ID, names.FRAMEWORK_ATTEMPT_INSTANCE_UID, names.CONFIGMAP_UID),
+    *(names.TASKROLE_UID, names.TASK_UID, names.TASK_ATTEMPT_ID),
+)
 _PLACEHOLDER = re.compile(rb"\{\{(%s)\}\}" % "|".join(_PLACEHOLDER_KEYS).encode())
 
 # A template pasted from a live pod has these, and the server refuses to create a pod with some of them.
 _SERVER_OWNED = ("uid", "resourceVersion", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds")
-
-
-class BadTemplate(Exception):
-    """A part of the template that must be added to has the wrong shape."""
 
 
 def config_map(framework: Metadata, attempt: FrameworkAttempt) -> Json:
@@ -33,29 +31,44 @@ def config_map(framework: Metadata, attempt: FrameworkAttempt) -> Json:
             "namespace": framework.namespace,
             "labels": {names.FRAMEWORK_NAME: framework.name},
             "annotations": _attempt_identity(framework, attempt),
-            "ownerReferences": [_controller(names.API_VERSION, names.KIND, framework.name, framework.uid)],
+            "ownerReferences": [owner_framework(framework)],
             "finalizers": ["foregroundDeletion"],
         },
     }
 
 
-def pod(framework: Metadata, attempt: FrameworkAttempt, role: RoleStatus, task: TaskStatus, template: Json) -> Json:
+def draft_pod(
+    framework: Metadata, attempt: FrameworkAttempt, role: RoleStatus, task: TaskStatus, template: Json
+) -> Json:
+    """The template with the task's identity. Options may add to it before `finish_pod`."""
     identity = _task_identity(framework, attempt, role, task)
     filled = _fill_placeholders(template, identity)
     metadata = _pod_metadata(filled, identity)
-    owners = _objects(metadata, "ownerReferences", "metadata.")
+    owners = objects(metadata, "ownerReferences", "metadata.")
     metadata["ownerReferences"] = [
         *({**owner, "controller": False} if owner.get("controller") else owner for owner in owners),
-        _controller("v1", "ConfigMap", attempt.config_map_name, identity[names.CONFIGMAP_UID]),
+        owner_attempt(attempt),
     ]
-    spec = _part(filled, "spec", dict, "")
+    filled.pop("status", None)
+    # Misplaced keys go along, so that the server warns of them.
+    return filled | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": part(filled, "spec", dict, "")}
+
+
+def finish_pod(pod: Json) -> Json:
+    spec, annotations = pod["spec"], pod["metadata"]["annotations"]
     spec["restartPolicy"] = spec.get("restartPolicy") or "Never"
-    variables = _variables(identity)
-    for key in ("initContainers", "containers"):
-        for position, container in enumerate(_objects(spec, key, "spec.")):
-            container["env"] = variables + _part(container, "env", list, f"spec.{key}[{position}].")
-            container["terminationMessagePolicy"] = container.get("terminationMessagePolicy") or "FallbackToLogsOnError"
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    add_variables(spec, _variables({key: annotations[key] for key in _IDENTITY_KEYS}))
+    for container, _ in containers(spec):
+        container["terminationMessagePolicy"] = container.get("terminationMessagePolicy") or "FallbackToLogsOnError"
+    return pod
+
+
+def owner_framework(framework: Metadata) -> Json:
+    return _controller(names.API_VERSION, names.KIND, framework.name, framework.uid)
+
+
+def owner_attempt(attempt: FrameworkAttempt) -> Json:
+    return _controller("v1", "ConfigMap", attempt.config_map_name, attempt.config_map_uid or "")
 
 
 def pod_metadata(
@@ -93,7 +106,7 @@ def _task_identity(
 
 def _variables(identity: dict[str, str]) -> list[Json]:
     return [
-        *({"name": key, "value": value} for key, value in identity.items()),
+        *plain_variables(identity),
         {"name": names.POD_UID, "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}},
         {"name": names.TASK_ATTEMPT_INSTANCE_UID, "value": f"{identity[names.TASK_ATTEMPT_ID]}_$({names.POD_UID})"},
     ]
@@ -106,13 +119,13 @@ def _fill_placeholders(template: Json, identity: dict[str, str]) -> Json:
 
 
 def _pod_metadata(template: Json, identity: dict[str, str]) -> Json:
-    metadata = _part(template, "metadata", dict, "")
+    metadata = part(template, "metadata", dict, "")
     return {
         **{key: value for key, value in metadata.items() if key not in _SERVER_OWNED},
         "name": identity[names.POD_NAME],
         "namespace": identity[names.FRAMEWORK_NAMESPACE],
-        "labels": _part(metadata, "labels", dict, "metadata.") | {key: identity[key] for key in _LABEL_KEYS},
-        "annotations": _part(metadata, "annotations", dict, "metadata.") | identity,
+        "labels": part(metadata, "labels", dict, "metadata.") | {key: identity[key] for key in _LABEL_KEYS},
+        "annotations": part(metadata, "annotations", dict, "metadata.") | identity,
     }
 
 
@@ -125,20 +138,3 @@ def _controller(api_version: str, kind: str, name: str, uid: str) -> Json:
         "controller": True,
         "blockOwnerDeletion": True,
     }
-
-
-def _part(parent: Json, key: str, shape: type[Shape], path: str) -> Shape:
-    value = parent.get(key)
-    if value is None:
-        return shape()
-    if not isinstance(value, shape):
-        raise BadTemplate(f"task.pod.{path}{key} must be {'a list' if shape is list else 'a map'}")
-    return value
-
-
-def _objects(parent: Json, key: str, path: str) -> list[Json]:
-    items = _part(parent, key, list, path)
-    for position, item in enumerate(items):
-        if not isinstance(item, dict):
-            raise BadTemplate(f"task.pod.{path}{key}[{position}] must be a map")
-    return items

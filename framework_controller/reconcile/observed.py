@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from framework_controller.api import codes
 from framework_controller.api.core import ConfigMap, Pod
-from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, TaskOutcome
+from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, TaskOutcome, TaskStatus
 from framework_controller.reconcile.children import Children, Kind
-from framework_controller.reconcile.plan import Create
+from framework_controller.reconcile.plan import Create, Ensure
 
 FIRST_HOLD_SEC = 0.25
 LONGEST_HOLD_SEC = 5.0
@@ -20,19 +20,38 @@ _WRONG_TYPE = "cannot be handled as a Pod"
 
 @dataclass(frozen=True)
 class Hold:
-    """Creation was refused for a reason that may pass."""
+    """A request was refused, and is not repeated for a while."""
 
     until: float
     seconds: float
     reason: str
+    is_final: bool  # the server understood it, and said no
 
 
 @dataclass
 class Observed:
     config_maps: Children[ConfigMap] = field(default_factory=lambda: Children(Kind.CONFIG_MAP))
     pods: Children[Pod] = field(default_factory=lambda: Children(Kind.POD))
-    holds: dict[str, Hold] = field(default_factory=dict)  # by Create.group, or by Create.name if that is taken
+    holds: dict[str, Hold] = field(default_factory=dict)  # by Create.group, Create.name if that is taken, or key
     refusals: dict[tuple[str, int], TaskOutcome] = field(default_factory=dict)  # by Create.task_attempt
+    warnings: dict[str, list[str]] = field(default_factory=dict)  # by Create.group, from the latest reply
+    ensured: dict[str, Ensure] = field(default_factory=dict)  # by key
+    nudges: dict[str, tuple[str, int, float]] = field(default_factory=dict)  # by UID: the news, how often, and when
+    access: dict[str, tuple[bool | None, float]] = field(default_factory=dict)  # by account: allowed, and when asked
+    _attempt: object = None
+
+    def follow(self, attempt: object) -> None:
+        """How requests went for one attempt says nothing of the next."""
+        if attempt != self._attempt:
+            self._attempt = attempt
+            for notes in (self.holds, self.warnings, self.ensured, self.nudges, self.access):
+                notes.clear()
+
+    def pod_of(self, task: TaskStatus) -> Pod | None:
+        """Its current pod, if that exists."""
+        attempt = task.attempt_status
+        sighting = self.pods.find(attempt.pod_name, attempt.pod_uid) if attempt.pod_uid else None
+        return sighting.latest if sighting and sighting.present else None
 
     def doubt_all(self, status: FrameworkStatus, until: float) -> None:
         """Someone may have asked for any child that the status calls for, even twice, and had no answer."""
@@ -54,11 +73,13 @@ class Observed:
         if code and create.task_attempt:
             self.refusals[create.task_attempt] = code.outcome(TaskOutcome, f"Failed to create the pod: {message}")
             return
-        key = create.name if http_status == 409 else create.group
+        self.hold(create.name if http_status == 409 else create.group, http_status, message, now, wait)
+
+    def hold(self, key: str, http_status: int | None, message: str, now: float, wait: float = 0) -> None:
         last = self.holds.get(key)
         if last is None or last.until <= now:  # the rest of a slice does not lengthen the hold
             seconds = min(last.seconds * 2, LONGEST_HOLD_SEC) if last else FIRST_HOLD_SEC
-            self.holds[key] = Hold(now + max(seconds, wait), seconds, message)
+            self.holds[key] = Hold(now + max(seconds, wait), seconds, message, http_status in (400, 403, 413, 422))
 
 
 def _final_refusal(http_status: int | None, message: str) -> codes.Code | None:

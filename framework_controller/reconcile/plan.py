@@ -5,6 +5,13 @@ from typing import Any
 
 from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
 from framework_controller.reconcile.children import Kind
+from framework_controller.reconcile.explain.cause import Cause
+
+CONFIG_MAP_GROUP = "the ConfigMap"
+
+
+def role_group(role: str) -> str:
+    return f"role {role}"
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,37 @@ class LookUp:
 
 
 @dataclass(frozen=True)
-class RestoreLabel:
+class Patch:
     kind: Kind
     name: str
     uid: str
+    purpose: str
+    patch: dict[str, Any]  # a strategic merge patch
+    news: str | None = None  # for a nudge: what the kubelet is to notice
+
+    @property
+    def key(self) -> str:
+        return f"{self.purpose} {self.name}"
+
+
+@dataclass(frozen=True)
+class Ensure:
+    """Create or update an object that is not watched, unless another owner has one of that name."""
+
+    api_version: str
+    kind: str
+    name: str
+    owner: dict[str, Any]
+    spec: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True)
+class ReviewAccess:
+    account: str
 
 
 @dataclass(frozen=True)
@@ -43,7 +77,7 @@ class DeleteFramework:
     pass
 
 
-Action = Create | Delete | LookUp | RestoreLabel | DeleteFramework
+Action = Create | Delete | LookUp | Patch | Ensure | ReviewAccess | DeleteFramework
 
 
 @dataclass(frozen=True)
@@ -73,4 +107,5 @@ class Plan:
     urgent: bool  # the actions depend on the status, or others wait for it; otherwise the write may be put off
     actions: tuple[Action, ...]
     notices: tuple[Notice, ...]
+    causes: tuple[Cause, ...]
     wake_at: float | None

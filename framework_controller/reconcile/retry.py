@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes
 from framework_controller.api.spec import RETRY_ALWAYS, RETRY_EVERY_FAILURE, RetryPolicy
-from framework_controller.api.status import FrameworkStatus, RetryStatus
+from framework_controller.api.status import FrameworkAttempt, FrameworkStatus, RetryStatus
 from framework_controller.reconcile.lifecycle import Holder
 from framework_controller.reconcile.turn import Turn
 
@@ -19,12 +19,15 @@ LONGEST_BACKOFF_SEC = 300
 class Retry:
     counted: bool
     conflict: bool = False
+    is_pause: bool = False
 
 
 def decide(policy: RetryPolicy, holder: Holder) -> Retry | None:
     outcome = holder.attempt_status.completion_status
     if outcome is None or outcome.code in codes.NEVER_RETRIED:
         return None
+    if outcome.code in codes.PAUSES:
+        return Retry(counted=False, is_pause=True)
     attributes = outcome.type.attributes or ()
     if policy.fancy_retry_policy and codes.TRANSIENT in attributes:
         return Retry(counted=False, conflict=codes.CONFLICT in attributes)
@@ -42,7 +45,7 @@ def schedule(turn: Turn, holder: Holder, retry: Retry) -> Holder:
     if holder.retry_policy_status.retry_delay_sec is not None:
         return holder
     excess = _quick_streak(holder) - FREE_QUICK_RETRIES
-    delay = min(1 << min(excess - 1, 16), LONGEST_BACKOFF_SEC) if excess > 0 else 0
+    delay = min(1 << min(excess - 1, 16), LONGEST_BACKOFF_SEC) if excess > 0 and not retry.is_pause else 0
     if retry.conflict and isinstance(holder, FrameworkStatus):
         delay = max(delay, turn.rng.randint(*turn.settings.conflict_delay_sec))
     turn.urgent = True
@@ -59,7 +62,7 @@ def counts_after(holder: Holder, retry: Retry) -> RetryStatus:
     return RetryStatus(
         total_retried_count=counts.total_retried_count + 1,
         accountable_retried_count=counts.accountable_retried_count + retry.counted,
-        quick_attempt_count=_quick_streak(holder),
+        quick_attempt_count=counts.quick_attempt_count if retry.is_pause else _quick_streak(holder),
     )
 
 
@@ -67,5 +70,6 @@ def _quick_streak(holder: Holder) -> int:
     """How many attempts in a row, up to and including this one, ended within seconds."""
     attempt = holder.attempt_status
     finished = attempt.finish_time or holder.transition_time
-    quick = (finished - attempt.start_time).total_seconds() < QUICK_ATTEMPT_SEC
+    began = (attempt.admit_time if isinstance(attempt, FrameworkAttempt) else None) or attempt.start_time
+    quick = (finished - began).total_seconds() < QUICK_ATTEMPT_SEC
     return holder.retry_policy_status.quick_attempt_count + 1 if quick else 0

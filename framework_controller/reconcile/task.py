@@ -14,11 +14,11 @@ from framework_controller.api.status import (
     TaskOutcome,
     TaskStatus,
 )
-from framework_controller.reconcile import lifecycle, manifests, retry
-from framework_controller.reconcile.children import Kind, Presence
-from framework_controller.reconcile.failures import ended_by_itself
+from framework_controller.reconcile import evidence, keeping, lifecycle, retry
+from framework_controller.reconcile.children import Presence
+from framework_controller.reconcile.failures import crash_loop, ended_by_itself
 from framework_controller.reconcile.lifecycle import end, move, with_attempt
-from framework_controller.reconcile.plan import Create, TaskRetried
+from framework_controller.reconcile.plan import TaskRetried
 from framework_controller.reconcile.turn import Turn
 
 LINGER_SEC = 4
@@ -35,9 +35,16 @@ def new_task(turn: Turn, role_name: str, index: int, uid: str) -> TaskStatus:
     )
 
 
-def observe(turn: Turn, owner: FrameworkAttempt, task: TaskStatus) -> TaskStatus:
+def observe(turn: Turn, owner: FrameworkAttempt, role: str, task: TaskStatus, spec: TaskSpec | None) -> TaskStatus:
     if task.state in CHILDLESS_STATES:
         return task
+    seen = _observe(turn, owner, task, spec)
+    if seen.attempt_status.completion_status is not task.attempt_status.completion_status:
+        evidence.note_failure(turn, role, seen, None)
+    return seen
+
+
+def _observe(turn: Turn, owner: FrameworkAttempt, task: TaskStatus, spec: TaskSpec | None) -> TaskStatus:
     attempt = task.attempt_status
     sighting = lifecycle.locate(
         turn, turn.observed.pods, attempt.pod_name, attempt.pod_uid, lambda pod: _is_pod_of(owner, task, pod)
@@ -56,6 +63,9 @@ def observe(turn: Turn, owner: FrameworkAttempt, task: TaskStatus) -> TaskStatus
     if ending or sighting.presence is Presence.GONE:
         # If the ConfigMap has just gone, so have its pods, and nobody deleted this one in particular.
         return task if owner.completion_status else end(turn, task, _DELETED)
+    limit = spec.max_container_restarts if spec else None
+    if isinstance(limit, int) and sighting.latest and (outcome := crash_loop(sighting.latest, limit)):
+        return end(turn, task, outcome)
     if lifecycle.awaits_watch(task, sighting):
         return lifecycle.await_watch(turn, task, _NEVER_SEEN)
     phase = sighting.latest.status.phase if sighting.latest else "Unknown"
@@ -64,49 +74,50 @@ def observe(turn: Turn, owner: FrameworkAttempt, task: TaskStatus) -> TaskStatus
     return move(turn, task, State.RUNNING if phase == "Running" else State.PREPARING)
 
 
-def advance(turn: Turn, role: RoleStatus, task: TaskStatus, spec: TaskSpec | None) -> TaskStatus:
+def advance(
+    turn: Turn, owner: FrameworkAttempt, role: RoleStatus, task: TaskStatus, spec: TaskSpec | None
+) -> TaskStatus:
     """Remove the pod of an attempt that is over, then retry or complete. Without a spec there is no retry."""
     attempt = task.attempt_status
     if attempt.completion_status is None or task.state is State.COMPLETED:
         return task
-    if task.state is not State.ATTEMPT_COMPLETED and not _lingers(turn, task):
-        timeout = role.pod_graceful_deletion_timeout_sec
-        task = lifecycle.dispose(turn, task, turn.observed.pods, attempt.pod_name, attempt.pod_uid, timeout)
+    decision = retry.decide(spec.retry_policy, task) if spec and not task.deletion_pending else None
+    if task.state is not State.ATTEMPT_COMPLETED:
+        task = _part_with_pod(turn, owner, role, task, may_keep=decision is None)
     if task.state is not State.ATTEMPT_COMPLETED:
         return task
-
-    decision = retry.decide(spec.retry_policy, task) if spec and not task.deletion_pending else None
-    if decision is None:
+    if decision is None or spec is None:
         return move(turn, task, State.COMPLETED)
     task = retry.schedule(turn, task, decision)
     if turn.framework.metadata.deleting or not retry.is_due(turn, task):
         return task
     turn.notify(TaskRetried(role, task))
     counts = retry.counts_after(task, decision)
+    if spec.retry_policy.avoid_failed_nodes:
+        task = evidence.with_failed_node(task)
+    if task.run_time is None and attempt.completion_status.pod and attempt.completion_status.pod.containers:
+        task = replace(task, has_run=True)
     following = TaskAttempt(id=counts.total_retried_count, start_time=turn.stamp, pod_name=attempt.pod_name)
     return move(turn, replace(task, retry_policy_status=counts, attempt_status=following), State.CREATION_PENDING)
 
 
-def launch(turn: Turn, owner: FrameworkAttempt, role: RoleStatus, spec: TaskSpec) -> RoleStatus:
-    """Create missing pods. Until the server has accepted one, ask for just one, so a bad template costs little."""
-    group = f"role {role.name}"
-    proven = group not in turn.observed.holds and any(task.attempt_status.pod_uid for task in role.task_statuses)
-    for position, task in enumerate(role.task_statuses):
-        attempt = task.attempt_status
-        if task.state is not State.CREATION_PENDING:
-            continue
-        if not lifecycle.may_create(turn, turn.observed.pods, attempt.pod_name, group):
-            continue
-        try:
-            manifest = manifests.pod(turn.framework.metadata, owner, role, task, spec.pod)
-        except manifests.BadTemplate as error:
-            failed = end(turn, task, codes.POD_INVALID.outcome(TaskOutcome, f"Failed to create the pod: {error}"))
-            tasks = role.task_statuses
-            return replace(role, task_statuses=(*tasks[:position], failed, *tasks[position + 1 :]))
-        turn.act(Create(Kind.POD, attempt.pod_name, manifest, group, (task.instance_uid, attempt.id)))
-        if not proven:
-            break
-    return role
+def _part_with_pod(
+    turn: Turn, owner: FrameworkAttempt, role: RoleStatus, task: TaskStatus, may_keep: bool
+) -> TaskStatus:
+    """Takes the task to AttemptCompleted once its pod is gone, or finished and kept."""
+    attempt, pods = task.attempt_status, turn.observed.pods
+    sighting = pods.find(attempt.pod_name, attempt.pod_uid or "")
+    pod, uid = sighting.latest if sighting else None, attempt.pod_uid
+    if sighting and pod and sighting.present:
+        if keeping.is_kept(turn, pod):
+            uid = None
+        elif (may_keep and keeping.try_to_keep(turn, owner, task, pod)) or _lingers(turn, task):
+            return task
+    task = lifecycle.dispose(turn, task, pods, attempt.pod_name, uid, role.pod_graceful_deletion_timeout_sec)
+    outcome = attempt.completion_status
+    if task.state is State.ATTEMPT_COMPLETED and outcome and outcome.code == codes.ATTEMPT_ENDED.number:
+        evidence.note_failure(turn, role.name, task, pod)
+    return task
 
 
 def _is_pod_of(owner: FrameworkAttempt, task: TaskStatus, pod: Pod) -> bool:

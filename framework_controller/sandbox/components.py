@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from framework_controller.sandbox import images
 from framework_controller.sandbox.credentials import CONTEXT
 from framework_controller.sandbox.layout import API_ADDRESS, DNS_ADDRESS, SERVICE_RANGE, Blueprint, Layout, node_name
 
@@ -68,6 +69,7 @@ def api_clients(layout: Layout, blueprint: Blueprint) -> Commands:
         blueprint.control_plane_tools, {"kube-controller-manager": manager, "kube-scheduler": scheduler}
     )
     if blueprint.controller:
+        (layout.state / "frameworkcontroller.yaml").write_text(f"barrierImage: {images.BARRIER}\n")
         commands["frameworkcontroller"] = python_module("framework_controller.controller", "--no-leader-elect")
     if blueprint.nodes:
         (layout.state / "Corefile").write_text(_COREFILE)

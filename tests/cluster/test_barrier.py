@@ -47,11 +47,12 @@ def test_it_holds_every_pod_until_the_last_has_an_address_without_polling(live):
 
     live.patch("pods/job-late-0", {"spec": {"schedulingGates": None}})
     ips = [task["attemptStatus"]["podIP"] for task in tasks(live.running())]
-    log = until(lambda: "injector.sh" in (log := live.log_of("job-my-ps-1")) and log)
+    log = until(lambda: "tensorflow.sh" in (log := live.log_of("job-my-ps-1")) and log)
     assert f"FB_MY_PS_ADDRESSES={ips[0]}:1,{ips[1]}:1\n" in log
     assert f"FB_LATE_IPS={ips[2]}\n" in log
     files = [(line.split()[0], line.split()[-1]) for line in log.splitlines() if line.startswith("-")]
-    assert files == [("-rw-r--r--", "framework.json"), ("-rwxr-xr-x", "injector.sh")]
+    plain, scripts = ("framework.json", "hostfile"), ("injector.sh", "pytorch.sh", "tensorflow.sh")
+    assert files == [("-rw-r--r--", name) for name in plain] + [("-rwxr-xr-x", name) for name in scripts]
 
 
 def test_a_timeout_names_the_tasks_without_an_address(live):

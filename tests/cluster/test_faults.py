@@ -15,17 +15,13 @@ from tests.support.space import Space, code, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
 
-def launched(space, name="job"):
-    return space.when(lambda status: all(pod_uids(status)), name)
-
-
 def test_a_number_for_a_variable_fails_that_framework_alone(served):
     numeric = unscheduled()
     container(numeric)["env"] = [{"name": "YEAR", "value": 1996}]
     outcome = result(served.run(job(numeric, name="numeric")))
     assert (outcome["code"], "spec.containers.env.value" in outcome["diagnostics"]) == (-200, True)
     served.create(job(unscheduled()))
-    launched(served)
+    served.launched()
 
 
 def test_kill_9_in_the_middle_of_a_launch_remakes_no_pod(space):
@@ -35,7 +31,7 @@ def test_kill_9_in_the_middle_of_a_launch_remakes_no_pod(space):
     space.controller.kill()
     before = {pod["metadata"]["uid"] for pod in space.pods().values()}
     space.start_controller()
-    after = set(pod_uids(launched(space)))
+    after = set(pod_uids(space.launched()))
     assert (len(before) < 200, before - after, len(after)) == (True, set(), 200)
 
 
@@ -53,7 +49,7 @@ def test_stop_in_the_middle_of_a_launch_creates_at_most_one_more_slice(space):
 
 def test_pods_that_succeed_and_are_deleted_at_once_have_all_succeeded(served):
     served.create(job(unscheduled(size=50)))
-    launched(served)
+    served.launched()
 
     def finish_and_delete(pod):
         finish(served, pod)
@@ -78,7 +74,7 @@ def test_long_messages_of_many_failed_pods_are_trimmed_and_stop_still_works(spac
     template(noisy)["spec"]["containers"].append(container(noisy) | {"name": "second"})
     space.start_controller(largeFrameworkCompression=False)
     space.create(job(noisy))
-    launched(space)
+    space.launched()
     for_each(list(space.pods().values())[:300], lambda pod: finish(space, pod, 1, "x" * 4089 + "the end"))
     until(lambda: len(space.pods()) == 1)
     space.stop()
@@ -106,19 +102,19 @@ def test_one_name_in_two_namespaces(space):
         space.start_controller("--namespace", other.name)
         for each in (space, other):
             each.create(job(unscheduled()))
-        untouched = pod_uids(launched(other))
+        untouched = pod_uids(other.launched())
         finish(space, until(space.pods)["job-a-0"], 7)
         assert (code(space.completed()), code(other.status()), pod_uids(other.status())) == (7, None, untouched)
 
 
 def test_deleted_and_made_again_at_once_it_inherits_nothing(served):
     served.create(job(with_finalizer(unscheduled())))
-    (old,) = pod_uids(launched(served))
+    (old,) = pod_uids(served.launched())
     served.delete("frameworks/job")
     served.create(job(unscheduled()))
     until(lambda: served.pods()["job-a-0"]["metadata"].get("deletionTimestamp"))
     served.release("job-a-0")
-    status = launched(served)
+    status = served.launched()
     assert (pod_uids(status) != [old], code(status), retries(status), retries(tasks(status)[0])) == (True, None, 0, 0)
 
 
@@ -134,7 +130,7 @@ def test_a_namesake_of_a_child_that_comes_and_goes_after_completion_changes_noth
 
 def test_the_controllers_own_deletions_cause_no_second_retry(served):
     served.create(job(unscheduled(size=20, retry=policy(fancy=True)), retryPolicy=policy(5, fancy=True)))
-    launched(served)
+    served.launched()
     finish(served, served.pods()["job-a-7"], 1)
     status = served.when(lambda status: retries(status) and all(pod_uids(status)))
     assert (retries(status), {retries(task) for task in tasks(status)}) == (1, {0})
@@ -145,7 +141,7 @@ def test_a_pod_on_a_dead_node_is_forced_by_a_timer_that_outlives_the_controller(
     served.apply(node)
     try:
         served.create(job(role(nodeName=served.name, force_after=5, terminationGracePeriodSeconds=3600)))
-        launched(served)
+        served.launched()
         served.stop()
         served.when(lambda status: tasks(status)[0]["state"] == "AttemptDeleting")
         served.controller.kill()

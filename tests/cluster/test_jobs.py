@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.build import SLEEP, container, job, policy, role, template, unscheduled, with_finalizer
+from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, template, unscheduled, with_finalizer
 from tests.support.space import code, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
@@ -74,10 +74,10 @@ def test_a_task_counts_before_its_pod_is_gone_and_the_job_completes_only_after(l
 
 
 def test_a_pod_that_finished_before_it_was_deleted_keeps_its_outcome(live):
-    live.create(job(with_finalizer(role(script="until [ -e /tmp/go ]; do sleep 0.1; done"))))
+    live.create(job(with_finalizer(role(script=UNTIL_GO))))
     live.running()
     live.controller.kill()
-    live.kubectl("exec", "job-a-0", "--", "touch", "/tmp/go", check=False)  # its end may cut the exec short
+    live.let_go("job-a-0")
     until(lambda: phase(live, "job-a-0") == "Succeeded")
     live.delete("pods/job-a-0")
     live.start_controller()

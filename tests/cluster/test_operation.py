@@ -1,30 +1,12 @@
 """Replicas, probes, metrics and Events, with the controller outside the cluster."""
 
-import re
 import signal
-import urllib.request
 
-from prometheus_client.parser import text_string_to_metric_families
-
-from tests.support.build import job, policy, role, unscheduled
+from tests.support.build import UNTIL_GO, job, policy, role, unscheduled
 from tests.support.kubelets import finish
+from tests.support.probes import PROBES, fetch, metric
 from tests.support.space import code, pod_uids, retries, tasks
 from tests.support.waiting import until
-
-PROBES = "--http-address=127.0.0.1:0"
-
-
-def fetch(controller, path):
-    port = re.search(r"probes and metrics port=(\d+)", controller.log)[1]
-    return urllib.request.urlopen(f"http://127.0.0.1:{port}{path}").read().decode()
-
-
-def metric(controller, name, **labels):
-    samples = [
-        each for family in text_string_to_metric_families(fetch(controller, "/metrics")) for each in family.samples
-    ]
-    wanted = f"frameworkcontroller_{name}"
-    return sum(each.value for each in samples if each.name == wanted and labels.items() <= each.labels.items())
 
 
 def test_two_replicas_fail_no_job_and_hand_over_on_sigterm_and_on_kill_9(space):
@@ -68,10 +50,10 @@ def test_a_lease_that_cannot_be_made_is_one_line(space):
 
 def test_events_and_metrics_tell_a_jobs_story(root, space):
     controller = space.start_controller(PROBES)
-    script = '[ "$FC_FRAMEWORK_ATTEMPT_ID" = 1 ] || exit 3; until [ -e /tmp/go ]; do sleep 0.1; done'
+    script = f'[ "$FC_FRAMEWORK_ATTEMPT_ID" = 1 ] || exit 3; {UNTIL_GO}'
     space.create(job(role(script=script, retry=policy(1)), retryPolicy=policy(1)))
     space.when(lambda status: retries(status) == 1 and tasks(status)[0]["state"] == "AttemptRunning")
-    space.kubectl("exec", "job-a-0", "--", "touch", "/tmp/go", check=False)
+    space.let_go("job-a-0")
     space.completed()
 
     events = until(lambda: (events := space.events())[-1]["reason"] == "Succeeded" and events)

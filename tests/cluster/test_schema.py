@@ -74,7 +74,8 @@ def test_what_known_clients_send(served):
     stopped = served.completed("1st")
     served.patch("frameworks/1st", {"spec": {"executionType": "Start"}, "status": {"state": "AttemptRunning"}})
     served.run(job(executionType="Stop", name="later"))  # so the controller has seen that edit
-    assert (code(stopped), served.status("1st"), served.pods()) == (-210, stopped, {})
+    assert (code(stopped), served.pods()) == (-210, {})
+    assert served.when(lambda status: status["observedGeneration"] == 3, "1st") == stopped | {"observedGeneration": 3}
 
 
 def test_kubectl_shows_columns_and_explains_fields(served):

@@ -15,11 +15,15 @@ class Cluster:
         self.run_seconds = (0.01, 3, 20)
         self._server = server
         self._rng = rng
-        self._gpus = gpus
+        self.gpus = gpus
         self._pods = server.objects["pods"]
         self._gated = {}
         self._due = set()
         server.listeners.append(self._notice)
+
+    def grow(self, gpus):
+        self.gpus = max(self.gpus, gpus)
+        self._soon(self._schedule)
 
     def _notice(self, change):
         if change.resource == "pods" and (change.before is None or change.removed or is_finished(change.after)):
@@ -55,7 +59,7 @@ class Cluster:
     def _schedule(self):
         pods = [pod for pod in self._pods.values() if not is_finished(pod)]
         pending = [pod for pod in pods if not pod["spec"].get("nodeName") and not is_deleting(pod)]
-        free = self._gpus - sum(bool(pod["spec"].get("nodeName")) for pod in pods)
+        free = self.gpus - sum(bool(pod["spec"].get("nodeName")) for pod in pods)
         self._rng.shuffle(pending)  # the scheduler knows nothing of gangs
         for pod in pending[:free]:
             bound = {"spec": {"nodeName": f"node{self._rng.randrange(3)}"}, "status": {"conditions": None}}
@@ -73,7 +77,10 @@ class Cluster:
             needed = variable.get("valueFrom", {}).get("configMapKeyRef")
             source = needed and self._server.objects["configmaps"].get(needed["name"], {})
             if needed and needed["key"] not in source.get("data", ()):
-                self._gated[uid] = pod
+                waiting = {"reason": "CreateContainerConfigError", "message": f"couldn't find key {needed['key']}"}
+                self._gated[uid] = self._report(
+                    pod, containerStatuses=[{"name": "main", "state": {"waiting": waiting}}]
+                )
                 return
         running = {"name": "main", "state": {"running": {"startedAt": timestamp(now())}}}
         self._report(pod, phase="Running", containerStatuses=[running])

@@ -1,6 +1,7 @@
 """What must hold after every change on the server. It reads the stored JSON, and uses none of the product's code."""
 
 from tests.simulation.server import is_deleting, is_finished
+from tests.support.space import code as code_of
 from tests.support.space import tasks
 
 OVER = ("AttemptCompleted", "Completed")
@@ -21,6 +22,8 @@ class Invariants:
         self._over = set()  # attempt keys of which nothing may run
         self._recorded = {}  # pod UID by attempt key
         self._exits = {}  # by pod UID, of pods that ended before any deletion
+        self._gangs = set()  # Frameworks' UIDs
+        self._admitted = set()  # attempt keys
         self._meddled = set()  # UIDs that someone else deleted
         server.listeners.append(self._notice)
 
@@ -33,6 +36,8 @@ class Invariants:
         begins_deletion = is_deleting(item) and before and not is_deleting(before)
         if begins_deletion and change.by != "controller":
             self._meddled.add(item["metadata"]["uid"])
+        if change.resource == "frameworks" and "gang" in item["spec"]:
+            self._gangs.add(item["metadata"]["uid"])
         if change.resource == "pods":
             self._pod_changed(change, begins_deletion)
         elif change.resource == "frameworks" and change.by == "controller" and item.get("status"):
@@ -42,7 +47,9 @@ class Invariants:
 
     def _pod_changed(self, change, begins_deletion):
         pod, name, uid = change.after, change.after["metadata"]["name"], change.after["metadata"]["uid"]
-        _, key = keys(pod)
+        attempt, key = keys(pod)
+        if pod["status"]["phase"] == "Running" and attempt[0] in self._gangs:
+            self._require(attempt in self._admitted, f"{name} runs before its gang is admitted")
         if is_finished(pod) and not is_deleting(pod):
             self._exits[uid] = pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"]
         recorded = self._recorded.get(key)
@@ -58,6 +65,13 @@ class Invariants:
         if before:
             self._require(before["attemptStatus"]["id"] <= attempt["id"], "the attempt's id went back")
             self._require(before["state"] != "Completed" or status["state"] == "Completed", "Completed was left")
+            if before["attemptStatus"]["id"] + 1 == attempt["id"] and code_of(before) in (-130, -131):
+                counted = [each["retryPolicyStatus"]["accountableRetriedCount"] for each in (before, status)]
+                self._require(counted[0] == counted[1], "a yield or a suspension cost a retry")
+        if status.get("gang", {}).get("phase") == "Admitted" and key not in self._admitted:
+            self._admitted.add(key)
+            members = [task for task in tasks(status) if not task["deletionPending"] and task["state"] != "Completed"]
+            self._require(all(task["attemptStatus"]["podNodeName"] for task in members), "admitted in part")
         self._follow(key, status, framework["spec"].get("retryPolicy"))
         if (attempt["completionStatus"] or {}).get("code") == -100:
             self._require(attempt["configMapUID"] in self._meddled, "-100, though nobody deleted the ConfigMap")

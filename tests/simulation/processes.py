@@ -13,6 +13,7 @@ from tests.support.virtual_time import now
 
 CONFIG = Config(
     worker_number=3,
+    barrier_image="barrier",
     framework_min_retry_delay_sec_for_transient_conflict_failed=1,
     framework_max_retry_delay_sec_for_transient_conflict_failed=20,
 )

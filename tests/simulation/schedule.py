@@ -11,6 +11,7 @@ from tests.simulation.cluster import Cluster
 from tests.simulation.invariants import Invariants
 from tests.simulation.link import Faults
 from tests.simulation.processes import Process
+from tests.simulation.queueing import random_arrivals
 from tests.simulation.server import Server
 from tests.simulation.users import Users
 from tests.support import virtual_time
@@ -22,9 +23,15 @@ QUIET_SEC = 100
 def complaints(seed, trace=None):
     """What went wrong in the schedule; nothing, one hopes. `trace` is called with each change on the server."""
     random.seed(seed)  # for the informer's jitter
+    errors = []
+    with _errors_into(errors):
+        kind = random_arrivals if seed % 10 == 9 else _storm_then_calm
+        return virtual_time.run(kind(seed, trace)) + errors
+
+
+async def _storm_then_calm(seed, trace):
     schedule = _Schedule(random.Random(seed), trace)
-    with _errors_into(schedule.invariants.broken):
-        virtual_time.run(schedule.run())
+    await schedule.run()
     return schedule.invariants.broken
 
 
@@ -49,8 +56,9 @@ class _Schedule:
         self.server = Server()
         self.server.listeners += [trace] if trace else []
         self.invariants = Invariants(self.server)
-        self.cluster = Cluster(self.server, rng, gpus=100)
-        self.users = Users(self.server, rng)
+        gang_share = rng.choice((0, 0, 0.5, 1))
+        self.cluster = Cluster(self.server, rng, gpus=rng.randint(3, 8) if gang_share else 100)
+        self.users = Users(self.server, rng, gang_share)
         # Each schedule has some kinds of fault and not others, so that rare ones are not drowned out.
         self.faults = Faults(*(rng.choice((0, 0, 0.02, 0.1)) for _ in dataclasses.fields(Faults)))
         replicas = 2 if rng.random() < 0.2 else 1
@@ -68,7 +76,7 @@ class _Schedule:
     async def _storm(self):
         rng = self.rng
         self.cluster.exit_codes = rng.choice(((0,), (0, 0, 0, 1), (0, 0, 1, 200, 201, 210)))
-        for number in range(rng.randint(1, 2)):
+        for number in range(rng.randint(1, 2 if self.cluster.gpus == 100 else 4)):
             self.users.submit(f"job{number}")
         for _ in range(rng.randint(0, 10)):
             await asyncio.sleep(rng.choice((0.02, 0.3, 2, 8)) * rng.random())
@@ -82,6 +90,7 @@ class _Schedule:
     async def _calm(self):
         self.faults.__init__()
         self.cluster.exit_codes = (0,)
+        self.cluster.grow(6)  # the largest that a Framework gets
         for process in self.processes:
             process.cut(False)
         self.users.let_all_end()
@@ -106,7 +115,12 @@ class _Schedule:
 
     def _leaks(self):
         objects = self.server.objects
-        leaks = [f"{name} is left on the server" for resource in ("pods", "configmaps") for name in objects[resource]]
+        keepers = {each["metadata"]["uid"] for each in objects["frameworks"].values() if "keepPods" in each["spec"]}
+        left = [
+            name for name, pod in objects["pods"].items() if pod["metadata"]["ownerReferences"][0]["uid"] not in keepers
+        ]
+        left += [*objects["configmaps"], *(objects["services"].keys() - objects["frameworks"].keys())]
+        leaks = [f"{name} is left on the server" for name in left]
         leader = objects["leases"].get("lease", {}).get("spec", {}).get("holderIdentity") or ""
         for process in self.processes:
             if leader and not leader.startswith(f"{id(process)}-"):

@@ -4,8 +4,18 @@ from tests.simulation.server import LABEL, is_deleting
 from tests.support.build import job, policy, role
 
 
+def random_gang(rng):
+    pick = rng.choice
+    return {
+        "queue": pick(("default", "default", "other")),
+        "priority": pick((0, 0, 1)),
+        "placementTimeoutSec": pick((5, 30)),
+    }
+
+
 class Users:
-    def __init__(self, server, rng):
+    def __init__(self, server, rng, gang_share):
+        self._gang_share = gang_share
         self._server = server
         self._rng = rng
         self._frameworks = server.objects["frameworks"]
@@ -13,10 +23,24 @@ class Users:
 
     def submit(self, name):
         roles = [self._role(each) for each in "ab"[: self._rng.randint(1, 2)]]
-        self._server.create("frameworks", job(*roles, name=name, retryPolicy=self._policy()), "user")
+        self._server.create("frameworks", job(*roles, name=name, retryPolicy=self._policy(), **self._options()), "user")
+
+    def _options(self):
+        pick = self._rng.choice
+        options = {
+            "keepPods": pick(("Failed", "All")),
+            "suspend": True,
+            "startTimeoutSec": pick((5, 60)),
+            "activeDeadlineSec": pick((3, 30, 300)),
+            "completedRetainSec": pick((0, 20)),
+            "discovery": {"barrier": pick((True, False)), "presets": ["tensorflow", "volcano"]},
+        }
+        options = {key: value for key, value in options.items() if self._rng.random() < 0.15}
+        return options | ({"gang": random_gang(self._rng)} if self._rng.random() < self._gang_share else {})
 
     def _policy(self):
-        return policy(self._rng.choice((0, 0, 1, 2, -1, -2)), fancy=self._rng.random() < 0.5)
+        pick = self._rng.choice
+        return policy(pick((0, 0, 1, 2, -1, -2)), fancy=pick((True, False))) | {"avoidFailedNodes": pick((True, False))}
 
     def _role(self, name):
         pick = self._rng.choice
@@ -28,7 +52,7 @@ class Users:
     def meddle(self):
         deeds = (self._delete_pod, self._delete_pod, self._strip_label, self._delete_config_map, self._rescale)
         deeds += (self._rescale, self._swap_role, self._set_execution, self._delete_framework, self._recreate)
-        self._rng.choice(deeds)()
+        self._rng.choice((*deeds, self._toggle_suspension, self._toggle_suspension))()
 
     def let_all_end(self):
         """Release what is held, and stop what would never end."""
@@ -40,6 +64,8 @@ class Users:
                 self._edit(name, executionType="Stop")
             elif spec.get("executionType") == "Create":
                 self._edit(name, executionType="Start")
+            if spec.get("suspend") and not endless:
+                self._edit(name, suspend=False)
 
     def _any(self, resource):
         names = [name for name, item in self._server.objects[resource].items() if not is_deleting(item)]
@@ -75,6 +101,10 @@ class Users:
     def _set_execution(self):
         if name := self._any("frameworks"):
             self._edit(name, executionType=self._rng.choice(("Stop", "Create", "Start")))
+
+    def _toggle_suspension(self):
+        if name := self._any("frameworks"):
+            self._edit(name, suspend=not self._frameworks[name]["spec"].get("suspend"))
 
     def _delete_framework(self):
         if name := self._any("frameworks"):

@@ -3,6 +3,7 @@
 from framework_controller.api import names
 
 SLEEP = "trap 'exit 143' TERM; sleep inf & wait"
+UNTIL_GO = "trap 'exit 143' TERM; until [ -e /tmp/go ]; do sleep 0.1; done"
 BARRIER_DIRECTORY = "/mnt/frameworkbarrier"
 
 
@@ -52,6 +53,12 @@ def with_barrier(a_role, image="frameworkcontroller/frameworkbarrier", account="
         "volumes": [{"name": "barrier", "emptyDir": {}}],
         "initContainers": [{"name": "barrier", "image": image, "volumeMounts": mounts, "env": variables}],
     }
+    return a_role
+
+
+def with_gpu(a_role, count=1):
+    container(a_role)["resources"] = {"limits": {"nvidia.com/gpu": count}}
+    template(a_role)["spec"]["terminationGracePeriodSeconds"] = 1
     return a_role
 
 

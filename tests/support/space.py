@@ -2,14 +2,16 @@
 
 import json
 import subprocess
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
 from framework_controller.api import names
 from framework_controller.kube.apply import apply
 from framework_controller.kube.errors import ApiError
-from framework_controller.sandbox import furnishing
+from framework_controller.sandbox import furnishing, images
 from tests.support.programs import Background, environment
 from tests.support.waiting import until
 
@@ -46,9 +48,8 @@ class Space:
 
     def start_controller(self, *flags, elected=False, **config):
         election = () if elected else ("--no-leader-elect",)
-        if config:
-            (self.directory / "config.yaml").write_text(yaml.safe_dump(config))
-            flags = (*flags, "--config", self.directory / "config.yaml")
+        (self.directory / "config.yaml").write_text(yaml.safe_dump({"barrierImage": images.BARRIER} | config))
+        flags = (*flags, "--config", self.directory / "config.yaml")
         self.controller = self.start("frameworkcontroller", "--namespace", self.name, *election, *flags)
         return self.controller if elected else self.controller.says("watching Frameworks")
 
@@ -85,6 +86,21 @@ class Space:
 
     def pods(self):
         return {pod["metadata"]["name"]: pod for pod in self.get("pods")["items"]}
+
+    def record(self, resource, start):
+        """A list that fills with every state of the objects, and a function that stops that."""
+        history, stopping = [], threading.Event()
+
+        def follow():
+            position = start
+            while not stopping.is_set():
+                for event in self.client.watch(self.path(resource), position, 1):
+                    history.append(event["object"])
+                    position = {"resourceVersion": event["object"]["metadata"]["resourceVersion"]}
+
+        pool = ThreadPoolExecutor(1)
+        following = pool.submit(follow)
+        return history, lambda: (stopping.set(), following.result(), pool.shutdown())
 
     def events(self):
         """Those of Frameworks, in order."""
@@ -124,6 +140,17 @@ class Space:
             lambda: json.dumps(self.status(name))[:4000],
         )
 
+    def launched(self, name="job"):
+        return self.when(lambda status: all(pod_uids(status)), name)
+
+    def says(self, text, name="job"):
+        return self.when(lambda status: text in status["message"], name)
+
+    def let_go(self, *pods):
+        """Ends the wait of pods that run UNTIL_GO."""
+        for pod in pods:
+            self.kubectl("exec", pod, "-c", "main", "--", "touch", "/tmp/go", check=False)  # its end may cut this short
+
     def running(self, name="job"):
         return self.when(lambda status: {task["state"] for task in tasks(status)} == {"AttemptRunning"}, name)
 
@@ -149,6 +176,10 @@ def code(status):
 
 def retries(status):
     return status["retryPolicyStatus"]["totalRetriedCount"]
+
+
+def condition(status, name):
+    return next(((each["status"], each["reason"]) for each in status["conditions"] if each["type"] == name), None)
 
 
 def pod_uids(status):

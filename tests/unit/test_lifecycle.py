@@ -3,7 +3,7 @@ import pytest
 from framework_controller.api.status import State
 from framework_controller.reconcile.children import Kind
 from framework_controller.reconcile.observed import Observed
-from framework_controller.reconcile.plan import Create, Delete, DeleteFramework, LookUp, RestoreLabel
+from framework_controller.reconcile.plan import Create, Delete, DeleteFramework, LookUp, Patch
 from framework_controller.reconcile.turn import SLICE
 from tests.support.bench import START, Bench, ended
 from tests.support.build import job, policy, role, template
@@ -215,7 +215,8 @@ def test_a_stripped_label_is_restored():
     bench.observed.pods.left_watch(bench.decoded("job-a-0"))
     bench.children["job-a-0"]["metadata"]["labels"] = {}
     bench.observed.pods.looked_up("job-a-0", uid, bench.decoded("job-a-0"))
-    assert (bench.plan().actions, bench.tasks()[0].state) == ((RestoreLabel(Kind.POD, "job-a-0", uid),), State.RUNNING)
+    restore = Patch(Kind.POD, "job-a-0", uid, "label", {"metadata": {"labels": {"FC_FRAMEWORK_NAME": "job"}}})
+    assert (bench.plan().actions, bench.tasks()[0].state) == ((restore,), State.RUNNING)
 
 
 @pytest.mark.parametrize(

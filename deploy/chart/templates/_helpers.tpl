@@ -15,7 +15,8 @@ labels:
 {{- end }}
 
 {{- define "config" -}}
-{{ toYaml .Values.config }}
+{{- $barrier := include "image" (dict "root" . "name" "frameworkbarrier") -}}
+{{ toYaml (merge (deepCopy (.Values.config | default dict)) (dict "barrierImage" $barrier)) }}
 {{- end }}
 
 {{/* A role and its binding: a Role in .namespace, or without one a ClusterRole. */}}

@@ -13,6 +13,15 @@
   verbs: [update]
 - apiGroups: [""]
   resources: [events]
+  verbs: [list, watch, create]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, create, update]
+- apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [get, create, update]
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
   verbs: [create]
 {{- end }}
 

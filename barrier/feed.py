@@ -1,0 +1,35 @@
+"""Wait for the Framework to appear in a mounted file, as the barrier that `discovery.barrier` adds does."""
+
+import time
+from pathlib import Path
+
+import structlog
+
+from barrier import peers
+from barrier.failure import TIMED_OUT, Failure
+from barrier.settings import Settings
+from framework_controller.api.compression import unpack
+from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.kube.wire import decode_any_depth
+
+_POLL_SEC = 0.05
+
+log = structlog.get_logger()
+
+
+def wait(path: Path, settings: Settings) -> tuple[Framework, bytes]:
+    log.info("waiting: for every task's address")
+    seen = None
+    while time.monotonic() < settings.deadline:
+        try:
+            # A kubelet swaps a link to a new directory, so the real path changes with the content.
+            if (version := path.resolve(strict=True)) != seen:
+                document, seen = unpack(version.read_bytes()), version
+                framework = decode_any_depth(decode_framework, document)
+                if peers.reason_to_wait(framework, settings.own_pod_uid) is None:
+                    return framework, document
+        except FileNotFoundError:
+            pass
+        time.sleep(_POLL_SEC)
+    cause = "some tasks have no address; the Framework's Events say which, and why"
+    raise Failure(TIMED_OUT, f"timed out after {settings.timeout_sec:g} s: {cause}")

@@ -1,0 +1,28 @@
+"""`tensorflow.sh`, `pytorch.sh` and `hostfile`: what the presets give, from addresses, for clusters without DNS."""
+
+from collections.abc import Callable
+
+from barrier import injector
+from framework_controller.api import topology
+
+_Library = Callable[[topology.Hosts, str, int, Callable[[str], object]], topology.Variables]
+
+
+def files(addresses: dict[str, list[str]], own_task: tuple[str, int] | None) -> dict[str, str]:
+    hosts = {role: [injector.host(role, ip) for ip in ips] for role, ips in addresses.items()}
+    ranked = topology.training_roles(addresses, topology.RANKED_ROLES)
+    return {
+        "tensorflow.sh": _script(topology.tensorflow, topology.TENSORFLOW_PORT, hosts, own_task),
+        "pytorch.sh": _script(topology.pytorch, topology.PYTORCH_PORT, hosts, own_task),
+        "hostfile": "".join(f"{ip}\n" for role in ranked for ip in addresses[role]),
+    }
+
+
+def _script(library: _Library, usual_port: int, hosts: topology.Hosts, own_task: tuple[str, int] | None) -> str:
+    def port(role: str) -> str:
+        return f"${{{injector.prefix(role)}_PORT:-{usual_port}}}"
+
+    variables = library(hosts, *own_task, port) if own_task else {}
+    # The values hold only checked role names, parsed addresses, numbers and the above.
+    exports = [f'export {key}="' + value.replace('"', '\\"') + '"' for key, value in variables.items()]
+    return "\n".join(["#!/bin/sh", *(exports or ['echo "this task takes no part in training" >&2']), ""])

@@ -1,0 +1,115 @@
+import json
+
+from tests.support.build import BARRIER_DIRECTORY, SLEEP, container, job, policy, role, template
+from tests.support.space import code, condition, retries, tasks
+from tests.support.waiting import until
+
+
+def ips(status):
+    return [task["attemptStatus"]["podIP"] for task in tasks(status)]
+
+
+def output(space, pod):
+    return until(lambda: (log := space.log_of(pod)).endswith("done\n") and log.splitlines()[:-1])
+
+
+def test_the_added_barrier_needs_no_permission_and_serves_a_retried_task_too(live):
+    files = f"cd {BARRIER_DIRECTORY}; FB_WORKER_PORT=7; . ./tensorflow.sh; . ./pytorch.sh"
+    script = (
+        f"{files}; echo $TF_CONFIG; echo $MASTER_ADDR $MASTER_PORT $RANK $WORLD_SIZE; cat hostfile; echo done; {SLEEP}"
+    )
+    workers = role("worker", script, 2, retry=policy(fancy=True), automountServiceAccountToken=False)
+    late = role("ps", SLEEP, schedulingGates=[{"name": "example.com/hold"}])
+    live.create(job(workers, late, discovery={"barrier": True}))
+    assert live.says("the barrier waits for ps-0")["state"] == "AttemptPreparing"
+    live.patch("pods/job-ps-0", {"spec": {"schedulingGates": None}})
+
+    def check():
+        first, second, server = ips(live.running())
+        config, *rest = output(live, "job-worker-1")
+        cluster = {"ps": [f"{server}:2222"], "worker": [f"{first}:7", f"{second}:7"]}
+        assert json.loads(config) == {
+            "cluster": cluster,
+            "task": {"type": "worker", "index": 1},
+            "environment": "cloud",
+        }
+        assert rest == [f"{first} 7 1 2", first, second]
+
+    check()
+    live.delete("pods/job-worker-1")
+    live.when(lambda status: retries(tasks(status)[1]) == 1)
+    check()
+
+
+def test_the_added_barrier_suits_a_restricted_namespace_with_a_quota(served):
+    served.kubectl("label", "namespace", served.name, "pod-security.kubernetes.io/enforce=restricted")
+    served.kubectl("create", "quota", "all", "--hard=limits.cpu=1,limits.memory=1Gi")
+    careful = role(schedulerName="nobody")
+    container(careful)["resources"] = {"limits": {"cpu": 1, "memory": "1Gi"}}
+    container(careful)["securityContext"] = {
+        "runAsNonRoot": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    served.create(job(careful, discovery={"barrier": True}))
+    assert (served.launched()["warnings"], served.pods()["job-a-0"]["status"]["qosClass"]) == ([], "Guaranteed")
+
+
+def test_without_an_image_for_the_barrier_it_says_so_and_waits(space):
+    space.start_controller(barrierImage="")
+    space.create(job(discovery={"barrier": True}))
+    assert (condition(space.says("needs barrierImage"), "Stalled"), space.pods()) == (("True", "NoBarrierImage"), {})
+
+
+def test_the_longest_name_with_a_digit_first_resolves_to_each_attempts_pods_and_its_service_goes_with_it(live):
+    name = "1" + "x" * 62
+    resolve = "for host in $(cat /etc/volcano/my_role.host); do ping -c1 $host | sed -n '1s/.*(\\(.*\\)).*/\\1/p'; done"
+    a_role = role("my-role", f"{resolve}; echo $VC_MY_ROLE_NUM $VK_TASK_INDEX; echo done; {SLEEP}", 2)
+    live.create(
+        job(a_role, name=name, retryPolicy=policy(fancy=True), discovery={"barrier": True, "presets": ["volcano"]})
+    )
+    for attempt in (0, 1):
+        live.when(lambda status, attempt=attempt: retries(status) == attempt, name)
+        status = live.running(name)
+        assert (output(live, f"{name}-my-role-1"), status["warnings"]) == ([*ips(status), "2 1"], [])
+        live.delete(f"pods/{name}-my-role-0")
+    live.delete(f"frameworks/{name}")
+    until(lambda: live.get("services")["items"] == [])
+
+
+def test_a_bare_hostname_resolves_also_from_the_host_network(live):
+    client = role("client", "ping -c1 job-server-0 && ping -c1 job-server-0.job", succeed_at=1, hostNetwork=True)
+    status = live.run(job(client, role("server", SLEEP), discovery={"barrier": True, "dns": True}, gang={}))
+    assert code(status) == 0, status["message"]
+
+
+def test_presets_are_on_the_pod_and_leave_the_users_variables_alone(served):
+    roles = [
+        role(name, size=size, schedulerName="nobody") for name, size in (("worker", 2), ("board", 1), ("master", 1))
+    ]
+    container(roles[0])["env"] = [{"name": "MASTER_PORT", "value": "1"}]
+    template(roles[0])["spec"]["initContainers"] = [container(role()) | {"name": "first"}]
+    served.create(job(*roles, discovery={"presets": ["pytorch", "jax", "tensorflow"]}))
+    assert served.launched()["warnings"] == []
+
+    def variables(pod):
+        listed = served.pods()[pod]["spec"]["containers"][0]["env"]
+        return {each["name"]: each["value"] for each in listed if not each["name"].startswith("FC_")}
+
+    found = variables("job-worker-1")
+    assert json.loads(found.pop("TF_CONFIG"))["cluster"] == {
+        "master": ["job-master-0.job:2222"],
+        "worker": ["job-worker-0.job:2222", "job-worker-1.job:2222"],
+    }
+    assert found == {
+        **dict.fromkeys(["MASTER_ADDR", "PET_MASTER_ADDR"], "job-master-0.job"),
+        **dict.fromkeys(["RANK", "PET_NODE_RANK", "JAX_PROCESS_ID"], "2"),
+        **dict.fromkeys(["WORLD_SIZE", "PET_NNODES", "JAX_NUM_PROCESSES"], "3"),
+        "MASTER_PORT": "1",
+        "PET_MASTER_PORT": "23456",
+        "LOCAL_RANK": "0",
+        "PYTHONUNBUFFERED": "1",
+        "JAX_COORDINATOR_ADDRESS": "job-master-0.job:6666",
+    }
+    assert variables("job-board-0") == {}

@@ -1,0 +1,230 @@
+"""Gangs on two nodes with two pretend GPUs each, under the real scheduler."""
+
+import contextlib
+from collections import defaultdict
+
+import pytest
+
+from framework_controller.api import names
+from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, template, with_barrier, with_gpu
+from tests.support.probes import PROBES, metric
+from tests.support.space import Space, code, condition, pod_uids, retries, tasks
+from tests.support.waiting import until
+
+
+def gang(name, size, script="sleep 1", retry=None, **options):
+    return job(with_gpu(role(script=script, size=size, retry=retry)), name=name, gang=options)
+
+
+def phase(status):
+    return status["gang"]["phase"]
+
+
+def counted(status):
+    return status["retryPolicyStatus"]["accountableRetriedCount"]
+
+
+@pytest.fixture
+def gpus(root, space):
+    """A namespace with all four GPUs free. Afterwards, its pods' whole history must show no partial start."""
+    until(lambda: not any("nvidia.com/gpu" in str(pod["spec"]) for pod in space.client.get("/api/v1/pods")["items"]))
+    start = {"resourceVersion": space.get("pods")["metadata"]["resourceVersion"]}
+    history, stop = space.record("pods", start)
+    yield space
+    stop()
+    placed, sizes = defaultdict(set), {}
+    for pod in history:
+        attempt = pod["metadata"].get("annotations", {}).get(names.CONFIGMAP_UID)
+        if pod["spec"].get("nodeName"):
+            placed[attempt].add(pod["metadata"]["name"])
+        containers = pod["status"].get("initContainerStatuses", []) + pod["status"].get("containerStatuses", [])
+        if any(each.get("containerID") for each in containers):
+            sizes.setdefault(attempt, len(placed[attempt]))
+    assert sizes
+    assert sizes == {attempt: len(placed[attempt]) for attempt in sizes}
+
+
+def assert_all_succeed(space, *jobs):
+    assert [(code(status), counted(status)) for status in map(space.completed, jobs)] == [(0, 0)] * len(jobs)
+
+
+def test_two_gangs_of_three_on_four_gpus_take_turns(gpus):
+    controller = gpus.start_controller(PROBES)
+    gpus.create(gang("one", 3, UNTIL_GO))
+    gpus.create(job(with_barrier(with_gpu(role(size=3)), BARRIER_CHECK_TIMEOUT_SEC="20"), name="two", gang={}))
+    gpus.create(gang("zlast", 1))
+    status = gpus.says("1 of 3 pods placed: 0/2 nodes are available: 2 Insufficient nvidia.com/gpu", "two")
+    assert (condition(status, "Admitted"), condition(status, "Stalled")[0]) == (("False", "Placing"), "False")
+    gpus.says(f"waiting behind {gpus.name}/two in queue default", "zlast")
+    gpus.kubectl("wait", "fw/one", "--for=condition=Admitted")
+    counts = [metric(controller, "gangs", queue="default", phase=each) for each in ("Admitted", "Placing", "Waiting")]
+    assert counts == [1, 1, 1]
+
+    gpus.running("one")
+    gpus.let_go(*(f"one-a-{index}" for index in range(3)))
+    assert_all_succeed(gpus, "one", "two", "zlast")
+    assert metric(controller, "gang_wait_seconds_count", queue="default") == 3
+
+
+def test_they_do_so_when_the_controller_is_killed_during_placement(gpus):
+    gpus.start_controller(kubeClientQps=5, kubeClientBurst=1)
+    for name in ("one", "two"):
+        gpus.create(gang(name, 3))
+    until(gpus.pods)
+    gpus.controller.kill()
+    assert phase(gpus.status("one")) == "Placing"
+    gpus.start_controller()
+    gpus.when(lambda status: phase(status) != "Waiting", "two")
+    gpus.controller.kill()
+    gpus.start_controller()
+    assert_all_succeed(gpus, "one", "two")
+
+
+def test_two_queues_that_each_hold_half_of_the_gpus_both_succeed(gpus):
+    gpus.start_controller()
+    for name in ("one", "two"):
+        late = with_gpu(role("late", schedulingGates=[{"name": "example.com/hold"}]))
+        gpus.create(job(with_gpu(role(size=2)), late, name=name, gang={"queue": name}))
+    for name in ("one", "two"):
+        gpus.when(lambda status: status["gang"]["placedTasks"] == 2, name)
+    for name in ("one", "two"):
+        gpus.patch(f"pods/{name}-late-0", {"spec": {"schedulingGates": None}})
+        gpus.edit("taskRoles/1/task/pod/spec/schedulingGates", [], name)
+    assert_all_succeed(gpus, "one", "two")
+    assert (retries(gpus.status("one")), retries(gpus.status("two")) > 0) == (0, True)
+    assert gpus.status("two")["previousAttempts"] == []
+
+
+def test_an_impossible_gang_says_so_and_lets_another_namespaces_through(gpus):
+    with contextlib.closing(Space(gpus.sandbox, gpus.directory)) as other:
+        other.start_controller("--namespace", gpus.name)
+        other.create(gang("huge", 5, placementTimeoutSec=8))
+        other.says("4 of 5 pods placed", "huge")
+        gpus.create(gang("small", 2))
+        gpus.says(f"waiting behind {other.name}/huge in queue default", "small")
+        assert_all_succeed(gpus, "small")
+        status = other.says("Insufficient nvidia.com/gpu", "huge")
+        assert "did not fit while no other gang ran" in status["message"]
+        assert (condition(status, "Stalled"), counted(status), status["runTime"]) == (
+            ("True", "GangDoesNotFit"),
+            0,
+            None,
+        )
+
+
+@pytest.mark.parametrize("level", ["task", "framework"])
+def test_a_gang_that_loses_a_task_to_eviction_gets_it_back(gpus, level):
+    gpus.start_controller()
+    manifest = gang("job", 3, SLEEP, retry=policy(fancy=level == "task"))
+    gpus.create(manifest | {"spec": manifest["spec"] | {"retryPolicy": policy(fancy=True)}})
+    before = pod_uids(gpus.running())
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "job-a-1"}}
+    gpus.client.request("POST", gpus.path("pods/job-a-1/eviction"), eviction)
+    gpus.when(lambda status: pod_uids(status)[1] != before[1])
+    status = gpus.running()
+    kept = len(set(before) & set(pod_uids(status)))
+    assert (phase(status), counted(status), kept) == ("Admitted", 0, 2 if level == "task" else 0)
+
+
+def test_gangs_that_are_stopped_deleted_suspended_or_rescaled_in_the_queue(gpus):
+    gpus.start_controller()
+    gpus.create(gang("a-running", 3, UNTIL_GO))
+    gpus.running("a-running")
+    for name in ("b-stopped", "c-deleted", "d-suspended", "e-shrunk", "f-stopped", "g-deleted", "h-grown"):
+        gpus.create(gang(name, 3))
+
+    def at_the_head(name):
+        gpus.says("1 of 3 pods placed", name)
+
+    at_the_head("b-stopped")
+    gpus.stop("f-stopped")
+    gpus.delete("frameworks/g-deleted")
+    gpus.edit("taskRoles/0/taskNumber", 4, "h-grown")
+    gpus.stop("b-stopped")
+    at_the_head("c-deleted")
+    gpus.delete("frameworks/c-deleted", propagationPolicy="Foreground")
+    at_the_head("d-suspended")
+    gpus.edit("suspend", True, "d-suspended")
+    at_the_head("e-shrunk")
+    gpus.edit("taskRoles/0/taskNumber", 1, "e-shrunk")
+    assert_all_succeed(gpus, "e-shrunk")
+    gpus.let_go(*(f"a-running-a-{index}" for index in range(3)))
+    assert_all_succeed(gpus, "a-running", "h-grown")
+    assert [code(gpus.completed(name)) for name in ("b-stopped", "f-stopped")] == [-210, -210]
+    assert (len(tasks(gpus.status("h-grown"))), condition(gpus.status("d-suspended"), "Suspended")[0]) == (4, "True")
+    until(lambda: not gpus.pods())
+
+
+def test_an_init_container_under_an_account_without_rights_waits_too(gpus):
+    gpus.start_controller()
+    early = with_gpu(role(initContainers=[container(role()) | {"name": "first"}], automountServiceAccountToken=False))
+    late = role("late", schedulingGates=[{"name": "example.com/hold"}])
+    gpus.create(job(early, late, gang={}))
+    until(lambda: "CreateContainerConfigError" in str(gpus.pods().get("job-a-0")))
+    assert "cannot start" not in gpus.says("1 of 2 pods placed")["message"]
+    gpus.patch("pods/job-late-0", {"spec": {"schedulingGates": None}})
+    assert_all_succeed(gpus, "job")
+
+
+def loose_pod_group_crd(group, version):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": "PodGroup", "plural": "podgroups"},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+    }
+    kind = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    approved = {"api-approved.kubernetes.io": "unapproved, for a test"}
+    return kind | {"metadata": {"name": f"podgroups.{group}", "annotations": approved}, "spec": spec}
+
+
+@pytest.mark.parametrize(
+    ("provider", "api_version", "scheduler", "fields"),
+    [
+        (
+            "volcano",
+            "scheduling.volcano.sh/v1beta1",
+            "volcano",
+            {"queue": "team", "minTaskMember": {"a": 2}},
+        ),
+        (
+            "coscheduling",
+            "scheduling.x-k8s.io/v1alpha1",
+            "scheduler-plugins-scheduler",
+            {"scheduleTimeoutSeconds": 300},
+        ),
+    ],
+)
+def test_an_outside_provider_gets_a_pod_group_for_each_attempt(served, provider, api_version, scheduler, fields):
+    group, version = api_version.split("/")
+    worker = with_gpu(role(size=2))
+    template(worker)["spec"]["initContainers"] = [
+        container(role()) | {"name": "i", "resources": {"requests": {"cpu": "1.5"}}}
+    ]
+    served.create(job(worker, gang={"provider": provider, "queue": "team"}))
+    status = served.says(f"the CRD podgroups.{group} is not installed")
+    assert (condition(status, "Stalled")[0], served.pods()) == ("True", {})
+
+    served.apply(loose_pod_group_crd(group, version))
+    served.when(lambda status: all(pod_uids(status)) and condition(status, "Stalled")[0] == "False")
+
+    def groups():
+        return served.client.get(f"/apis/{api_version}/namespaces/{served.name}/podgroups")["items"]
+
+    (first,) = groups()
+    assert first["spec"] == {"minMember": 2, "minResources": {"cpu": "3", "nvidia.com/gpu": "2"}, **fields}
+    pod = served.pods()["job-a-1"]
+    marks = pod["metadata"]["labels"] | pod["metadata"]["annotations"]
+    key = "scheduling.k8s.io/group-name" if provider == "volcano" else "scheduling.x-k8s.io/pod-group"
+    assert (marks[key], pod["spec"]["schedulerName"]) == (first["metadata"]["name"], scheduler)
+
+    served.edit("taskRoles/0/taskNumber", 3)
+    until(
+        lambda: (
+            [(each["spec"]["minMember"], each["spec"]["minResources"]["cpu"]) for each in groups()] == [(3, "4500m")]
+        )
+    )
+    served.stop()
+    served.completed()
+    until(lambda: groups() == [])

@@ -1,0 +1,101 @@
+"""The arbiter's promises about order and time, which virtual time can assert exactly."""
+
+import asyncio
+import random
+
+from tests.simulation.queueing import Queueing
+from tests.support import virtual_time
+from tests.support.virtual_time import now
+
+
+def on_four_gpus(test):
+    async def run():
+        world = Queueing(random.Random(0), gpus=4)
+        await test(world)
+        assert world.invariants.broken == []
+
+    return lambda: virtual_time.run(run())
+
+
+@on_four_gpus
+async def test_order_is_priority_then_age(world):
+    for name, priority in (("first", 0), ("old", 0), ("young", 0), ("urgent", 5), ("idle", -1), ("late", 0)):
+        world.submit(name, 4, priority=priority)
+        await asyncio.sleep(2)
+    await asyncio.sleep(10)
+    assert world.status("late")["message"] == "waiting behind ns/young in queue default"
+    assert world.status("urgent")["message"] == "0 of 4 pods placed: Insufficient gpu"
+    assert await world.finish("idle") == []
+    assert list(world.admitted) == ["first", "urgent", "old", "young", "late", "idle"]
+
+
+@on_four_gpus
+async def test_a_waiting_gang_starts_within_seconds_of_room_being_made(world):
+    for name in "abc":
+        world.submit(name, 3)
+    assert await world.finish(*"abc") == []
+    first, second, third = world.admitted.values()
+    assert (second - first < 30 + 5, third - second < 30 + 5) == (True, True)
+
+
+@on_four_gpus
+async def test_a_stream_of_small_gangs_does_not_starve_a_large_one(world):
+    world.cluster.run_seconds = (60,)
+    for number in range(60):
+        world.submit(f"small{number}", 1, placementTimeoutSec=5)
+        if number == 5:
+            world.submit("large", 4, placementTimeoutSec=5)
+        await asyncio.sleep(16)
+    assert list(world.admitted).index("large") < 20
+
+
+@on_four_gpus
+async def test_one_that_can_never_fit_blocks_for_one_timeout_and_then_stands_aside(world):
+    began = now()
+    world.submit("huge", 5)
+    await asyncio.sleep(1)
+    world.submit("small", 2)
+    assert await world.finish("small") == []
+    assert 300 < world.admitted["small"] - began < 315
+    assert "did not fit while no other gang ran" in world.status("huge")["message"]
+
+    for number in range(20):
+        submitted = now()
+        world.submit(f"later{number}", 4)
+        assert await world.finish(f"later{number}") == []
+        assert world.admitted[f"later{number}"] - submitted < 30
+        await asyncio.sleep(200)
+    world.cluster.grow(5)
+    grown = now()
+    assert await world.finish("huge") == []
+    assert world.admitted["huge"] - grown < 10
+
+
+@on_four_gpus
+async def test_two_queues_that_split_the_cluster_do_not_wait_out_the_timeout(world):
+    world.cluster.gpus = 0
+    world.submit("senior", 4, queue="one")
+    await asyncio.sleep(1)
+    world.submit("junior", 4, queue="two")
+    await asyncio.sleep(5)
+    world.cluster.grow(4)
+    await asyncio.sleep(5)
+    assert all(0 < world.status(name)["gang"]["placedTasks"] < 4 for name in ("senior", "junior"))
+    assert await world.finish("senior", "junior", seconds=120) == []
+    assert list(world.admitted) == ["senior", "junior"]
+
+
+@on_four_gpus
+async def test_a_member_that_cannot_come_back_makes_the_gang_queue_again(world):
+    world.cluster.run_seconds = (1000,)
+    world.submit("job", 4, placementTimeoutSec=20)
+    framework = world.server.objects["frameworks"]["job"]
+    framework["spec"]["taskRoles"][0]["task"]["retryPolicy"] = {"maxRetryCount": 1}
+    world.server.patch("frameworks", "job", {"metadata": {"generation": 2}}, "user")
+    await asyncio.sleep(10)
+    world.cluster.gpus = 3
+    world.server.delete("pods", "job-a-0", "user")
+    await asyncio.sleep(38)
+    counts = world.status("job")["retryPolicyStatus"]
+    assert (counts["totalRetriedCount"], counts["accountableRetriedCount"]) == (1, 0)
+    assert [pod["status"]["phase"] for pod in world.server.objects["pods"].values()] == ["Pending"] * 4
