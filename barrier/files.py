@@ -7,18 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from framework_controller.api.compression import unpack
+from framework_controller.api.compression import expand_document
 from framework_controller.kube.wire import decode_any_depth
 
 
 def framework_json(document: bytes) -> bytes:
     """The object as the server sent it, with its tasks decompressed."""
-    whole = decode_any_depth(json.loads, document)
-    attempt = whole["status"]["attemptStatus"]
-    packed = attempt.pop("taskRoleStatusesCompressed", None)
-    if packed and attempt.get("taskRoleStatuses") is None:
-        attempt["taskRoleStatuses"] = msgspec.Raw(unpack(msgspec.convert(packed, bytes)))
-    return msgspec.json.encode(whole)
+    return msgspec.json.encode(expand_document(decode_any_depth(json.loads, document)))
 
 
 def write_atomically(path: Path, content: bytes, mode: int) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import codecs
+import functools
 import json
 import math
 import re
@@ -37,11 +38,58 @@ class _Loader(yaml.SafeLoader):
         return f"{_TAG}{'seq' if kind is yaml.SequenceNode else 'map'}"
 
 
+FieldPath = tuple[str | int, ...]
+
+
+class Positions:
+    """Where things stand in a file that `read` accepted. Paths begin with the document's number."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    def line(self, path: FieldPath) -> int | None:
+        return self._find(path)[1]
+
+    def spelling(self, path: FieldPath) -> str | None:
+        """As written, such as 3.10 for what reads as 3.1."""
+        node, _ = self._find(path)
+        return node.value if isinstance(node, yaml.ScalarNode) else None
+
+    @functools.cached_property
+    def _documents(self) -> list[yaml.Node]:
+        text = _text(self._content, "")
+        try:
+            nodes = yaml.compose_all(text.replace("\t", " ") if text.lstrip().startswith("{") else text, _Loader)
+            return [node for node in nodes if not isinstance(node, yaml.ScalarNode) or _scalar(node) is not None]
+        except (yaml.YAMLError, RecursionError):  # several JSON documents in a row
+            return []
+
+    def _find(self, path: FieldPath) -> tuple[yaml.Node | None, int | None]:
+        """The node at the path, and the last line that was found on the way."""
+        node: yaml.Node | None = yaml.SequenceNode("", self._documents)
+        line = None
+        for step in path:
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                marker = node = node.value[step]
+            elif isinstance(node, yaml.MappingNode) and (
+                pairs := [each for each in node.value if each[0].value == step]
+            ):
+                marker, node = pairs[-1]
+            else:
+                return None, line
+            line = marker.start_mark.line + 1
+        return node, line
+
+
 def read_file(path: Path) -> list[Any]:
     """The file's documents, less the empty ones."""
+    return read(load(path), str(path))
+
+
+def load(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return read(file.read(MAX_BYTES + 1), str(path))
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
 
@@ -148,6 +196,11 @@ def _scalar(node: yaml.ScalarNode) -> Any:
             raise _problem(node, "!!binary needs base64") from error
     if node.tag not in (_PLAIN, f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool", f"{_TAG}null"):
         return text
+    return plain_scalar(text)
+
+
+def plain_scalar(text: str) -> Any:
+    """What the text means without quotes."""
     if text in _WORDS:
         return _WORDS[text]
     digits = text if text.startswith("_") else text.replace("_", "")

@@ -6,4 +6,4 @@ WORKDIR /workspace
 COPY constraints.txt .
 RUN python -m venv /opt/venv && /opt/venv/bin/pip install -q --no-cache-dir -c constraints.txt tensorflow-cpu scikit-learn
 ENV PATH=/opt/venv/bin:$PATH
-COPY examples/tensorflow/train.py examples/tensorflow/
+COPY examples/tensorflow/*.py examples/tensorflow/

@@ -6,25 +6,18 @@ of the images. Worker 0 then waits for the others, measures accuracy on held-out
 
 import argparse
 import os
-import pickle
 import sys
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
+import images
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-CLASSES = 10
 SAVE_EVERY_SEC = 60
-
-
-class Images(NamedTuple):
-    pixels: np.ndarray  # image, row, column, channel; from 0 to 1
-    labels: np.ndarray
 
 
 def parse_flags() -> argparse.Namespace:
@@ -51,29 +44,6 @@ def host_list(text: str) -> list[str]:
     return hosts
 
 
-def load_digits() -> tuple[Images, Images]:
-    """The UCI hand-written digits, 8 by 8 pixels, with every fifth one held out."""
-    from sklearn import datasets
-
-    digits = datasets.load_digits()
-    pixels = (digits.images[..., np.newaxis] / 16).astype(np.float32)
-    held_out = np.arange(len(pixels)) % 5 == 0
-    return Images(pixels[~held_out], digits.target[~held_out]), Images(pixels[held_out], digits.target[held_out])
-
-
-def load_cifar(directory: Path) -> tuple[Images, Images]:
-    def read(pattern: str) -> Images:
-        batches = [pickle.loads(path.read_bytes(), encoding="bytes") for path in sorted(directory.glob(pattern))]
-        if not batches:
-            print(f"{directory} has no {pattern}; --data_dir must be an unpacked cifar-10-batches-py", file=sys.stderr)
-            sys.exit(210)  # a permanent failure, which the controller does not retry
-        planes = np.concatenate([batch[b"data"] for batch in batches]).reshape(-1, 3, 32, 32)
-        pixels = planes.transpose(0, 2, 3, 1).astype(np.float32) / 255
-        return Images(pixels, np.concatenate([batch[b"labels"] for batch in batches]))
-
-    return read("data_batch_*"), read("test_batch")
-
-
 class Model:
     def __init__(self, shape: tuple[int, ...], learning_rate: float) -> None:
         self.pixels = tf.placeholder(tf.float32, (None, *shape))
@@ -84,7 +54,7 @@ class Model:
             hidden = tf.nn.relu(tf.nn.conv2d(hidden, kernel, 1, "SAME") + bias(name, channels))
             hidden = tf.nn.max_pool2d(hidden, 2, 2, "SAME")
         hidden = tf.reshape(hidden, (-1, hidden.shape[1:].num_elements()))
-        logits = dense("logits", tf.nn.relu(dense("dense", hidden, 64)), CLASSES)
+        logits = dense("logits", tf.nn.relu(dense("dense", hidden, 64)), images.CLASSES)
         self.loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=self.labels, logits=logits))
         self.step = tf.train.get_or_create_global_step()
         self.train = tf.train.AdamOptimizer(learning_rate).minimize(self.loss, self.step)
@@ -101,7 +71,7 @@ def dense(name: str, inputs: tf.Tensor, size: int) -> tf.Tensor:
 
 def work(flags: argparse.Namespace, cluster: tf.train.ClusterSpec, server: tf.distribute.Server) -> None:
     index, workers, servers = flags.task_index, len(flags.worker_hosts), len(flags.ps_hosts)
-    training, held_out = load_cifar(flags.data_dir) if flags.data_dir else load_digits()
+    training, held_out = images.load(flags.data_dir)
     by_size = LeastLoaded(servers)
     with tf.device(
         tf.train.replica_device_setter(worker_device=f"/job:worker/task:{index}", cluster=cluster, ps_strategy=by_size)

@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +25,17 @@ def unpack(packed: bytes) -> bytes:
         return gzip.decompress(packed)
     except (OSError, EOFError, zlib.error) as error:
         raise msgspec.DecodeError(f"taskRoleStatusesCompressed is not gzip: {error}") from error
+
+
+def expand_document(document: dict[str, Any]) -> dict[str, Any]:
+    """A Framework's plain JSON, with its tasks decompressed."""
+    attempt = dict((document.get("status") or {}).get("attemptStatus") or {})
+    if not (packed := attempt.pop("taskRoleStatusesCompressed", None)):
+        return document
+    attempt["taskRoleStatuses"] = attempt.get("taskRoleStatuses") or msgspec.json.decode(
+        unpack(msgspec.convert(packed, bytes))
+    )
+    return document | {"status": document["status"] | {"attemptStatus": attempt}}
 
 
 def decompressed(status: FrameworkStatus) -> FrameworkStatus:

@@ -30,6 +30,7 @@ POD_UID = "FC_POD_UID"
 # Private annotations.
 LINGER_ANNOTATION = f"internal.{GROUP}/linger"  # a finished pod stays long enough for its log to be opened
 MAIN_CONTAINER_ANNOTATION = f"internal.{GROUP}/main-container"  # so that an edit reaches later pods only
+RERUN_ANNOTATION = f"internal.{GROUP}/rerun-of"  # the first name, which reruns count up from
 NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet look at its pod again
 
 

@@ -6,26 +6,52 @@ from typing import Any
 
 import click
 
-from framework_controller.cli.run import run
-from framework_controller.cli.sandbox import sandbox
+from framework_controller.cli import (
+    completion,
+    control,
+    convert,
+    delete,
+    get,
+    listing,
+    logs,
+    rerun,
+    run,
+    sandbox,
+    scale,
+    submit,
+    validate,
+    wait,
+)
+from framework_controller.cli.options import cluster_options
+from framework_controller.cli.output import plain
 from framework_controller.errors import UserError
 from framework_controller.kube.errors import ApiError
 
+_COMMANDS = [
+    *(submit.submit, run.run, rerun.rerun, listing.list_jobs, get.get, logs.logs, wait.wait),
+    *(*control.COMMANDS, scale.scale, delete.delete),
+    *(validate.validate, convert.convert, sandbox.sandbox, completion.completion),
+]
+
 
 class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of a job's life
+
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-ups run
         try:
             return super().invoke(ctx)
         except (UserError, ApiError) as error:
-            raise click.ClickException(" ".join(str(error).split())) from error
+            raise click.ClickException(plain(" ".join(str(error).split()))) from error
         except PermissionError as error:
             raise click.ClickException(f"no permission for {error.filename}") from error
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
 
 
-@click.group(cls=_Program, commands=[run, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Program, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@cluster_options
 @click.version_option(package_name="framework-controller")
 def main() -> None:
-    """Run Frameworks, on a cluster or in a sandbox on this machine."""
+    """Submit, watch and debug Frameworks."""

@@ -7,67 +7,95 @@ from typing import TYPE_CHECKING
 
 import click
 
-from framework_controller.cli import manifest
+from framework_controller.cli import output
+from framework_controller.cli.convert import FILE, provider_option, read_converted
+from framework_controller.cli.options import cluster_options, connect, flag
 from framework_controller.cli.sandbox import DEFAULT_NODES, default_sandbox
 from framework_controller.errors import UserError
-from framework_controller.kube.location import locate
 
 if TYPE_CHECKING:
-    from framework_controller.kube.blocking import Client
+    from framework_controller.client import FrameworkClient
+    from framework_controller.manifest import Manifest
+
+validate_option = click.option(
+    "--validate/--no-validate", default=True, help="Check it first, as `validate` does.  [default: yes]"
+)
 
 
 @click.command()
-@click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option(
     "--sandbox", "in_sandbox", is_flag=True, help="Run in the sandbox: the one that is up, or one just for this run."
 )
-@click.option("-n", "--namespace", help="For objects that name none.  [default: the context's]")
-@click.option("--kubeconfig", help="[default: $KUBECONFIG, then ~/.kube/config]")
-@click.option("--context", help="The kubeconfig's context to use.")
-def run(file: Path, in_sandbox: bool, namespace: str | None, kubeconfig: str | None, context: str | None) -> None:
-    """Apply FILE, and follow its Framework to the end.
+@validate_option
+@provider_option
+@cluster_options
+def run(file: Path, in_sandbox: bool, validate: bool, gang_provider: str) -> None:
+    """Apply a manifest, and follow its job to the end.
 
-    Shows its progress and every pod's log. Exits 0 only if it succeeds.
+    FILE holds one Framework, TFJob, PyTorchJob or Volcano Job, and any other objects. It shows progress and every
+    pod's log, and exits 0 only if the job succeeds.
     """
-    if in_sandbox and (kubeconfig or context):
+    from framework_controller.cli import checking, launching
+
+    if in_sandbox and (flag("kubeconfig") or flag("context")):
         raise click.UsageError("--sandbox has a kubeconfig of its own")
-    framework, others = manifest.read(file)
-    if namespace and (named := framework["metadata"].get("namespace")) not in (None, "", namespace):
-        raise UserError(f"the Framework names the namespace {named}, and --namespace says {namespace}")
+    manifests, _ = read_converted(file, gang_provider)
+    frameworks = [each for each in manifests if each.kind == "Framework"]
+    if len(frameworks) != 1:
+        kinds = ", ".join(each.kind for each in manifests) or "nothing"
+        raise UserError(f"{file} must hold exactly one job, and holds {kinds}")
+    framework, given = frameworks[0], flag("namespace")
+    named = framework.content["metadata"].get("namespace")
+    if given and named and named != given:
+        raise UserError(f"the Framework names the namespace {named}, and --namespace says {given}")
 
-    from framework_controller.cli import job
-    from framework_controller.kube.blocking import Client
+    with (
+        _sandbox(named or given) if in_sandbox else contextlib.nullcontext((connect(named), False)) as (
+            client,
+            temporary,
+        )
+    ):
+        if validate and checking.report(framework, manifests, client)[0]:
+            raise SystemExit(1)
+        name = _apply(client, framework, [each for each in manifests if each is not framework])
+        job = launching.follow(client, name, outlives=not temporary)
+    launching.finish(job)
 
-    with contextlib.ExitStack() as stack:
-        if in_sandbox:
-            client, temporary = stack.enter_context(_sandbox())
-        else:
-            client, temporary = Client(locate(kubeconfig, context=context)), False
-        metadata = job.submit(client, framework, others, namespace or client.namespace)
-        try:
-            outcome = job.follow(client, metadata)
-        except KeyboardInterrupt:
-            if not temporary:
-                remedy = f"kubectl -n {metadata['namespace']} delete fw {metadata['name']}"
-                click.echo(f"The Framework runs on; `{remedy}` ends it.", err=True)
-            raise
-    job.report(metadata["name"], outcome)
-    raise SystemExit(0 if outcome.succeeded else 1)
+
+def _apply(client: "FrameworkClient", framework: "Manifest", others: list["Manifest"]) -> str:
+    from framework_controller.cli import launching
+    from framework_controller.client._errors import translated
+    from framework_controller.kube.apply import apply
+
+    name = framework.content["metadata"].get("name")
+    # Applying it again would run nothing, and pass the old outcome off as new.
+    if any(job.name == name and job.completed for job in client.list()):
+        raise UserError(
+            f"the Framework {name} has already completed; rename it, or first run `frameworkctl delete {name}`"
+        )
+    for content in (*(each.content for each in others), launching.lingering(framework.content)):
+        with translated(client.namespace):
+            name = apply(client._api, content, client.namespace)["metadata"]["name"]
+        output.say(f"Applied {content['kind']} {name}")
+    return str(name)
 
 
 @contextlib.contextmanager
-def _sandbox() -> Iterator[tuple["Client", bool]]:
+def _sandbox(namespace: str | None) -> Iterator[tuple["FrameworkClient", bool]]:
     """Yields a client, and whether the sandbox ends with this run."""
+    from framework_controller.client import FrameworkClient
+
     cluster = default_sandbox()
-    if cluster.is_up:
-        if cluster.layout.kubeconfig.exists() and not cluster.blueprint.nodes:
-            raise UserError(
-                "the sandbox that is up has no nodes, so no pod can run; `frameworkctl sandbox down` ends it"
-            )
-        yield cluster.client(), False
-        return
-    cluster.up(DEFAULT_NODES)
+    temporary = not cluster.is_up
+    if temporary:
+        cluster.up(DEFAULT_NODES)
+    elif cluster.layout.kubeconfig.exists() and not cluster.blueprint.nodes:
+        raise UserError("the sandbox that is up has no nodes, so no pod can run; `frameworkctl sandbox down` ends it")
     try:
-        yield cluster.client(), True
+        if namespace not in (None, "default"):
+            cluster.furnish_namespace(namespace)
+        yield FrameworkClient(namespace, kubeconfig=str(cluster.layout.kubeconfig)), temporary
     finally:
-        cluster.down()
+        if temporary:
+            cluster.down()

@@ -139,8 +139,10 @@ class Executor:
         path = f"{names.framework_path(*key)}/status"
         try:
             reply = await self._api.request("PUT", path, msgspec.json.encode(body), headers=_METADATA_ONLY)
-        except ApiError:
+        except ApiError as error:
             entry.must_reread = True  # a failed write may have succeeded
+            if error.status in (400, 403, 413, 422):
+                self._cache.gangs.excuse(key, self._clock())
             raise
         metadata_json = decode_any_depth(msgspec.json.Decoder(_Reply).decode, reply).metadata.copy()
         metadata = msgspec.json.decode(metadata_json, type=Metadata)

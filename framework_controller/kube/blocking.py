@@ -1,6 +1,7 @@
 """Blocking requests and watches, for the barrier and the CLI. The generated API classes are too slow to import."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Generator, Iterator, Mapping
@@ -77,23 +78,35 @@ class Client:
                     raise ApiError(event["object"].get("code", 500), event["object"].get("message", "watch failed"))
                 yield event
 
-    def follow(self, path: str, query: Query) -> Iterator[Json | None]:
-        """Every state of the selected objects, for ever. None stands for a deletion, or an empty list.
+    def list_all(self, path: str, query: Query | None = None) -> Iterator[Json]:
+        query = {**(query or {}), "limit": "500"}
+        while True:
+            page = self.get(path, query)
+            yield from page["items"]
+            if not (position := page["metadata"].get("continue")):
+                return
+            query["continue"] = position
+
+    def follow(self, path: str, query: Query, seconds: float = math.inf) -> Generator[Json | None]:
+        """Every state of the selected objects, for that long. None stands for a deletion, or an empty list.
 
         It waits out an API server that is away for up to ten minutes.
         """
+        deadline = time.monotonic() + seconds
         patiently = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and error.may_pass),
             wait=tenacity.wait_exponential(0.25, max=5),
-            stop=tenacity.stop_after_delay(600),
+            stop=lambda state: (state.seconds_since_start or 0) > 600 or time.monotonic() > deadline,
             reraise=True,
         )
         while True:
             listing = patiently(self.get, path, query)
             yield from listing["items"] or [None]
             position = {"resourceVersion": listing["metadata"]["resourceVersion"]}
+            if (left := deadline - time.monotonic()) <= 0:
+                return
             try:
-                for event in self.watch(path, {**query, **position}, 120):
+                for event in self.watch(path, {**query, **position}, math.ceil(min(left, 120))):
                     yield None if event["type"] == "DELETED" else event["object"]
             except ApiError:
                 time.sleep(1)  # the list says whether the trouble lasts

@@ -10,14 +10,20 @@ class ApiError(Exception):
         self.status = status
         self.message = message
         self.retry_after = retry_after
+        self.fields: list[tuple[str, str]] = []  # of an invalid object: each field's path, and its fault
 
     @classmethod
     def from_response(cls, status: int, body: bytes, retry_after: str | None = None) -> "ApiError":
+        fields = []
         try:
-            message = str(json.loads(body)["message"])
-        except (ValueError, KeyError, TypeError):
+            answer = json.loads(body)
+            message = str(answer["message"])
+            fields = [(each.get("field", ""), each["message"]) for each in answer.get("details", {}).get("causes", ())]
+        except (ValueError, KeyError, TypeError, AttributeError):
             message = f"HTTP {status} {body[:200].decode(errors='replace')}".strip()
-        return cls(status, message, float(retry_after) if retry_after and retry_after.isdigit() else None)
+        error = cls(status, message, float(retry_after) if retry_after and retry_after.isdigit() else None)
+        error.fields = fields
+        return error
 
     @classmethod
     def unanswered(cls, host: str, cause: object) -> "ApiError":

@@ -24,7 +24,7 @@ def note_failure(turn: Turn, role: str, task: TaskStatus, pod: Pod | None) -> No
     if outcome is None or outcome.succeeded:
         return
     stopped = outcome.code == codes.ATTEMPT_ENDED.number
-    text = log_tail(outcome) if not stopped else _last_words(pod)
+    text = _last_words(pod) if stopped else log_tail(outcome) if outcome.pod else ""
     if text or not stopped:
         failure = FailedTask(
             task_role_name=role,

@@ -6,6 +6,7 @@ import msgspec
 
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
+from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkAttempt, RoleStatus, TaskStatus
 from framework_controller.reconcile.template import Json, add_variables, containers, objects, part, plain_variables
 
@@ -61,6 +62,20 @@ def finish_pod(pod: Json) -> Json:
     for container, _ in containers(spec):
         container["terminationMessagePolicy"] = container.get("terminationMessagePolicy") or "FallbackToLogsOnError"
     return pod
+
+
+def trial_pod(namespace: str, framework: str, role: TaskRole) -> Json:
+    """For a dry run: the role's first pod, with nothing added that would shift the paths in the server's answer."""
+    identity = dict.fromkeys(_IDENTITY_KEYS, "0") | {
+        names.FRAMEWORK_NAMESPACE: namespace,
+        names.FRAMEWORK_NAME: framework,
+        names.CONFIGMAP_NAME: names.config_map_name(framework),
+        names.TASKROLE_NAME: role.name,
+        names.POD_NAME: names.pod_name(framework, role.name, 0),
+    }
+    filled = _fill_placeholders(role.task.pod, identity)
+    spec = {"restartPolicy": "Never"} | part(filled, "spec", dict, "")
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": _pod_metadata(filled, identity), "spec": spec}
 
 
 def owner_framework(framework: Metadata) -> Json:

@@ -18,7 +18,7 @@ import msgspec
 from framework_controller.api import names
 from framework_controller.errors import UserError
 from framework_controller.kube.apply import apply
-from framework_controller.kube.blocking import Client
+from framework_controller.kube.blocking import Client, Json
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
 from framework_controller.sandbox import cgroups, credentials, furnishing, images, preflight, supervisor, tools
@@ -93,6 +93,14 @@ class Sandbox:
             supervisor.clean_up(self.layout)  # in case the supervisor was killed
         if self._supervisor:
             self._supervisor.wait()
+
+    def furnish_namespace(self, namespace: str) -> None:
+        """Make it if it is missing, with the barrier's account and the shared claim."""
+        client = self.client()
+        manifests: list[Json] = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}]
+        for manifest in manifests + furnishing.barrier_account(namespace) + furnishing.shared_claim(namespace):
+            apply(client, manifest, namespace)
+        self._await("a service account", lambda: client.get(f"/api/v1/namespaces/{namespace}/serviceaccounts/default"))
 
     def load_image(self, archive: Path) -> None:
         blueprint = self.blueprint
@@ -170,9 +178,8 @@ class Sandbox:
             client.request("PATCH", f"/api/v1/nodes/{node_name(number)}/status", patch, headers=headers)
 
     def _await(self, what: str, is_ready: Callable[[], object]) -> None:
-        assert self._supervisor
         deadline = time.monotonic() + _START_TIMEOUT_SEC
-        while self._supervisor.poll() is None:
+        while self._supervisor is None or self._supervisor.poll() is None:
             try:
                 if is_ready():
                     return

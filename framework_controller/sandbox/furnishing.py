@@ -53,7 +53,7 @@ def image_policy() -> list[Json]:
     """Pods never pull, as there is no registry, and those of the Python images get the environment mounted."""
     mutations = [
         *(_never_pull(field) for field in _CONTAINER_FIELDS),
-        *_mount("sandbox-python", str(NODE_HOST), images.HOST_MOUNT, (images.PYTHON, images.BARRIER)),
+        *_mount("sandbox-python", str(NODE_HOST), images.HOST_MOUNT, (images.PYTHON, images.BARRIER, images.GIT)),
         *_mount("sandbox-workspace", str(NODE_WORKSPACE), images.WORKSPACE_MOUNT, (images.PYTHON,)),
     ]
     pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}

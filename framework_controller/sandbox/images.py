@@ -23,6 +23,7 @@ PAUSE = "localhost/sandbox/pause:latest"
 BUSYBOX = ("docker.io/library/busybox:latest", "docker.io/library/busybox:stable")
 PYTHON = "localhost/sandbox/python"
 BARRIER = "frameworkcontroller/frameworkbarrier"  # the name that existing manifests use
+GIT = "alpine/git"  # what `frameworkctl submit` clones with; here the machine's own git
 
 HOST_MOUNT = "/.host"
 WORKSPACE_MOUNT = "/workspace"
@@ -69,7 +70,11 @@ def write_archive(archive: Path, node_tools: Path, shared_paths: list[Path]) -> 
     images: list[tuple[tuple[str, ...], bytes, dict[str, Any]]] = [
         ((PAUSE,), busybox, plain | {"Entrypoint": ["sh", "-c", "trap 'exit 0' TERM; sleep inf & wait"]}),
         (BUSYBOX, busybox, plain | {"Cmd": ["sh"]}),
-        ((f"{PYTHON}:latest",), python, {"Env": variables, "WorkingDir": WORKSPACE_MOUNT, "Cmd": [sys.executable]}),
+        (
+            (f"{PYTHON}:latest", f"docker.io/{GIT}:latest"),
+            python,
+            {"Env": variables, "WorkingDir": WORKSPACE_MOUNT, "Cmd": [sys.executable]},
+        ),
         ((f"docker.io/{BARRIER}:latest",), python, {"Env": variables, "Entrypoint": barrier, "User": barrier_user}),
     ]
     files: Files = {}

@@ -170,7 +170,7 @@ def test_an_unknown_main_container_fails_for_good(served):
         (job(keepPods="Running"), "spec.keepPods"),
         (job(retryPolicy={"avoidFailedNodes": 1}), "spec.retryPolicy.avoidFailedNodes"),
         (job(deciding(role(), -1)), "succeededTaskIndexes[0]"),
-        (job(deciding(role(size=2), 0, 2)), "succeededTaskIndexes: Invalid value: every index must be below"),
+        (job(deciding(role(size=2), 0, 2)), 'succeededTaskIndexes: Invalid value: "object": every index must be below'),
         (job(with_task(role(), mainContainer="")), "task.mainContainer"),
         (job(with_task(role(), maxContainerRestarts=-1)), "task.maxContainerRestarts"),
         (job(gang={"provider": "kueue"}), "spec.gang.provider"),

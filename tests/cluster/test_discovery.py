@@ -41,9 +41,10 @@ def test_the_added_barrier_needs_no_permission_and_serves_a_retried_task_too(liv
     check()
 
 
-def test_the_added_barrier_suits_a_restricted_namespace_with_a_quota(served):
-    served.kubectl("label", "namespace", served.name, "pod-security.kubernetes.io/enforce=restricted")
-    served.kubectl("create", "quota", "all", "--hard=limits.cpu=1,limits.memory=1Gi")
+def test_the_added_barrier_suits_a_restricted_namespace_with_a_quota(space):
+    space.start_controller(barrierImage="example.com/barrier")  # the sandbox's own needs a host path
+    space.kubectl("label", "namespace", space.name, "pod-security.kubernetes.io/enforce=restricted")
+    space.kubectl("create", "quota", "all", "--hard=limits.cpu=1,limits.memory=1Gi")
     careful = role(schedulerName="nobody")
     container(careful)["resources"] = {"limits": {"cpu": 1, "memory": "1Gi"}}
     container(careful)["securityContext"] = {
@@ -52,8 +53,8 @@ def test_the_added_barrier_suits_a_restricted_namespace_with_a_quota(served):
         "capabilities": {"drop": ["ALL"]},
         "seccompProfile": {"type": "RuntimeDefault"},
     }
-    served.create(job(careful, discovery={"barrier": True}))
-    assert (served.launched()["warnings"], served.pods()["job-a-0"]["status"]["qosClass"]) == ([], "Guaranteed")
+    space.create(job(careful, discovery={"barrier": True}))
+    assert (space.launched()["warnings"], space.pods()["job-a-0"]["status"]["qosClass"]) == ([], "Guaranteed")
 
 
 def test_without_an_image_for_the_barrier_it_says_so_and_waits(space):

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from framework_controller import yaml_reader
-from framework_controller.cli import manifest
 from framework_controller.kube.errors import ApiError
 from tests.cluster.conftest import install
+from tests.support import programs
 from tests.support.build import job, policy, role, template, unscheduled
 from tests.support.legacy import loose_crd
 from tests.support.programs import ROOT
@@ -88,8 +88,10 @@ def test_kubectl_shows_columns_and_explains_fields(served):
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").rglob("*.yaml")), ids=lambda path: path.name)
 def test_every_example_and_its_pods_are_accepted(space, example):
-    space.kubectl("create", "--dry-run=server", "-f", example)
-    for each in manifest.read(example)[0]["spec"]["taskRoles"]:
+    converted = programs.run("frameworkctl", "convert", example).stdout
+    assert "created" in space.kubectl("create", "--dry-run=server", "-f", "-", stdin=converted)
+    documents = yaml_reader.read(converted.encode(), "converted")
+    for each in (each for document in documents for each in document.get("spec", {}).get("taskRoles", ())):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": template(each)["spec"]}
         assert "created" in space.kubectl("create", "--dry-run=server", "-f", "-", stdin=pod)
 

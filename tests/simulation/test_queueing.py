@@ -3,6 +3,7 @@
 import asyncio
 import random
 
+from framework_controller.kube.errors import ApiError
 from tests.simulation.queueing import Queueing
 from tests.support import virtual_time
 from tests.support.virtual_time import now
@@ -83,6 +84,23 @@ async def test_two_queues_that_split_the_cluster_do_not_wait_out_the_timeout(wor
     assert all(0 < world.status(name)["gang"]["placedTasks"] < 4 for name in ("senior", "junior"))
     assert await world.finish("senior", "junior", seconds=120) == []
     assert list(world.admitted) == ["senior", "junior"]
+
+
+@on_four_gpus
+async def test_a_gang_whose_status_cannot_be_written_blocks_nobody_and_runs_once_it_can(world):
+    handle = world.server.handle
+
+    def refuse_the_first(method, resource, name, *rest):
+        if (method, name) == ("PUT", "a"):
+            raise ApiError(403, "denied by a webhook")
+        return handle(method, resource, name, *rest)
+
+    world.server.handle = refuse_the_first
+    for name in "ab":
+        world.submit(name, 4)
+    assert await world.finish("b", seconds=60) == []
+    world.server.handle = handle
+    assert await world.finish("a", seconds=120) == []
 
 
 @on_four_gpus

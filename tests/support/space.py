@@ -12,6 +12,7 @@ from framework_controller.api import names
 from framework_controller.kube.apply import apply
 from framework_controller.kube.errors import ApiError
 from framework_controller.sandbox import furnishing, images
+from tests.support import programs
 from tests.support.programs import Background, environment
 from tests.support.waiting import until
 
@@ -52,6 +53,16 @@ class Space:
         flags = (*flags, "--config", self.directory / "config.yaml")
         self.controller = self.start("frameworkcontroller", "--namespace", self.name, *election, *flags)
         return self.controller if elected else self.controller.says("watching Frameworks")
+
+    def ctl(self, *arguments, stdin=None):
+        flags = ("-n", self.name, "--kubeconfig", self.sandbox.layout.kubeconfig)
+        return programs.run("frameworkctl", *flags, *arguments, stdin=stdin)
+
+    def claim_shared_volume(self):
+        """Returns its directory."""
+        self.apply(*furnishing.shared_claim(self.name))
+        until(lambda: self.get("persistentvolumeclaims/shared")["status"]["phase"] == "Bound")
+        return self.sandbox.layout.shared
 
     def kubectl(self, *arguments, stdin=None, check=True):
         done = subprocess.run(

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 
 import pytest
@@ -79,7 +80,7 @@ def test_it_passes_only_once_its_own_pod_is_in_the_status():
 
 
 def test_settings():
-    assert settings.from_environment(ENVIRONMENT) == settings.Settings("ns", "job", 10, 600, "me")
+    assert dataclasses.astuple(settings.from_environment(ENVIRONMENT))[:5] == ("ns", "job", 10, 600, "me")
     given = {
         "BARRIER_CHECK_INTERVAL_SEC": "0.5",
         "BARRIER_CHECK_TIMEOUT_SEC": "86400",

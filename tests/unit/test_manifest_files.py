@@ -5,8 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from framework_controller import yaml_reader
-from framework_controller.cli import manifest
+from framework_controller import manifest, yaml_reader, yaml_writer
 from framework_controller.errors import UserError
 from tests.support.build import job
 
@@ -19,7 +18,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]
 def read(tmp_path):
     def read_content(content):
         (tmp_path / "m.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return manifest.read(tmp_path / "m.yaml")
+        return [each.content for each in manifest.read(tmp_path / "m.yaml")]
 
     return read_content
 
@@ -38,22 +37,19 @@ def read(tmp_path):
     ids=["plain", "bom", "utf-16", "crlf", "empty documents", "json", "list"],
 )
 def test_every_form_gives_the_same_objects(read, content):
-    assert read(content) == (job(), [ACCOUNT])
+    assert read(content) == [ACCOUNT, job()]
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "must hold exactly one Framework, and holds nothing"),
-        (yaml.safe_dump_all([job(), job()]), "holds Framework, Framework"),
         (f"My training job\n\n{TEXT}", "line 1: 'My training job' is neither"),
         ("kind: Framework\nspec:\n\ttaskRoles: []", "line 3: a tab"),
         (b"a: 1\nb: \xe9", "line 2: not UTF-8"),
         ("a: 1\nb: \x00", "line 2: the character U+0000"),
         ("a: {{FC_TASK_INDEX}}", "line 1: a key must be text; quote"),
-        ("kind: Framework", "document 1: apiVersion is missing"),
+        ("kind: Framework", "m.yaml:1: apiVersion is missing"),
         (yaml.safe_dump(job(name=123)), "metadata.name must be text"),
-        (yaml.safe_dump(job() | {"apiVersion": "v1"}), "apiVersion is frameworkcontroller.microsoft.com/v1, not v1"),
         ("just words", "expected a Kubernetes object"),
         pytest.param(BOMB, "aliases expand to too much", id="aliases"),
         ("a: &a [*a]", "an alias that holds itself"),
@@ -65,6 +61,12 @@ def test_a_bad_file_is_refused_with_its_cause(read, content, cause):
     with pytest.raises(UserError) as raised:
         read(content)
     assert cause in str(raised.value)
+
+
+@given(st.text() | st.sampled_from(["y", "N", "1e3", "0o7", "1_0", "~", "1:30", "a\n b \n", "<<"]))
+def test_what_is_written_is_read_back_as_it_was(text):
+    document = {"value": text, "list": [text], "map": {text: 1}}
+    assert yaml_reader.read(yaml_writer.dump(document).encode(), "source") == [document]
 
 
 @given(st.text("ab01:-,[]{}&*!#|>'\"%?<=. \t\n", max_size=30))

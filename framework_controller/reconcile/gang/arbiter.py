@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from framework_controller.api.framework import Framework
-from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, GangPhase, State
+from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, GangPhase, GangStatus, State
 
 RELEASE_PATIENCE_SEC = 60  # a pod that is stuck terminating must not keep the token for good
 
@@ -48,9 +48,12 @@ class Ruling:
 def contender(framework: Framework, status: FrameworkStatus | None) -> Contender | None:
     """None for a Framework that neither wants nodes from the arbiter nor has any."""
     spec, metadata = framework.spec, framework.metadata
-    if not (spec.gang and spec.has_builtin_gang and status and status.gang) or status.state in CHILDLESS_STATES:
+    if not (spec.gang and spec.has_builtin_gang and metadata.creation_timestamp) or framework.status_problem:
         return None
-    gang = status.gang
+    if status and status.state in CHILDLESS_STATES:
+        return None
+    # It has its place before it has a status, or a younger gang whose first write was quicker would pass it.
+    gang = (status and status.gang) or GangStatus(phase=GangPhase.WAITING, since=metadata.creation_timestamp)
     if gang.phase is GangPhase.WAITING and not wants_turn(framework, status):
         return None
     name = f"{metadata.namespace}/{metadata.name}"
@@ -67,9 +70,9 @@ def contender(framework: Framework, status: FrameworkStatus | None) -> Contender
     )
 
 
-def wants_turn(framework: Framework, status: FrameworkStatus) -> bool:
+def wants_turn(framework: Framework, status: FrameworkStatus | None) -> bool:
     spec = framework.spec
-    resting = status.state is State.CREATION_PENDING
+    resting = status is None or status.state is State.CREATION_PENDING
     return resting and spec.task_total > 0 and not spec.is_held and not framework.metadata.deleting
 
 

@@ -1,0 +1,170 @@
+"""What only a cluster can tell. Whatever the user may not look at is taken to be in order."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+
+from framework_controller.api import barrier
+from framework_controller.api.spec import TaskRole
+from framework_controller.checks.problem import Problem
+from framework_controller.checks.templates import all_containers, maps, part, pod_spec
+from framework_controller.kube.blocking import Client
+from framework_controller.kube.errors import ApiError
+from framework_controller.manifest import Json
+from framework_controller.reconcile import manifests
+from framework_controller.yaml_reader import FieldPath
+
+_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
+_REPORTED_ELSEWHERE = ("cannot create resource", "error looking up service account", "already exists")
+
+
+class ClusterChecks:
+    def __init__(self, client: Client, namespace: str, name: str, companions: list[Json]) -> None:
+        """`companions` are applied together with the Framework, so they count as present."""
+        self._client = client
+        self._namespace = namespace
+        self._name = name
+        self._coming = {(each["kind"], each["metadata"].get("name")) for each in companions}
+
+    def check(self, roles: list[tuple[FieldPath, TaskRole]], dry_run: bool) -> Iterator[Problem]:
+        if ("Namespace", self._namespace) in self._coming:
+            return
+        if self._is_missing(f"/api/v1/namespaces/{self._namespace}"):
+            yield Problem(
+                ("metadata", "namespace"),
+                f"{self._namespace} does not exist; `kubectl create namespace {self._namespace}` makes it",
+            )
+            return
+        for role_path, role in roles:
+            path = (*role_path, "task", "pod")
+            if dry_run:
+                yield from self._dry_run(role, path)
+            yield from self._references(pod_spec(role), (*path, "spec"))
+            yield from self._barrier_permission(role, (*path, "spec", "serviceAccountName"))
+            yield from self._taints(pod_spec(role), (*path, "spec", "tolerations"))
+
+    def _dry_run(self, role: TaskRole, path: FieldPath) -> Iterator[Problem]:
+        pod = manifests.trial_pod(self._namespace, self._name, role)
+        try:
+            self._client.request("POST", f"/api/v1/namespaces/{self._namespace}/pods", pod, {"dryRun": "All"})
+        except ApiError as error:
+            if error.status is None:
+                raise
+            if error.status == 422 and error.fields:
+                yield from (
+                    Problem((*path, *field_path(field)), f"is refused: {fault}") for field, fault in error.fields
+                )
+            elif not any(phrase in error.message for phrase in _REPORTED_ELSEWHERE):
+                passing = error.may_pass or "exceeded quota" in error.message
+                yield Problem(path, f"is refused: {error.message}", is_error=not passing)
+
+    def _references(self, spec: Json, path: FieldPath) -> Iterator[Problem]:
+        for where, kind, name in _referenced(spec):
+            if (
+                not isinstance(name, str)
+                or "{{" in name
+                or (kind, name) in self._coming
+                or not re.fullmatch("[a-z0-9.-]+", name)
+            ):
+                continue
+            if self._is_missing(f"/api/v1/namespaces/{self._namespace}/{kind.lower()}s/{name}"):
+                text = f"names the {kind} {name}, which is not in the namespace {self._namespace}"
+                yield Problem((*path, *where), text, is_error=where[0] != "imagePullSecrets")
+
+    def _barrier_permission(self, role: TaskRole, path: FieldPath) -> Iterator[Problem]:
+        being_granted = any(kind.endswith("RoleBinding") for kind, _ in self._coming)
+        if being_granted or not barrier.hand_written(role.task.pod):
+            return
+        account = str(pod_spec(role).get("serviceAccountName") or pod_spec(role).get("serviceAccount") or "default")
+        try:
+            review = json.loads(self._client.request("POST", *barrier.access_review(account, self._namespace)))
+        except ApiError:
+            return
+        if not review["status"]["allowed"]:
+            user = f"{barrier.ACCOUNT_PREFIX}{self._namespace}:{account}"
+            yield Problem(
+                path, f"does not suit the barrier: {barrier.missing_permission(user, 'get', self._namespace)}"
+            )
+
+    def _taints(self, spec: Json, path: FieldPath) -> Iterator[Problem]:
+        """Only a warning: an autoscaler may add a node, or an admission plugin a toleration."""
+        selector, tolerations = part(spec, "nodeSelector"), [each for _, each in maps(spec, "tolerations")]
+        selected = [
+            node
+            for node in self._nodes
+            if all(node["metadata"].get("labels", {}).get(k) == v for k, v in selector.items())
+        ]
+        barring = [
+            [
+                taint
+                for taint in node["spec"].get("taints", ())
+                if not any(_tolerates(each, taint) for each in tolerations) and taint["effect"] != "PreferNoSchedule"
+            ]
+            for node in selected
+        ]
+        if selected and all(barring):
+            listed = sorted(
+                {f"{each['key']}={each.get('value', '')}:{each['effect']}" for taints in barring for each in taints}
+            )
+            yield Problem(path, f"leave no node, because of the taints {', '.join(listed)}", is_error=False)
+
+    @functools.cached_property
+    def _nodes(self) -> list[Json]:
+        try:
+            return list(self._client.list_all("/api/v1/nodes"))
+        except ApiError:
+            return []
+
+    def _is_missing(self, path: str) -> bool:
+        try:
+            self._client.request("GET", path, headers=_METADATA_ONLY)
+        except ApiError as error:
+            if error.status is None:
+                raise
+            return error.status == 404
+        return False
+
+
+def field_path(field: str) -> FieldPath:
+    """From the server's form, such as spec.containers[0].image."""
+    return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"(?<=\[)[^\]]+|[^.\[\]]+", field))
+
+
+def _referenced(spec: Json) -> Iterator[tuple[FieldPath, str, object]]:
+    """Each object without which the pod cannot start: where it is named, its kind and its name."""
+    yield ("serviceAccountName",), "ServiceAccount", spec.get("serviceAccountName") or spec.get("serviceAccount")
+    holders: list[tuple[FieldPath, Json, dict[str, tuple[str, str]]]] = []
+    of_volume = {
+        "secret": ("Secret", "secretName"),
+        "configMap": ("ConfigMap", "name"),
+        "persistentVolumeClaim": ("PersistentVolumeClaim", "claimName"),
+    }
+    holders += [(("volumes", position), volume, of_volume) for position, volume in maps(spec, "volumes")]
+    of_variable = {
+        key: (kind, "name")
+        for kind, stem in (("Secret", "secret"), ("ConfigMap", "configMap"))
+        for key in (f"{stem}Ref", f"{stem}KeyRef")
+    }
+    for where, container in all_containers(spec):
+        holders += [((*where, "envFrom", position), each, of_variable) for position, each in maps(container, "envFrom")]
+        holders += [
+            ((*where, "env", position, "valueFrom"), part(each, "valueFrom"), of_variable)
+            for position, each in maps(container, "env")
+        ]
+    for where, holder, sources in holders:
+        for key, (kind, name_key) in sources.items():
+            if not part(holder, key).get("optional"):
+                yield (*where, key), kind, part(holder, key).get(name_key)
+    for position, secret in maps(spec, "imagePullSecrets"):
+        yield ("imagePullSecrets", position), "Secret", secret.get("name")
+
+
+def _tolerates(toleration: Json, taint: Json) -> bool:
+    if toleration.get("effect") not in (None, "", taint["effect"]) or toleration.get("key") not in (
+        None,
+        "",
+        taint["key"],
+    ):
+        return False
+    return toleration.get("operator") == "Exists" or bool((toleration.get("value") or "") == taint.get("value", ""))

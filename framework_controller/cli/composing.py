@@ -1,0 +1,202 @@
+"""From `submit`'s flags to a Framework. No text of the user's is ever spliced into a shell command."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from framework_controller.api import names, quantity
+from framework_controller.cli import tensorboard, tolerations
+from framework_controller.cli.literal import literal
+from framework_controller.errors import UserError
+from framework_controller.manifest import Json
+
+_CONTAINERS = {"tfjob": "tensorflow", "pytorchjob": "pytorch", "job": "main"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    kind: str
+    name: str
+    image: str
+    command: tuple[str, ...]
+    workers: int
+    ps: int = 0
+    ps_gpus: int = 0
+    chief: bool = False
+    evaluator: bool = False
+    nproc_per_node: str | None = None
+    gpus: int
+    cpu: str | None
+    memory: str | None
+    shm: str | None
+    env: tuple[str, ...]
+    selector: tuple[str, ...]
+    toleration: tuple[str, ...]
+    data: tuple[str, ...]
+    working_dir: str
+    sync_mode: str | None
+    sync_source: str | None
+    sync_branch: str | None
+    sync_image: str
+    tensorboard: bool
+    tensorboard_image: str | None
+    logdir: str
+    gang: bool
+    queue: str | None
+    retry: int
+
+
+def framework(request: Request, namespace: str | None) -> Json:
+    if not re.fullmatch(names.NAME_PATTERN, request.name):
+        raise UserError(f"--name {request.name!r} must be at most 63 lower-case letters, digits and inner hyphens")
+    sizes = {role: size for role, size in _sizes(request).items() if size}
+    if not sizes.keys() & {"chief", "master", "worker"}:
+        raise UserError("--workers is 0, so nothing would train")
+    roles: list[Json] = [
+        {"name": role, "taskNumber": size, "task": {"pod": {"spec": _pod(request, role)}}}
+        for role, size in sizes.items()
+    ]
+    if request.kind == "tfjob":  # servers and evaluators never end by themselves
+        roles[0]["frameworkAttemptCompletionPolicy"] = {"minSucceededTaskCount": roles[0]["taskNumber"]}
+
+    spec: Json = {"keepPods": "All"}
+    if request.retry:
+        spec["retryPolicy"] = {"maxRetryCount": request.retry}
+    if request.gang or request.queue:
+        spec["gang"] = {"queue": request.queue or "default"}
+    if request.kind == "pytorchjob" or sum(sizes.values()) > 1:
+        preset = {"tfjob": "tensorflow", "pytorchjob": "pytorch"}.get(request.kind)
+        spec["discovery"] = {"presets": [preset]} if preset else {"dns": True}
+    metadata = {"name": request.name} | ({"namespace": namespace} if namespace else {})
+    result = {
+        "apiVersion": names.API_VERSION,
+        "kind": names.KIND,
+        "metadata": metadata,
+        "spec": spec | {"taskRoles": roles},
+    }
+    if request.tensorboard:
+        tensorboard.add(result, request.tensorboard_image or request.image, _absolute("--logdir", request.logdir))
+    return result
+
+
+def _sizes(request: Request) -> dict[str, int]:
+    """The role that decides the job comes first."""
+    if request.kind == "pytorchjob":
+        return {"master": min(request.workers, 1), "worker": max(request.workers - 1, 0)}
+    if request.kind == "tfjob" and (request.workers, request.ps, request.chief) == (1, 0, False):
+        return {"chief": 1, "evaluator": int(request.evaluator)}
+    return {
+        "chief": int(request.chief),
+        "worker": request.workers,
+        "ps": request.ps,
+        "evaluator": int(request.evaluator),
+    }
+
+
+def _pod(request: Request, role: str) -> Json:
+    variables = _pairs("--env", request.env)
+    if request.nproc_per_node:
+        variables = {"PET_NPROC_PER_NODE": request.nproc_per_node} | variables
+    limits = {
+        "cpu": _quantity("--cpu", request.cpu),
+        "memory": _quantity("--memory", request.memory),
+        "nvidia.com/gpu": request.ps_gpus if role == "ps" else request.gpus,
+    }
+    volumes, mounts = _volumes(request)
+    container = {
+        "name": _CONTAINERS[request.kind],
+        "image": request.image,
+        "command": [literal(word) for word in _command(request.command)],
+        "workingDir": _absolute("--working-dir", request.working_dir),
+        "env": [{"name": key, "value": literal(value)} for key, value in variables.items()],
+        "resources": _filled({"limits": _filled(limits)}),
+        "volumeMounts": mounts,
+    }
+    pod = {
+        "nodeSelector": _pairs("--selector", request.selector),
+        "tolerations": [tolerations.parse(each) for each in request.toleration],
+        "initContainers": _clone(request),
+        "containers": [_filled(container)],
+        "volumes": volumes,
+    }
+    return _filled(pod)
+
+
+def _command(words: tuple[str, ...]) -> list[str]:
+    if len(words) > 1 and re.search(r"\s", words[0]):
+        raise UserError(f"{words[1]!r} follows the quoted command; put flags before the command")
+    if len(words) != 1:
+        return list(words)
+    script = words[0].strip()
+    # In a second pair of quotes, the whole line would be taken for a program's name.
+    if re.fullmatch(r"""'[^']*\s[^']*'|"[^"]*\s[^"]*\"""", script):
+        return ["sh", "-c", script[1:-1]]
+    return ["sh", "-c", words[0]]
+
+
+def _volumes(request: Request) -> tuple[list[Json], list[Json]]:
+    sources: dict[str, Json] = {}
+    mounts = []
+    for text in request.data:
+        claim, _, path = text.partition(":")
+        if not (re.fullmatch("[a-z0-9.-]+", claim) and path.startswith("/")):
+            raise UserError(f"--data {text!r} must be CLAIM:/PATH, as in datasets:/data")
+        source = {"persistentVolumeClaim": {"claimName": claim}}
+        name = next((key for key, known in sources.items() if known == source), f"data-{len(sources)}")
+        sources[name] = source
+        mounts.append({"name": name, "mountPath": posixpath.normpath(path)})
+    if size := _quantity("--shm", request.shm):
+        sources["shm"] = {"emptyDir": {"medium": "Memory", "sizeLimit": size}}
+        mounts.append({"name": "shm", "mountPath": "/dev/shm"})
+    if request.sync_source:
+        sources["code"] = {"emptyDir": {}}
+        mounts.append({"name": "code", "mountPath": posixpath.join(request.working_dir, "code")})
+    return [{"name": name, **source} for name, source in sources.items()], mounts
+
+
+def _clone(request: Request) -> list[Json]:
+    if bool(request.sync_mode) != bool(request.sync_source) or (request.sync_branch and not request.sync_source):
+        raise UserError("--sync-mode git and --sync-source URL go together")
+    if not request.sync_source:
+        return []
+    repository = re.split("[/:]", request.sync_source.rstrip("/"))[-1].removesuffix(".git")
+    if repository in ("", ".", ".."):
+        raise UserError(f"--sync-source {request.sync_source!r} names no repository")
+    branch = [f"--branch={request.sync_branch}"] if request.sync_branch else []
+    command = ["git", "clone", "--single-branch", *branch, "--", request.sync_source, f"/code/{repository}"]
+    mounts = [{"name": "code", "mountPath": "/code"}]
+    return [{"name": "git", "image": request.sync_image, "command": [*map(literal, command)], "volumeMounts": mounts}]
+
+
+def _pairs(flag: str, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise UserError(f"{flag} {text!r} must be KEY=VALUE")
+        if pairs.setdefault(key, value) != value:
+            raise UserError(f"{flag} gives {key} two values")
+    return pairs
+
+
+def _quantity(flag: str, text: str | None) -> str | None:
+    if text is None:
+        return None
+    amount = quantity.parse(text)
+    if not amount:
+        raise UserError(
+            f"{flag} {text!r} must be a quantity such as {'4 or 500m' if flag == '--cpu' else '512Mi or 16Gi'}"
+        )
+    if flag != "--cpu" and amount < 1 << 20:
+        raise UserError(f"{flag} {text} is less than a megabyte; add a unit, as in 512Mi or 16Gi")
+    return text
+
+
+def _absolute(flag: str, path: str) -> str:
+    if not path.startswith("/"):
+        raise UserError(f"{flag} {path!r} must be an absolute path")
+    return posixpath.normpath(path)
+
+
+def _filled(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,90 @@
+"""The text of `frameworkctl get`."""
+
+from collections import Counter
+from typing import Any
+
+from framework_controller.cli import output, tensorboard
+from framework_controller.client import Job, Task
+
+_MOST_TASKS = 40
+_TAIL_LINES = 3
+_COUNTED = ("Pending", "Running", "Retrying", "Succeeded", "Failed", "Stopped")
+
+
+def describe(job: Job, wide: bool, most_tasks: int = _MOST_TASKS) -> list[str]:
+    gang = job.document["spec"].get("gang")
+    summary = {
+        "Name": job.name,
+        "Namespace": job.namespace,
+        "Status": output.status(job.status),
+        "Duration": output.duration(job.created, job.ended),
+        "Attempt": job.attempt or None,
+        "GPUs": job.gpus or None,
+        "Queue": gang and f"{gang.get('queue')}, priority {gang.get('priority')}",
+    }
+    sections = [[f"{f'{key}:':<11}{value}" for key, value in summary.items() if value]]
+    if job.tasks:
+        sections.append(_tasks(job.tasks) if wide or len(job.tasks) <= most_tasks else _roles(job))
+    status = job.document.get("status") or {}
+    if job.message and not job.succeeded:
+        label = (
+            "Ended: "
+            if job.completed
+            else "Note: "
+            if job.status == "Running"
+            else "Waiting: "
+            if job.code is None
+            else "Now: "
+        )
+        sections.append(output.wrapped(job.message, label, "  "))
+    if failures := _failures(status.get("attemptStatus", {}), "  "):
+        sections.append(["Failed tasks, in the order they ended:", *failures])
+    if earlier := status.get("previousAttempts"):
+        sections.append(["Earlier attempts:", *(line for attempt in earlier for line in _attempt(attempt))])
+    if command := tensorboard.how_to_open(job.document):
+        sections.append(["TensorBoard:", f"  {command}"])
+    return [line for section in sections for line in ("", *section)][1:]
+
+
+def _tasks(tasks: list[Task]) -> list[str]:
+    rows = [
+        (
+            task.pod_name,
+            task.status,
+            output.duration(task.started, task.ended),
+            "yes" if task.is_chief else "-",
+            task.gpus,
+            task.node or "-",
+            task.retries,
+        )
+        for task in tasks
+    ]
+    return output.table(("NAME", "STATUS", "AGE", "CHIEF", "GPUS", "NODE", "RETRIES"), rows)
+
+
+def _roles(job: Job) -> list[str]:
+    counts = Counter((task.role, task.status) for task in job.tasks)
+    roles = dict.fromkeys(task.role for task in job.tasks)
+    rows = [(role, job.roles.get(role, 0), *(counts[role, word] for word in _COUNTED)) for role in roles]
+    return [*output.table(("ROLE", "TASKS", *map(str.upper, _COUNTED)), rows), "(-o wide lists every task)"]
+
+
+def _attempt(attempt: dict[str, Any]) -> list[str]:
+    outcome = attempt["completionStatus"]
+    failures = _failures(attempt, "    ")
+    cause = (
+        "" if failures and not outcome["diagnostics"].startswith("Failed to create") else f": {outcome['diagnostics']}"
+    )
+    text = f"{outcome['phrase']} ({outcome['code']}) at {attempt['completionTime']}{cause}"
+    return [*output.wrapped(text, f"  {attempt['id']}: "), *failures]
+
+
+def _failures(attempt: dict[str, Any], indent: str) -> list[str]:
+    lines = []
+    for task in attempt.get("failedTasks", ()):
+        node = f" on {task['nodeName']}" if task["nodeName"] else ""
+        fate = "stopped" if task["code"] == -220 else f"{task['phrase']} ({task['code']})"
+        lines += output.wrapped(f"{task['taskRoleName']}-{task['taskIndex']}{node}: {fate}", indent)
+        for text in task["logTail"].splitlines()[-_TAIL_LINES:]:
+            lines += output.wrapped(text, f"{indent}| ", f"{indent}| ")
+    return lines

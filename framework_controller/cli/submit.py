@@ -1,0 +1,100 @@
+"""`frameworkctl submit`. Its flags are Arena's, where they do the same thing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from framework_controller.cli.options import cluster_options, connect, flag
+from framework_controller.cli.run import validate_option
+
+_COUNT = click.IntRange(0, 10_000)
+_Option = Callable[[Callable[..., None]], Callable[..., None]]
+
+_COMMON: list[_Option] = [
+    click.option("--name", required=True),
+    click.option("--image", required=True),
+    click.option("--gpus", type=_COUNT, default=0, metavar="N", help="For each task but a parameter server."),
+    click.option("--cpu", metavar="QUANTITY", help="For each task, such as 4 or 500m."),
+    click.option("--memory", metavar="QUANTITY", help="For each task, such as 16Gi."),
+    click.option("--shm", "--share-memory", metavar="QUANTITY", help="The size of /dev/shm."),
+    click.option("-e", "--env", multiple=True, metavar="KEY=VALUE", help="May be repeated, as may the next three."),
+    click.option("--selector", multiple=True, metavar="KEY=VALUE", help="A label that nodes must have."),
+    click.option(
+        "--toleration",
+        multiple=True,
+        metavar="TAINT",
+        help="all, KEY, KEY=VALUE, KEY:EFFECT or KEY=VALUE:EFFECT[,OPERATOR].",
+    ),
+    click.option("-d", "--data", multiple=True, metavar="CLAIM:/PATH", help="Mount a persistent volume claim."),
+    click.option("--working-dir", default="/root", metavar="PATH", show_default=True),
+    click.option("--sync-mode", type=click.Choice(["git"]), help="Clone --sync-source into WORKING_DIR/code/REPO."),
+    click.option("--sync-source", metavar="URL"),
+    click.option("--sync-branch", metavar="NAME", help="A branch or tag.  [default: the repository's]"),
+    click.option("--sync-image", metavar="IMAGE", default="alpine/git", show_default=True),
+    click.option("--tensorboard", is_flag=True, help="Serve --logdir inside the cluster."),
+    click.option("--tensorboard-image", metavar="IMAGE", help="[default: --image]"),
+    click.option("--logdir", default="/training_logs", metavar="PATH", show_default=True),
+    click.option("--gang", is_flag=True, help="Start no task until all have a node."),
+    click.option("--queue", metavar="NAME", help="The gang's queue. Implies --gang."),
+    click.option(
+        "--retry",
+        type=click.IntRange(-1, 2**31 - 1),
+        default=0,
+        metavar="N",
+        help="Run a failed job again this often; -1 for ever.",
+    ),
+    click.option("--dry-run", is_flag=True, help="Print the Framework, and create nothing."),
+    click.option("-f", "--follow", is_flag=True, help="Show progress and logs; exit 0 only if it succeeds."),
+    validate_option,
+    cluster_options,
+    click.argument("command", nargs=-1, type=click.UNPROCESSED),
+]
+
+
+@click.group()
+def submit() -> None:
+    """Run a job without writing YAML.
+
+    COMMAND comes last. As one argument it is run by `sh -c`; as several, directly.
+    """
+
+
+def _add(kind: str, summary: str, workers: str, *own: _Option) -> None:
+    def callback(dry_run: bool, follow: bool, validate: bool, **flags: Any) -> None:
+        from framework_controller import yaml_writer
+        from framework_controller.cli import checking, composing, launching
+        from framework_controller.manifest import Manifest, Origin
+
+        framework = composing.framework(composing.Request(kind=kind, **flags), flag("namespace"))
+        client = None if dry_run else connect()
+        if validate and checking.report(Manifest(framework, Origin(flags["name"])), [], client)[0]:
+            raise SystemExit(1)
+        if client:
+            launching.create(client, framework, follow)
+        else:
+            click.echo(yaml_writer.dump(framework), nl=False)
+
+    command: Callable[..., None] = callback
+    count = click.option("--workers", type=_COUNT, default=1, metavar="N", help=f"{workers}  [default: 1]")
+    for option in reversed([*_COMMON[:2], count, *own, *_COMMON[2:]]):
+        command = option(command)
+    submit.command(kind, help=summary, context_settings={"allow_interspersed_args": False})(command)
+
+
+_add(
+    "tfjob",
+    "TensorFlow: each task gets TF_CONFIG.",
+    "One worker alone becomes the chief.",
+    click.option("--ps", type=_COUNT, default=0, metavar="N", help="Parameter servers."),
+    click.option("--ps-gpus", type=_COUNT, default=0, metavar="N", help="For each parameter server."),
+    click.option("--chief", is_flag=True, help="Add a chief, whose end is the job's."),
+    click.option("--evaluator", is_flag=True, help="Add an evaluator."),
+)
+_add(
+    "pytorchjob",
+    "PyTorch: ready for torchrun and torch.distributed.",
+    "Pods in all, the master included.",
+    click.option("--nproc-per-node", metavar="N", help="For torchrun."),
+)
+_add("job", "Any command, as one or more identical tasks.", "Each gets its FC_TASK_INDEX.")

@@ -1,0 +1,208 @@
+"""The SDK's client."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from framework_controller.api import names
+from framework_controller.client._errors import (
+    FrameworkError,
+    NotFound,
+    Unreachable,
+    WaitTimeout,
+    no_such_framework,
+    translated,
+)
+from framework_controller.client._job import Job
+from framework_controller.client._logs import LogLine, LogReader
+from framework_controller.errors import UserError
+from framework_controller.kube.blocking import Client, Json
+from framework_controller.kube.location import locate
+
+WAIT_TARGETS = ("Completed", "Succeeded", "Failed", "Running", "Ready", "Admitted", "Suspended", "Stalled")
+
+_Jobs = list[Job]  # inside the class, `list` is a method
+
+
+class FrameworkClient:
+    """Frameworks in one namespace. Every method blocks, may be called from any thread, and raises FrameworkError.
+
+    The cluster is found as kubectl finds it, or is the one whose pod this runs in.
+    `namespace` defaults to the context's.
+    """
+
+    def __init__(
+        self, namespace: str | None = None, *, kubeconfig: str | None = None, context: str | None = None
+    ) -> None:
+        try:
+            self._api = Client(locate(kubeconfig, context=context))
+        except UserError as error:
+            raise Unreachable(str(error)) from error
+        self.namespace = namespace or self._api.namespace
+        if not re.fullmatch(names.NAME_PATTERN, self.namespace):
+            raise FrameworkError(f"{self.namespace!r} cannot be a namespace's name")
+
+    def create(self, manifest: Mapping[str, Any]) -> Job:
+        """Create a Framework in this client's namespace. Unknown fields outside the pod template are refused."""
+        body = {"apiVersion": names.API_VERSION, "kind": names.KIND, **manifest}
+        with translated(self.namespace, (manifest.get("metadata") or {}).get("name")):
+            reply = self._api.request(
+                "POST", names.frameworks_path(self.namespace), body, {"fieldValidation": "Strict"}
+            )
+        return Job(json.loads(reply))
+
+    def get(self, name: str) -> Job:
+        with translated(self.namespace, name):
+            return Job(self._api.get(self._path(name)))
+
+    def list(self, selector: str | None = None, *, all_namespaces: bool = False) -> _Jobs:
+        """`selector` is a label selector, such as `team=vision`."""
+        path = names.frameworks_path(None if all_namespaces else self.namespace)
+        with translated(self.namespace):
+            return [Job(each) for each in self._api.list_all(path, {"labelSelector": selector or ""})]
+
+    def watch(self, name: str, timeout: float | None = None) -> Iterator[Job]:
+        """The Framework now, and after each change. It ends once that is Completed, or after `timeout` seconds.
+
+        Changes in quick succession may come as one. Raises NotFound if the Framework is deleted.
+        """
+        uid = self.get(name).uid
+        with translated(self.namespace, name):
+            for document in self._follow(name, timeout):
+                if document is None or document["metadata"]["uid"] != uid:
+                    raise NotFound(f"the Framework {name} was deleted")
+                yield (job := Job(document))
+                if job.completed:
+                    return
+
+    def wait(self, name: str, until: str = "Completed", timeout: float | None = None) -> Job:
+        """Wait until it is Completed or Running, or has one of the conditions.
+
+        Raises WaitTimeout after `timeout` seconds, and FrameworkError if it completes without getting there.
+        """
+        if until not in WAIT_TARGETS:
+            raise FrameworkError(f"cannot wait for {until!r}; choose one of {', '.join(WAIT_TARGETS)}")
+        for job in self.watch(name, timeout):
+            facts = {"Completed": job.completed, "Succeeded": job.succeeded, "Running": job.status == "Running"}
+            if (job.conditions | facts | {"Failed": job.completed and not job.succeeded}).get(until):
+                return job
+        if job.completed:
+            raise FrameworkError(f"{name} has completed, and is not {until}: {job.message}")
+        raise WaitTimeout(f"{name} is still {job.status} after {timeout:g} s: {job.message}".removesuffix(": "))
+
+    def logs(
+        self,
+        name: str,
+        role: str | None = None,
+        index: int | None = None,
+        *,
+        all_tasks: bool = False,
+        container: str | None = None,
+        follow: bool = False,
+        tail: int | None = None,
+    ) -> Iterator[LogLine]:
+        """The log of the chief, of a role, of one task of a role, or of all tasks.
+
+        `container` defaults to the main one, and `*` is all. `follow` goes on across retries until the Framework is
+        Completed, with at most 200 containers at once. `tail` limits each log to its last lines so far.
+        """
+        job = self.get(name)
+        if role is None and not all_tasks and job.chief:
+            role, index = job.chief[0], job.chief[1] if index is None else index
+        if role is not None and role not in job.roles:
+            raise _no_such_role(job, role)
+        if role is not None and index is not None and not 0 <= index < job.roles[role]:
+            raise NotFound(f"the role {role} of {name} has {job.roles[role]} tasks, so there is no index {index}")
+
+        def wants(its_role: str, its_index: int) -> bool:
+            return role in (None, its_role) and index in (None, its_index)
+
+        reader = LogReader(self._api, job, wants, container, tail)
+        with translated(self.namespace):
+            yield from reader.follow(self.watch(name)) if follow and not job.completed else reader.read()
+
+    def start(self, name: str) -> Job:
+        """Release a Framework that `executionType: Create` holds."""
+        return self._edit(self._unfinished(name), {"executionType": "Start"})
+
+    def stop(self, name: str) -> Job:
+        """End it for good. It returns at once, and does nothing to one that has completed."""
+        job = self.get(name)
+        return job if job.completed else self._edit(job, {"executionType": "Stop"})
+
+    def suspend(self, name: str) -> Job:
+        """Remove its pods until `resume`. It costs no retry."""
+        return self._edit(self._unfinished(name), {"suspend": True})
+
+    def resume(self, name: str) -> Job:
+        return self._edit(self._unfinished(name), {"suspend": False})
+
+    def scale(self, name: str, role: str, tasks: int) -> Job:
+        """Set a role's number of tasks. A completion threshold that meant "all of them" still does."""
+        job = self._unfinished(name)
+        if role not in job.roles:
+            raise _no_such_role(job, role)
+        position, before = [*job.roles].index(role), job.roles[role]
+        policy = job.document["spec"]["taskRoles"][position].get("frameworkAttemptCompletionPolicy") or {}
+        prefix = f"taskRoles/{position}"
+        changes: dict[str, object] = {f"{prefix}/taskNumber": tasks}
+        if policy.get("minSucceededTaskCount") == before:
+            changes[f"{prefix}/frameworkAttemptCompletionPolicy/minSucceededTaskCount"] = tasks
+        if policy.get("minFailedTaskCount") == before > 1:  # 1 means any
+            changes[f"{prefix}/frameworkAttemptCompletionPolicy/minFailedTaskCount"] = max(tasks, 1)
+        return self._edit(job, changes)
+
+    def delete(self, name: str, *, wait: bool = True, timeout: float | None = None) -> None:
+        """Delete it in the foreground: it is gone only once its pods are."""
+        uid = self.get(name).uid
+        with translated(self.namespace, name):
+            self._api.request(
+                "DELETE", self._path(name), {"propagationPolicy": "Foreground", "preconditions": {"uid": uid}}
+            )
+            if not wait:
+                return
+            for document in self._follow(name, timeout):
+                if document is None or document["metadata"]["uid"] != uid:
+                    return
+                why = Job(document).message
+        raise WaitTimeout(f"{name} is still being deleted after {timeout:g} s: {why}".removesuffix(": "))
+
+    def _follow(self, name: str, timeout: float | None) -> Iterator[Json | None]:
+        selector = {"fieldSelector": f"metadata.name={name}"}
+        return self._api.follow(
+            names.frameworks_path(self.namespace), selector, math.inf if timeout is None else timeout
+        )
+
+    def _unfinished(self, name: str) -> Job:
+        job = self.get(name)
+        if job.completed or job.document["spec"].get("executionType") == "Stop":
+            fate = "completed" if job.completed else "been stopped"
+            raise FrameworkError(f"{name} has {fate}; `frameworkctl rerun {name}` runs it again")
+        return job
+
+    def _edit(self, job: Job, changes: dict[str, object]) -> Job:
+        """Unless someone else has edited it since it was read. Its status may change meanwhile."""
+        tests = [
+            {"op": "test", "path": f"/metadata/{key}", "value": job.document["metadata"][key]}
+            for key in ("uid", "generation")
+        ]
+        edits = [{"op": "add", "path": f"/spec/{path}", "value": value} for path, value in changes.items()]
+        headers = {"Content-Type": "application/json-patch+json"}
+        try:
+            with translated(self.namespace, job.name):
+                return Job(json.loads(self._api.request("PATCH", self._path(job.name), tests + edits, headers=headers)))
+        except FrameworkError as error:
+            if "the server rejected our request" in str(error):
+                raise FrameworkError(f"{job.name} was edited by someone else just now; try again") from error
+            raise
+
+    def _path(self, name: str) -> str:
+        if not re.fullmatch(names.NAME_PATTERN, name):
+            raise no_such_framework(self.namespace, repr(name))
+        return names.framework_path(self.namespace, name)
+
+
+def _no_such_role(job: Job, role: str) -> NotFound:
+    return NotFound(f"{job.name} has no role {role}; it has {', '.join(job.roles) or 'none'}")

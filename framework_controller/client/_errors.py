@@ -1,0 +1,63 @@
+"""The SDK's errors. Each message is one line, with the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from framework_controller.errors import UserError
+from framework_controller.kube.errors import ApiError
+
+
+class FrameworkError(UserError):
+    """The base of all the SDK's errors, and what a refused manifest or edit raises."""
+
+
+class NotFound(FrameworkError):
+    """No such Framework, role or task, or no Framework CRD."""
+
+
+class AlreadyExists(FrameworkError):
+    """The name is taken."""
+
+
+class Forbidden(FrameworkError):
+    """The credentials are not accepted, or lack a permission."""
+
+
+class Unreachable(FrameworkError):
+    """No cluster is configured, or it does not answer."""
+
+
+class WaitTimeout(FrameworkError, TimeoutError):
+    """`wait` ran out of time."""
+
+
+def no_such_framework(namespace: str, name: str) -> NotFound:
+    return NotFound(f"there is no Framework {name} in the namespace {namespace}; `frameworkctl list -A` shows all")
+
+
+def translate(error: ApiError, namespace: str, name: str | None = None) -> FrameworkError:
+    if error.status is None:
+        return Unreachable(f"{error}; is the cluster up, and is this the right kubeconfig and context?")
+    if error.status == 401:
+        return Forbidden("the cluster does not accept your credentials; log in again, or check the kubeconfig")
+    if error.status == 403 and " cannot " in error.message:
+        return Forbidden(f"{error}; ask an admin for the role `edit` there, or choose another namespace with -n")
+    if error.status == 404 and "namespaces" in error.message:
+        return NotFound(f"there is no namespace {namespace}; `kubectl create namespace {namespace}` makes it")
+    if error.status == 404 and '" not found' not in error.message:
+        return NotFound("the cluster has no Framework CRD: install the controller, or try `frameworkctl sandbox up`")
+    if error.status == 404 and name:
+        return no_such_framework(namespace, name)
+    if error.status == 409 and name and "already exists" in error.message:
+        return AlreadyExists(
+            f"the Framework {name} already exists; choose another name, or `frameworkctl delete {name}`"
+        )
+    return FrameworkError(error.message)
+
+
+@contextmanager
+def translated(namespace: str, name: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise translate(error, namespace, name) from error

@@ -1,0 +1,197 @@
+"""A Framework and its tasks, as a person thinks of them."""
+
+import functools
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from framework_controller.api import codes
+from framework_controller.api.compression import expand_document
+from framework_controller.api.framework import decode_framework
+from framework_controller.api.spec import ExecutionType, TaskRole
+from framework_controller.api.status import GangPhase, State, TaskStatus
+from framework_controller.reconcile import evidence
+from framework_controller.reconcile.gang import resources
+
+_STOPPED = (codes.STOPPED.number, codes.ATTEMPT_ENDED.number, codes.SCALED_AWAY.number)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """One task in the Framework's current attempt."""
+
+    role: str
+    index: int
+    pod_name: str
+    status: str
+    """Pending, Running, Retrying, Succeeded, Failed, or Stopped: it was ended because its job was, or scaled away."""
+    is_chief: bool
+    gpus: int
+    node: str | None
+    retries: int
+    started: datetime
+    ended: datetime | None
+    code: int | None
+    """The completion code of its current attempt."""
+    log_tail: str
+    """Of a task that failed: the end of its log, as stored in the status."""
+
+    @property
+    def name(self) -> str:
+        """Such as `worker-0`."""
+        return f"{self.role}-{self.index}"
+
+
+class Job:
+    """A Framework at one moment."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = document
+        self._framework = decode_framework(json.dumps(document).encode())
+        self._status = self._framework.status
+        self._outcome = self._status.attempt_status.completion_status if self._status else None
+
+    def __repr__(self) -> str:
+        return f"<Job {self.namespace}/{self.name}: {self.status}>"
+
+    @functools.cached_property
+    def document(self) -> dict[str, Any]:
+        """The whole object as the API server has it, with a compressed status expanded."""
+        return self._document if self._framework.status_problem else expand_document(self._document)
+
+    @property
+    def name(self) -> str:
+        return self._framework.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self._framework.metadata.namespace
+
+    @property
+    def uid(self) -> str:
+        return self._framework.metadata.uid
+
+    @property
+    def created(self) -> datetime | None:
+        return self._framework.metadata.creation_timestamp
+
+    @property
+    def ended(self) -> datetime | None:
+        return self._status.completion_time if self._status else None
+
+    @property
+    def completed(self) -> bool:
+        """It is over for good, and nothing of it runs."""
+        return self._status is not None and self._status.state is State.COMPLETED
+
+    @property
+    def succeeded(self) -> bool:
+        return self.completed and self.code == 0
+
+    @property
+    def code(self) -> int | None:
+        """The completion code of the current attempt."""
+        return self._outcome.code if self._outcome else None
+
+    @property
+    def status(self) -> str:
+        """Pending, Queued, Held, Suspended, Running, Ending, Retrying, Succeeded, Failed, Stopped or Deleting."""
+        spec, status = self._framework.spec, self._status
+        if self._framework.metadata.deleting:
+            return "Deleting"
+        if self.completed:
+            return "Succeeded" if self.succeeded else "Stopped" if self.code in _STOPPED else "Failed"
+        if status is None:
+            return "Pending"
+        if spec.suspend and status.state in (State.CREATION_PENDING, State.ATTEMPT_COMPLETED):
+            return "Suspended"
+        if spec.execution_type is ExecutionType.CREATE and status.state is State.CREATION_PENDING:
+            return "Held"
+        if status.gang and status.gang.phase is not GangPhase.ADMITTED and self.code in (None, codes.YIELDED.number):
+            return "Queued"
+        if self._outcome:
+            return "Retrying" if status.state is State.ATTEMPT_COMPLETED else "Ending"
+        return "Running" if status.state is State.RUNNING else "Pending"
+
+    @property
+    def message(self) -> str:
+        """Why it waits, or how it ended. Empty while all is well."""
+        if problem := self._framework.status_problem:
+            return f"the controller cannot read {problem}"
+        if self._status is None:
+            return "it has no status yet; is the controller running?"
+        if self._outcome and not self._status.message:  # FrameworkController wrote none
+            return "Succeeded" if self._outcome.succeeded else f"{self._outcome.summary}: {self._outcome.diagnostics}"
+        return self._status.message
+
+    @property
+    def conditions(self) -> dict[str, bool]:
+        """Those that it has of Admitted, Ready, Suspended, Stalled, Succeeded and Failed."""
+        return {each.type: each.status == "True" for each in self._status.conditions} if self._status else {}
+
+    @property
+    def attempt(self) -> int:
+        """The current attempt's number, from 0. Yielding to another gang and being suspended raise it too."""
+        return self._status.attempt_status.id if self._status else 0
+
+    @property
+    def roles(self) -> dict[str, int]:
+        """The number of tasks that each role is to have."""
+        return {role.name: role.task_number for role in self._framework.spec.task_roles}
+
+    @property
+    def gpus(self) -> int:
+        """Requested by all tasks together."""
+        return sum(_gpus(role) * role.task_number for role in self._framework.spec.task_roles)
+
+    @property
+    def chief(self) -> tuple[str, int] | None:
+        """The role and index of the task that speaks for the job."""
+        roles = [role for role in self._framework.spec.task_roles if role.task_number]
+        for role in roles:
+            if indexes := role.framework_attempt_completion_policy.succeeded_task_indexes:
+                return role.name, indexes[0]
+        present = [role.name for role in roles]
+        deciding = [
+            role.name for role in roles if role.framework_attempt_completion_policy.min_succeeded_task_count > 0
+        ]
+        return next(((name, 0) for name in ("chief", "master", *deciding, "worker", *present) if name in present), None)
+
+    @functools.cached_property
+    def tasks(self) -> list[Task]:
+        gpus, chief = {role.name: _gpus(role) for role in self._framework.spec.task_roles}, self.chief
+        return [
+            _task(role.name, task, (role.name, task.index) == chief, gpus.get(role.name, 0))
+            for role in (self._status.attempt_status.roles if self._status else ())
+            for task in role.task_statuses
+        ]
+
+
+def _task(role: str, task: TaskStatus, is_chief: bool, gpus: int) -> Task:
+    attempt = task.attempt_status
+    outcome = attempt.completion_status
+    if outcome is None:
+        status = "Running" if task.state is State.RUNNING else "Pending"
+    elif task.state is State.ATTEMPT_COMPLETED:
+        status = "Retrying"
+    else:
+        status = "Stopped" if outcome.code in _STOPPED else outcome.type.name
+    return Task(
+        role=role,
+        index=task.index,
+        pod_name=attempt.pod_name,
+        status=status,
+        is_chief=is_chief,
+        gpus=gpus,
+        node=attempt.pod_node_name or None,
+        retries=task.retry_policy_status.total_retried_count,
+        started=attempt.start_time,
+        ended=attempt.finish_time or attempt.completion_time,
+        code=outcome.code if outcome else None,
+        log_tail=evidence.log_tail(outcome) if outcome and outcome.pod else "",
+    )
+
+
+def _gpus(role: TaskRole) -> int:
+    return int(sum(amount for name, amount in resources.of_pod(role.task.pod).items() if name.endswith("/gpu")))

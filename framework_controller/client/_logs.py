@@ -1,0 +1,212 @@
+"""Logs of a Framework's pods, across retries, with the stored tails standing in for pods that have gone."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+
+from framework_controller.api import names
+from framework_controller.client._job import Job
+from framework_controller.kube.blocking import Client, Json
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.wire import LineSplitter
+
+ALL_CONTAINERS = "*"
+MAX_STREAMS = 200
+_DRAIN_SEC = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogLine:
+    task: str
+    """Such as `worker-0`."""
+    container: str
+    """Empty for the pod's main container, and for a stored line."""
+    text: str
+    """As the container wrote it, less the newline. It may hold control characters."""
+    stored: bool = False
+    """The pod is gone, and this is from the tail that the Framework's status keeps."""
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One start of one container."""
+
+    pod: str
+    pod_uid: str
+    attempt: int
+    task: str
+    container: str
+    restarts: int
+    is_main: bool
+
+
+class LogReader:
+    def __init__(
+        self, client: Client, job: Job, wants: Callable[[str, int], bool], container: str | None, tail: int | None
+    ) -> None:
+        self._client = client
+        self._job = job
+        self._wants = wants
+        self._container = container
+        self._tail = tail
+        self._path = f"/api/v1/namespaces/{job.namespace}/pods"
+        self._selector = {"labelSelector": f"{names.FRAMEWORK_NAME}={job.name}"}
+        self._heard: set[tuple[int, str]] = set()  # attempts and tasks
+
+    def read(self) -> Iterator[LogLine]:
+        order = {task.pod_name: position for position, task in enumerate(self._job.tasks)}
+        pods = sorted(
+            self._client.list_all(self._path, self._selector), key=lambda pod: order.get(pod["metadata"]["name"], -1)
+        )
+        for pod in pods:
+            for run in self._runs(pod):
+                yield from (line for _, line in self._lines(run, self._first_query()))
+        stored = self._stored(self._job)
+        yield from stored if stored or self._heard else self._stored(self._job, earlier=True)
+
+    def follow(self, jobs: Iterator[Job]) -> Generator[LogLine]:
+        """Until `jobs` ends. Threads read the streams, and hand their lines over through a bounded queue."""
+        news: queue.Queue[LogLine | Job | Json | BaseException | None] = queue.Queue(10_000)
+        closed = threading.Event()
+        streams: dict[_Run, threading.Thread] = {}
+
+        def put(item: LogLine | Job | Json | BaseException | None) -> bool:
+            while not closed.is_set():
+                with contextlib.suppress(queue.Full):
+                    news.put(item, timeout=1)
+                    return True
+            return False
+
+        def start(source: Iterator[LogLine | Job | Json | None], is_last: bool = False) -> threading.Thread:
+            def relay() -> None:
+                try:
+                    if all(put(item) for item in source if item is not None) and is_last:
+                        put(None)
+                except Exception as error:
+                    put(error)
+
+            thread = threading.Thread(target=relay, daemon=True)
+            thread.start()
+            return thread
+
+        def open_streams(pod: Json) -> None:
+            for run in self._runs(pod):
+                if run not in streams and sum(each.is_alive() for each in streams.values()) < MAX_STREAMS:
+                    streams[run] = start(self._stream(run))
+
+        try:
+            start(self._client.follow(self._path, self._selector))
+            start(jobs, is_last=True)
+            while (item := news.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                if isinstance(item, dict):
+                    open_streams(item)
+                elif isinstance(item, Job):
+                    if item.attempt != self._job.attempt:
+                        yield from self._stored(item, earlier=True)
+                    self._job = item
+                else:
+                    yield item
+            for pod in self._client.list_all(self._path, self._selector):  # kept pods that the watch has yet to show
+                open_streams(pod)
+            quiet_since = time.monotonic()
+            while any(each.is_alive() for each in streams.values()) or not news.empty():
+                with contextlib.suppress(queue.Empty):
+                    if isinstance(item := news.get(timeout=0.05), LogLine):
+                        yield item
+                        quiet_since = time.monotonic()
+                if time.monotonic() > quiet_since + _DRAIN_SEC:
+                    break
+            yield from self._stored(self._job)
+        finally:
+            closed.set()
+
+    def _runs(self, pod: Json) -> list[_Run]:
+        metadata, status = pod["metadata"], pod["status"]
+        notes = metadata.get("annotations", {})
+        if notes.get(names.FRAMEWORK_UID) != self._job.uid:
+            return []
+        role, index = notes[names.TASKROLE_NAME], int(notes[names.TASK_INDEX])
+        main = notes.get(names.MAIN_CONTAINER_ANNOTATION) or notes.get("kubectl.kubernetes.io/default-container")
+        main = main or pod["spec"]["containers"][0]["name"]
+        return [
+            _Run(
+                metadata["name"],
+                metadata["uid"],
+                int(notes[names.FRAMEWORK_ATTEMPT_ID]),
+                f"{role}-{index}",
+                each["name"],
+                each["restartCount"],
+                each["name"] == main,
+            )
+            for each in status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+            if self._wants(role, index)
+            and ("waiting" not in each["state"] or each.get("lastState"))
+            and (self._container or main) in (each["name"], ALL_CONTAINERS)
+        ]
+
+    def _first_query(self) -> dict[str, str]:
+        return {} if self._tail is None else {"tailLines": str(self._tail)}
+
+    def _stream(self, run: _Run) -> Iterator[LogLine]:
+        """A stream that breaks while its container runs on is taken up after its last line."""
+        query, last = self._first_query() | {"follow": "true"}, ""
+        while True:
+            resume_after = last
+            try:
+                for stamp, line in self._lines(run, query):
+                    if stamp > resume_after or not resume_after:
+                        last = stamp
+                        yield line
+                if not self._is_running(run):
+                    return
+            except ApiError as error:
+                if not error.may_pass:
+                    raise
+            query = {"follow": "true", "sinceTime": last} if last else query
+            time.sleep(1)
+
+    def _is_running(self, run: _Run) -> bool:
+        for pod in self._client.get(self._path, {"fieldSelector": f"metadata.name={run.pod}"})["items"]:
+            containers = pod["status"].get("initContainerStatuses", []) + pod["status"].get("containerStatuses", [])
+            running = [(each["name"], each["restartCount"]) for each in containers if "running" in each["state"]]
+            return pod["metadata"]["uid"] == run.pod_uid and (run.container, run.restarts) in running
+        return False
+
+    def _lines(self, run: _Run, query: dict[str, str]) -> Iterator[tuple[str, LogLine]]:
+        def split() -> Iterator[bytes]:
+            splitter = LineSplitter()
+            for chunk in self._client.chunks(
+                f"{self._path}/{run.pod}/log", query | {"container": run.container, "timestamps": "true"}
+            ):
+                yield from splitter.feed(chunk)
+            yield from splitter.feed(b"\n")
+
+        try:
+            for raw in split():
+                stamp, _, text = raw.decode(errors="replace").partition(" ")
+                if stamp[:4].isdigit():  # otherwise the kubelet says that the log has gone
+                    self._heard.add((run.attempt, run.task))
+                    yield stamp, LogLine(task=run.task, container="" if run.is_main else run.container, text=text)
+        except ApiError as error:
+            if error.status not in (400, 404):  # the container never started, or has gone
+                raise
+
+    def _stored(self, job: Job, earlier: bool = False) -> list[LogLine]:
+        """The tails of wanted tasks from which no line was read: of this attempt, or of the one before."""
+        status = job.document.get("status") or {}
+        attempt = (status.get("previousAttempts") or [{}])[-1] if earlier else status.get("attemptStatus", {})
+        tails = {(each["taskRoleName"], each["taskIndex"]): each["logTail"] for each in attempt.get("failedTasks", ())}
+        if not earlier:
+            tails |= {(task.role, task.index): task.log_tail for task in job.tasks if task.log_tail}
+        lines = []
+        for (role, index), tail in tails.items():
+            if self._wants(role, index) and (attempt["id"], f"{role}-{index}") not in self._heard:
+                kept = tail.splitlines()
+                kept = kept if self._tail is None else kept[max(len(kept) - self._tail, 0) :]
+                lines += [LogLine(task=f"{role}-{index}", container="", text=text, stored=True) for text in kept]
+        return lines

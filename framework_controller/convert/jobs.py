@@ -1,0 +1,48 @@
+"""Turn the TFJobs, PyTorchJobs and Volcano Jobs of a file into Frameworks. Other objects pass through."""
+
+import json
+from collections.abc import Callable
+
+from framework_controller.convert import kubeflow, pytorchjob, tfjob, volcano
+from framework_controller.convert.draft import Draft, metadata_of
+from framework_controller.convert.fields import Fields
+from framework_controller.manifest import Manifest, Origin
+
+_Reader = Callable[[Draft, Fields, str], None]
+
+_KINDS: dict[tuple[str, str], tuple[_Reader, tuple[str, ...]]] = {
+    ("kubeflow.org", "TFJob"): (tfjob.read, kubeflow.VERSIONS),
+    ("kubeflow.org", "PyTorchJob"): (pytorchjob.read, kubeflow.VERSIONS),
+    ("batch.volcano.sh", "Job"): (volcano.read, volcano.VERSIONS),
+}
+
+
+def convert(manifests: list[Manifest], gang_provider: str = "builtin") -> tuple[list[Manifest], list[str]]:
+    """The objects, and a warning for each thing that could not be kept."""
+    result: list[Manifest] = []
+    warnings: list[str] = []
+    text = json.dumps([each.content for each in manifests])
+    for manifest in manifests:
+        group, _, version = manifest.content["apiVersion"].rpartition("/")
+        job = Fields(manifest.content, manifest.origin, warnings)
+        if (group, manifest.kind) not in _KINDS:
+            _refuse_near_miss(job, group, manifest.kind)
+            result.append(manifest)
+            continue
+        read, versions = _KINDS[group, manifest.kind]
+        if version not in versions:
+            job.fail("apiVersion", f"has the version {version}; write one of {', '.join(versions)}")
+        for key in ("apiVersion", "kind", "status"):
+            job.skip(key)
+        draft = Draft(metadata_of(job), gang_provider, text)
+        read(draft, job.section("spec"), version)
+        job.warn_of_the_unread()
+        origin = Origin(f"{manifest.origin.where()} (converted)")
+        result += [Manifest(content, origin) for content in (*draft.extras, draft.framework())]
+    return result, warnings
+
+
+def _refuse_near_miss(job: Fields, group: str, kind: str) -> None:
+    for known_group, known_kind in _KINDS:
+        if kind.lower() == known_kind.lower() and (group == known_group or known_kind != "Job"):
+            job.fail("kind", f"and apiVersion must read {known_kind} and {known_group}/VERSION")

@@ -1,0 +1,79 @@
+"""The Kubernetes objects in a user's file, each knowing where its fields were written."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from framework_controller import yaml_reader
+from framework_controller.errors import UserError
+from framework_controller.yaml_reader import FieldPath, Positions
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str
+    positions: Positions | None = None  # None for an object that was generated
+    prefix: FieldPath = ()  # the document's number, and the way into any List
+
+    def where(self, path: FieldPath = ()) -> str:
+        """The file, and the line of the field or of the nearest one above it."""
+        line = self.positions and self.positions.line((*self.prefix, *path))
+        return f"{self.source}:{line}" if line else self.source
+
+    def spelling(self, path: FieldPath) -> str | None:
+        return self.positions.spelling((*self.prefix, *path)) if self.positions else None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    content: Json
+    origin: Origin
+
+    @property
+    def kind(self) -> str:
+        return str(self.content["kind"])
+
+
+def dotted(path: FieldPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def read(path: Path) -> list[Manifest]:
+    """`-` is standard input."""
+    if str(path) == "-":
+        source, content = "standard input", sys.stdin.buffer.read(yaml_reader.MAX_BYTES + 1)
+    else:
+        source, content = str(path), yaml_reader.load(path)
+    documents, positions = yaml_reader.read(content, source), Positions(content)
+    return [
+        each
+        for number, document in enumerate(documents)
+        for each in _objects(document, Origin(source, positions, (number,)))
+    ]
+
+
+def _objects(document: Any, origin: Origin) -> Iterator[Manifest]:
+    if not isinstance(document, dict):
+        raise UserError(f"{origin.where()}: expected a Kubernetes object, not {str(document)[:40]!r}")
+    for key in ("apiVersion", "kind"):
+        _require_text(document.get(key), (key,), origin)
+    if document["kind"].endswith("List") and isinstance(document.get("items"), list):
+        for position, item in enumerate(document["items"]):
+            yield from _objects(item, Origin(origin.source, origin.positions, (*origin.prefix, "items", position)))
+        return
+    metadata = document.get("metadata")
+    metadata = metadata if isinstance(metadata, dict) else {}
+    _require_text(metadata.get("name") or metadata.get("generateName"), ("metadata", "name"), origin)
+    _require_text(metadata.get("namespace") or "default", ("metadata", "namespace"), origin)
+    yield Manifest(document, origin)
+
+
+def _require_text(value: object, path: FieldPath, origin: Origin) -> None:
+    if value is None or value == "":
+        raise UserError(f"{origin.where(path)}: {dotted(path)} is missing")
+    if not isinstance(value, str):
+        raise UserError(f"{origin.where(path)}: {dotted(path)} must be text; put it in quotes")

@@ -1,0 +1,198 @@
+"""What frameworkctl does without a cluster."""
+
+import subprocess
+import sys
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from framework_controller.cli import output, tolerations
+from framework_controller.cli.main import main
+from tests.support import programs
+
+FAULTY = """\
+apiVersion: frameworkcontroller.microsoft.com/v1
+kind: Framework
+metadata: {name: job}
+spec:
+  retryPolcy: {}
+  executionType: start
+  taskRoles:
+  - name: worker
+    taskNumber: 2
+    minFailedTaskCount: 1
+    frameworkAttemptCompletionPolicy: {minSucceededTaskCount: 3}
+    task:
+      pod:
+        spec:
+          nodeSelecter: {a: b}
+          containers:
+          - name: main
+            command: [sh, -c, ". /mnt/frameworkbarrier/injector.sh; echo $FB_WORKER_ADDRESSES"]
+            limits: {nvidia.com/gpu: 1}
+            env: [{name: YEAR, value: 1996}]
+            volumeMounts: [{name: dta, mountPath: /data}]
+          volumes:
+          - name: data
+"""
+
+
+def invoke(*arguments, stdin=None):
+    return CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
+
+
+def submitted(*arguments, kind="tfjob"):
+    done = invoke("submit", kind, "--name=job", "--image=x", "--dry-run", *arguments)
+    assert done.exit_code == 0, done.output
+    return yaml.safe_load(done.stdout)["spec"]
+
+
+def pod(spec, role=0):
+    return spec["taskRoles"][role]["task"]["pod"]["spec"]
+
+
+def test_validate_gives_every_problem_at_once_with_its_line_and_path():
+    done = invoke("validate", "--offline", "-", stdin=FAULTY)
+    found = [
+        line.replace("standard input:", "").replace("spec.taskRoles[0].task.pod.spec", "POD")
+        for line in done.stderr.splitlines()
+    ]
+    expected = [
+        "error: 5: spec.retryPolcy is unknown; did you mean retryPolicy?",
+        "error: 6: spec.executionType must be one of Create, Start, Stop; did you mean Start?",
+        "error: 10: spec.taskRoles[0].minFailedTaskCount is unknown; it belongs under frameworkAttemptCompletionPolicy",
+        "warning: 11: spec.taskRoles[0].frameworkAttemptCompletionPolicy.minSucceededTaskCount is 3, and can never be",
+        "warning: 15: POD.nodeSelecter is unknown, and will be dropped; did you mean nodeSelector?",
+        "error: 17: POD.containers[0] reads the barrier's files, but the pod has no barrier",
+        "warning: 17: POD.containers[0] uses FB_WORKER_ADDRESSES, but does not set FB_WORKER_PORT",
+        "warning: 19: POD.containers[0].limits is unknown, and will be dropped; it belongs under resources",
+        "error: 20: POD.containers[0].env[0].value must be text; put it in quotes",
+        "error: 21: POD.containers[0].volumeMounts[0].name names no volume; did you mean data?",
+        "warning: 23: POD.volumes[0] has no source, so it becomes an emptyDir",
+    ]
+    assert [line[: len(start)] for line, start in zip(found, expected, strict=True)] == expected
+    assert (done.exit_code, done.stdout) == (1, "-: 6 errors, 5 warnings\n")
+
+
+def test_the_examples_have_no_problem():
+    files = [path for path in (programs.ROOT / "examples").rglob("*.yaml") if path.name != "nfs-volume.yaml"]
+    done = invoke("validate", "--offline", "--strict", *map(str, files))
+    assert (done.exit_code, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "sizes", "presets"),
+    [
+        ("tfjob", [], {"chief": 1}, None),
+        ("tfjob", ["--workers=2", "--ps=1"], {"worker": 2, "ps": 1}, ["tensorflow"]),
+        ("tfjob", ["--chief", "--evaluator"], {"chief": 1, "worker": 1, "evaluator": 1}, ["tensorflow"]),
+        ("pytorchjob", ["--workers=3"], {"master": 1, "worker": 2}, ["pytorch"]),
+        ("job", ["--workers=3"], {"worker": 3}, None),
+    ],
+)
+def test_submit_makes_these_roles(kind, flags, sizes, presets):
+    spec = submitted(*flags, kind=kind)
+    assert {role["name"]: role["taskNumber"] for role in spec["taskRoles"]} == sizes
+    assert (spec.get("discovery", {}).get("presets"), spec["keepPods"]) == (presets, "All")
+
+
+def test_submit_puts_each_flag_in_its_place():
+    flags = "--workers=2 --ps=1 --gpus=4 --cpu=2 --memory=8Gi --shm=1Gi --selector=a=b --data=d:/x --data=d:/y --queue=q --retry=2"
+    spec = submitted(*flags.split())
+    limits = [pod(spec, role)["containers"][0]["resources"]["limits"] for role in (0, 1)]
+    assert limits == [{"cpu": "2", "memory": "8Gi", "nvidia.com/gpu": 4}, {"cpu": "2", "memory": "8Gi"}]
+    assert (spec["gang"], spec["retryPolicy"], pod(spec)["nodeSelector"]) == (
+        {"queue": "q"},
+        {"maxRetryCount": 2},
+        {"a": "b"},
+    )
+    assert spec["taskRoles"][0]["frameworkAttemptCompletionPolicy"] == {"minSucceededTaskCount": 2}
+    assert [each["mountPath"] for each in pod(spec)["containers"][0]["volumeMounts"]] == ["/x", "/y", "/dev/shm"]
+    assert pod(spec)["volumes"] == [
+        {"name": "data-0", "persistentVolumeClaim": {"claimName": "d"}},
+        {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "command"),
+    [
+        (["python a.py | tee log"], ["sh", "-c", "python a.py | tee log"]),
+        (["'python a.py --x 1'"], ["sh", "-c", "python a.py --x 1"]),
+        (["'a b' 'c d'"], ["sh", "-c", "'a b' 'c d'"]),
+        (["python", "a.py", "--gpus", "a; b"], ["python", "a.py", "--gpus", "a; b"]),
+        ([], None),
+    ],
+)
+def test_the_command(words, command):
+    assert pod(submitted(*words))["containers"][0].get("command") == command
+
+
+def test_a_url_is_one_argument_of_git_and_never_an_option():
+    url = "--upload-pack=x; rm -rf /repo.git"
+    (clone,) = pod(submitted("--sync-mode=git", f"--sync-source={url}"))["initContainers"]
+    assert clone["command"] == ["git", "clone", "--single-branch", "--", url, "/code/repo"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("all", {"operator": "Exists"}),
+        ("ssd_node", {"key": "ssd_node", "operator": "Exists"}),
+        ("nvidia.com/gpu:NoSchedule", {"key": "nvidia.com/gpu", "effect": "NoSchedule", "operator": "Exists"}),
+        ("a=b", {"key": "a", "value": "b", "operator": "Equal"}),
+        ("a=b:NoSchedule,Equal", {"key": "a", "value": "b", "effect": "NoSchedule", "operator": "Equal"}),
+        ("a:NoExecute,Exists,30", {"key": "a", "effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 30}),
+    ],
+)
+def test_tolerations(text, expected):
+    assert tolerations.parse(text) == expected
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *(["--toleration", text] for text in ("", "a=b:Never", "a b", "a=b,Exists", "a,b", "=b", "a,Exists,3")),
+        ["--env", "NOVALUE"],
+        ["--env", "A=1", "--env", "A=2"],
+        ["--data", "claim"],
+        ["--memory", "16"],
+        ["--memory", "16GB"],
+        ["--working-dir", "here"],
+        ["--sync-mode", "git"],
+        ["--workers", "0"],
+        ["--name", "My_Job"],
+        ["python a.py", "--gpus=1"],
+    ],
+    ids=" ".join,
+)
+def test_a_malformed_flag_is_one_line_that_names_it(flags):
+    done = invoke("submit", "tfjob", "--name=job", "--image=x", "--dry-run", *flags)
+    (line,) = done.stderr.splitlines()
+    assert (done.exit_code, done.stdout, next(each for each in flags if each.startswith("--")) in line) == (1, "", True)
+
+
+def test_a_log_cannot_move_the_cursor_set_the_title_or_make_a_link():
+    assert output.plain("a\x1b[2J\x1b]0;title\x07\x1b]8;;http://x\x1b\\[bold]b\x9b\r") == "a[bold]b"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["submit", "tfjob", "--help"], ["get", "--help"]])
+def test_help_imports_no_client_library(arguments):
+    command = [sys.executable, "-X", "importtime", programs.BIN / "kubectl-framework", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert ("Usage: kubectl-framework" in done.stdout, imported & {"kubernetes", "yaml", "msgspec", "urllib3"}) == (
+        True,
+        set(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("variables", "remedy"),
+    [({}, "no cluster found: set KUBECONFIG"), ({"KUBE_APISERVER_ADDRESS": "127.0.0.1:1"}, "is the cluster up")],
+)
+def test_no_cluster_is_one_line(variables, remedy):
+    done = programs.run("frameworkctl", "list", **variables)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, remedy in line) == (1, True)

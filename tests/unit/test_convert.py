@@ -1,0 +1,328 @@
+import copy
+import json
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from framework_controller import manifest
+from framework_controller.checks import validation
+from framework_controller.convert import jobs
+from framework_controller.errors import UserError
+from framework_controller.manifest import Manifest, Origin
+
+
+def replica(replicas=None, container="tensorflow", pod=None, main=None, **fields):
+    containers = [{"name": container, "image": "x", **(main or {})}]
+    sized = {} if replicas is None else {"replicas": replicas}
+    return sized | fields | {"template": {"spec": {"containers": containers, **(pod or {})}}}
+
+
+def source(kind, api_version, **spec):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": "job"}, "spec": spec}
+
+
+def tfjob(replicas, version="v1", **spec):
+    return source("TFJob", f"kubeflow.org/{version}", tfReplicaSpecs=replicas, **spec)
+
+
+def pytorchjob(sizes, **spec):
+    replicas = {role: replica(size, "pytorch") for role, size in sizes.items()}
+    return source("PyTorchJob", "kubeflow.org/v1", pytorchReplicaSpecs=replicas, **spec)
+
+
+def volcano(*tasks, **spec):
+    return source("Job", "batch.volcano.sh/v1alpha1", tasks=list(tasks or [replica(2, name="w")]), **spec)
+
+
+def on(event, action):
+    return {"event": event, "action": action}
+
+
+class Converted:
+    def __init__(self, *documents, provider="builtin"):
+        self.objects, warnings = jobs.convert([Manifest(each, Origin("file")) for each in documents], provider)
+        (self.framework,) = [each.content for each in self.objects if each.kind == "Framework"]
+        assert [each for each in validation.problems(self.framework, [], None, "default") if each.is_error] == []
+        self.warned = [each.split()[1] for each in warnings]
+        self.spec = {key: value for key, value in self.framework["spec"].items() if key != "taskRoles"}
+        self.roles = {role["name"]: role for role in self.framework["spec"]["taskRoles"]}
+        self.completion = {name: role.get("frameworkAttemptCompletionPolicy") for name, role in self.roles.items()}
+
+    def task(self, role):
+        task = self.roles[role]["task"]
+        return {key: value for key, value in task.items() if key != "pod"} | {
+            "restart": task["pod"]["spec"].get("restartPolicy")
+        }
+
+    def variables(self, role):
+        return {each["name"]: each["value"] for each in self.roles[role]["task"]["pod"]["spec"]["containers"][0]["env"]}
+
+
+FIRST = {"succeededTaskIndexes": [0]}
+
+
+@pytest.mark.parametrize(
+    ("job", "completion"),
+    [
+        (tfjob({"Ps": replica(), "worker": replica(3)}), {"ps": None, "worker": FIRST}),
+        (tfjob({"Worker": replica(3)}, successPolicy="AllWorkers"), {"worker": {"minSucceededTaskCount": 3}}),
+        (
+            tfjob({"Worker": replica(3), "Chief": replica()}, successPolicy="AllWorkers"),
+            {"worker": None, "chief": FIRST},
+        ),
+        (tfjob({"Master": replica(), "Evaluator": replica()}), {"master": FIRST, "evaluator": None}),
+        (
+            source(
+                "TFJob",
+                "kubeflow.org/v1alpha1",
+                replicaSpecs=[replica(tfReplicaType="MASTER"), replica(2, tfReplicaType="WORKER")],
+                terminationPolicy={"chief": {"replicaName": "WORKER", "replicaIndex": 1}},
+            ),
+            {"master": None, "worker": {"succeededTaskIndexes": [1]}},
+        ),
+        (pytorchjob({"Master": 1, "Worker": 2}), {"master": FIRST, "worker": None}),
+        (pytorchjob({"Worker": 2}), {"worker": None}),
+        (
+            volcano(replica(name="ps"), replica(2, name="my-worker", policies=[on("TaskCompleted", "CompleteJob")])),
+            {"ps": None, "my-worker": {"minSucceededTaskCount": 2}},
+        ),
+        (volcano(replica(6, name="w"), minSuccess=2), {"w": {"minSucceededTaskCount": 2}}),
+    ],
+)
+def test_what_makes_the_job_succeed(job, completion):
+    converted = Converted(job)
+    assert (converted.completion, converted.warned) == (completion, [])
+
+
+FANCY = {"fancyRetryPolicy": True}
+
+
+@pytest.mark.parametrize(
+    ("worker", "limit", "task", "warned"),
+    [
+        (replica(), None, {"restart": "Never"}, []),
+        (replica(pod={"restartPolicy": "OnFailure"}), None, {"restart": "OnFailure", "retryPolicy": FANCY}, []),
+        (
+            replica(restartPolicy="OnFailure"),
+            0,
+            {"restart": "OnFailure", "retryPolicy": FANCY, "maxContainerRestarts": 0},
+            [],
+        ),
+        (
+            replica(restartPolicy="Never", pod={"restartPolicy": "Always"}),
+            3,
+            {"restart": "Never"},
+            ["template.spec.restartPolicy"],
+        ),
+        (
+            replica(restartPolicy="ExitCode"),
+            3,
+            {"restart": "Never", "retryPolicy": {"maxRetryCount": 3}},
+            ["restartPolicy"],
+        ),
+        (replica(restartPolicy="ExitCode"), None, {"restart": "Never", "retryPolicy": FANCY}, ["restartPolicy"]),
+    ],
+)
+def test_restarts_and_their_limit(worker, limit, task, warned):
+    converted = Converted(tfjob({"Worker": worker}, runPolicy={"backoffLimit": limit}))
+    assert (converted.task("worker"), converted.warned) == (
+        task,
+        [f"spec.tfReplicaSpecs.Worker.{each}" for each in warned],
+    )
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_the_run_policy_in_either_place(nested):
+    scheduling = {"queue": "team", "priorityClass": "high", "scheduleTimeoutSeconds": 60, "minAvailable": 2}
+    policy = {"cleanPodPolicy": "All", "ttlSecondsAfterFinished": 0, "activeDeadlineSeconds": 90, "suspend": True}
+    policy |= {"schedulingPolicy": scheduling}
+    ports = {"ports": [{"name": "tfjob-port", "containerPort": 7000}]}
+    converted = Converted(
+        tfjob({"Worker": replica(2, main=ports)}, **({"runPolicy": policy} if nested else policy)), provider="volcano"
+    )
+    assert converted.warned == []
+    assert converted.spec == {
+        "discovery": {"presets": ["tensorflow"], "port": 7000},
+        "gang": {"provider": "volcano", "queue": "team", "priorityClassName": "high", "placementTimeoutSec": 60},
+        "suspend": True,
+        "activeDeadlineSec": 90,
+        "completedRetainSec": 0,
+    }
+
+
+def test_one_pod_gets_no_tf_config_and_a_sidecar_does_not_hold_it_up():
+    worker = replica()
+    worker["template"]["spec"]["containers"].append({"name": "proxy", "image": "x"})
+    converted = Converted(tfjob({"Worker": worker}) | {"metadata": {"generateName": "job-"}})
+    assert (converted.spec, converted.task("worker")["mainContainer"]) == ({"keepPods": "All"}, "tensorflow")
+    assert converted.framework["metadata"] == {"generateName": "job-"}
+
+
+def test_pytorchs_own_variables():
+    converted = Converted(pytorchjob({"Master": 1, "Worker": 2}, nprocPerNode="4"))
+    assert converted.variables("master") == {"PET_NPROC_PER_NODE": "4", "WORLD_SIZE": "12"}
+    assert converted.task("worker")["restart"] == "OnFailure"
+    elastic = Converted(pytorchjob({"Worker": 2}, elasticPolicy={"minReplicas": 1, "maxReplicas": 3, "maxRestarts": 9}))
+    assert elastic.variables("worker") == {
+        "PET_RDZV_ENDPOINT": "job-worker-0:23456",
+        "PET_RDZV_BACKEND": "c10d",
+        "PET_NNODES": "1:3",
+        "PET_MAX_RESTARTS": "9",
+    }
+
+
+@pytest.mark.parametrize(
+    ("spec", "retry", "task", "warned"),
+    [
+        ({}, None, {}, []),
+        ({"policies": [on("PodFailed", "RestartJob")]}, {"maxRetryCount": 2}, {}, []),
+        ({"policies": [on("*", "RestartJob")], "maxRetry": 1}, {"maxRetryCount": 0}, {"maxContainerRestarts": 3}, []),
+        ({"policies": [on("PodEvicted", "RestartJob")]}, FANCY, {}, ["spec.maxRetry"]),
+        ({"policies": [on("PodFailed", "RestartPod")], "maxRetry": 5}, None, {"retryPolicy": {"maxRetryCount": 4}}, []),
+        (
+            {"policies": [{"exitCode": 3, "action": "RestartJob"}]},
+            {"maxRetryCount": 2},
+            {},
+            ["spec.policies[0].exitCode"],
+        ),
+        (
+            {"policies": [on("PodPending", "AbortJob") | {"timeout": "5m"}]},
+            None,
+            {},
+            ["spec.policies[0]", "spec.policies[0].timeout"],
+        ),
+    ],
+)
+def test_volcanos_policies(spec, retry, task, warned):
+    converted = Converted(volcano(**spec))
+    assert (converted.spec.get("retryPolicy"), converted.task("w"), converted.warned) == (
+        retry,
+        task | {"restart": None},
+        warned,
+    )
+
+
+def test_volcanos_gang_plugins_and_volumes():
+    volumes = [
+        {"mountPath": "/in", "volumeClaimName": "data"},
+        {"mountPath": "/out", "volumeClaim": {"accessModes": ["ReadWriteMany"]}},
+    ]
+    plugins = {"tensorflow": ["--port=5000", "--worker=worker"]}
+    converted = Converted(
+        volcano(replica(6, name="worker"), queue="team", minAvailable=4, plugins=plugins, volumes=volumes)
+    )
+    assert converted.spec["gang"] == {"queue": "team"}
+    assert converted.spec["discovery"] == {"presets": ["tensorflow", "volcano"], "port": 5000}
+    assert converted.completion == {"worker": {"minFailedTaskCount": 3}}
+    assert converted.warned == ["spec.plugins", "spec.volumes[1].volumeClaim", "spec.minAvailable"]
+    claims = [
+        each["persistentVolumeClaim"]["claimName"]
+        for each in converted.roles["worker"]["task"]["pod"]["spec"]["volumes"]
+    ]
+    assert claims == ["data", converted.objects[0].content["metadata"]["name"]]
+
+
+def test_whatever_is_left_out_is_named():
+    job = tfjob({"Worker": replica(replcas=4)}, enableDynamicWorker=True, runPolicy={"managedBy": "x"})
+    assert sorted(Converted(job | {"extra": 1}).warned) == [
+        "extra",
+        "spec.enableDynamicWorker",
+        "spec.runPolicy.managedBy",
+        "spec.tfReplicaSpecs.Worker.replcas",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("peer", "services"),
+    [("job-ps-1:2222", []), ("job-ps-1.team.svc:2222", ["job-ps-1"]), ("job-ps-${i}.team", ["job-ps-0", "job-ps-1"])],
+)
+def test_a_peer_that_is_named_with_its_domain_gets_a_service(peer, services):
+    converted = Converted(tfjob({"PS": replica(2), "Worker": replica(main={"args": [f"--ps_hosts={peer}"]})}))
+    assert [each.content["metadata"]["name"] for each in converted.objects if each.kind == "Service"] == services
+
+
+def test_other_objects_pass_through_and_their_selectors_still_match():
+    service = source("Service", "v1", selector={"training.kubeflow.org/job-name": "job"})
+    converted = Converted(service, source("Job", "batch/v1"), tfjob({"Worker": replica()}))
+    assert [each.content for each in converted.objects[:2]] == [service, source("Job", "batch/v1")]
+    labels = converted.roles["worker"]["task"]["pod"]["metadata"]["labels"]
+    assert labels == {"training.kubeflow.org/job-name": "{{FC_FRAMEWORK_NAME}}"}
+
+
+def test_a_number_where_text_belongs_is_quoted_as_it_was_written(tmp_path):
+    job = tfjob({"Worker": replica(main={"env": [{"name": "V", "value": "ONE"}], "args": ["TWO", "THREE"]})})
+    (tmp_path / "f").write_text(
+        yaml.safe_dump(job).replace("ONE", "3.10").replace("TWO", "010").replace("THREE", "yes")
+    )
+    (converted,), warnings = jobs.convert(manifest.read(tmp_path / "f"))
+    (container,) = converted.content["spec"]["taskRoles"][0]["task"]["pod"]["spec"]["containers"]
+    assert (container["env"][0]["value"], container["args"]) == ("3.10", ["010", "yes"])
+    assert warnings[0].startswith(
+        f"{tmp_path / 'f'}:12: spec.tfReplicaSpecs.Worker.template.spec.containers[0].args[0] "
+    )
+
+
+@pytest.mark.parametrize(
+    ("job", "cause"),
+    [
+        (
+            source("TFJob", "kubeflow.org/v1alpha2", replicaSpecs=[replica()]),
+            "is v1alpha1's list, but the file says v1alpha2; write",
+        ),
+        (tfjob({"Worker": replica()}, "v1alpha1"), "write `apiVersion: kubeflow.org/v1`"),
+        (
+            tfjob({"Worker": replica(container="tf")}),
+            "no container named tensorflow, only tf; write `name: tensorflow`",
+        ),
+        (tfjob({"Workers": replica()}), "Workers is no replica type"),
+        (tfjob({"PS": replica(), "Ps": replica()}), "a second role named ps"),
+        (tfjob({"Chief": replica(), "Master": replica()}), "both a Chief and a Master"),
+        (tfjob({"Chief": replica(2)}), "only one chief"),
+        (tfjob({"Worker": replica("many")}), "Worker.replicas must be a whole number"),
+        (tfjob({}), "has no replicas"),
+        (tfjob({"Worker": replica()}, "v2"), "has the version v2"),
+        (tfjob({"Worker": replica()}) | {"kind": "TfJob"}, "must read TFJob"),
+        (volcano(plugins={"ssh": []}), "spec.plugins.ssh cannot work"),
+        (volcano(plugins={"pytorch": ["--master=boss"]}), "name that task master"),
+        (volcano(replica(name="a", dependsOn={"name": ["b"]})), "dependsOn cannot work"),
+    ],
+)
+def test_what_cannot_work_is_an_error_that_says_what_to_write(job, cause):
+    with pytest.raises(UserError) as raised:
+        Converted(job)
+    assert cause in str(raised.value)
+
+
+def paths(value, path=()):
+    steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    return [found for step in steps for found in [(*path, step), *paths(value[step], (*path, step))]]
+
+
+RICH_POD = {"main": {"env": [{"name": "A", "value": "b"}], "ports": [{"name": "tfjob-port", "containerPort": 1}]}}
+SAMPLES = [
+    tfjob({"Worker": replica(2, restartPolicy="ExitCode", **RICH_POD)}, runPolicy={"schedulingPolicy": {"queue": "q"}}),
+    pytorchjob({"Worker": 2}, elasticPolicy={"rdzvConf": [{"key": "a", "value": "b"}]}, nprocPerNode="2"),
+    volcano(
+        plugins={"svc": ["-x"]}, policies=[on("*", "AbortJob")], volumes=[{"mountPath": "/a", "volumeClaimName": "a"}]
+    ),
+    Converted(tfjob({"Worker": replica(2, pod={"volumes": [{"name": "v"}]}, **RICH_POD)})).framework,
+]
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample["kind"])
+@given(data=st.data())
+def test_any_value_in_any_place_of_the_spec_gives_a_result_or_a_clear_error(sample, data):
+    damaged = parent = copy.deepcopy(sample)
+    *steps, last = data.draw(st.sampled_from(paths(sample["spec"], ("spec",))))
+    for step in steps:
+        parent = parent[step]
+    parent[last] = data.draw(st.sampled_from([None, -1, 1.5, True, "", "x", [], [1], [{}], {}, {"a": []}]))
+    try:
+        converted, _ = jobs.convert([Manifest(damaged, Origin("file"))])
+    except UserError as error:
+        assert str(error).startswith("file: spec")  # noqa: PT017
+    else:
+        framework = json.loads(json.dumps(converted[-1].content))
+        assert all(problem.path[0] == "spec" for problem in validation.problems(framework, [], None, "default"))
