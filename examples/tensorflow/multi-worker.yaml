@@ -15,6 +15,6 @@ spec:
           containers:
           - name: tensorflow
             image: localhost/sandbox/python
-            command: [python3, examples/tensorflow/strategies.py, multi-worker, --steps=1500, --train_dir=/mnt/$(FC_FRAMEWORK_UID)]
+            command: [python3, examples/tensorflow/strategies.py, multi-worker, --steps=800, --train_dir=/mnt/$(FC_FRAMEWORK_UID)]
             volumeMounts: [{name: shared, mountPath: /mnt}]
           volumes: [{name: shared, persistentVolumeClaim: {claimName: shared}}]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from framework_controller.api import barrier
 from framework_controller.api.spec import TaskRole
+from framework_controller.checks import taints
 from framework_controller.checks.problem import Problem
 from framework_controller.checks.templates import all_containers, maps, part, pod_spec
 from framework_controller.kube.blocking import Client
@@ -49,7 +50,7 @@ class ClusterChecks:
         try:
             self._client.request("POST", f"/api/v1/namespaces/{self._namespace}/pods", pod, {"dryRun": "All"})
         except ApiError as error:
-            if error.status is None:
+            if error.status in (None, 401):
                 raise
             if error.status == 422 and error.fields:
                 yield from (
@@ -89,38 +90,19 @@ class ClusterChecks:
 
     def _taints(self, spec: Json, path: FieldPath) -> Iterator[Problem]:
         """Only a warning: an autoscaler may add a node, or an admission plugin a toleration."""
-        selector, tolerations = part(spec, "nodeSelector"), [each for _, each in maps(spec, "tolerations")]
-        selected = [
-            node
-            for node in self._nodes
-            if all(node["metadata"].get("labels", {}).get(k) == v for k, v in selector.items())
-        ]
-        barring = [
-            [
-                taint
-                for taint in node["spec"].get("taints", ())
-                if not any(_tolerates(each, taint) for each in tolerations) and taint["effect"] != "PreferNoSchedule"
-            ]
-            for node in selected
-        ]
-        if selected and all(barring):
-            listed = sorted(
-                {f"{each['key']}={each.get('value', '')}:{each['effect']}" for taints in barring for each in taints}
-            )
-            yield Problem(path, f"leave no node, because of the taints {', '.join(listed)}", is_error=False)
+        barring = taints.untolerated(spec, self._nodes)
+        if barring and all(barring):
+            yield Problem(path, f"leave no node, because of the taints {taints.listed(barring)}", is_error=False)
 
     @functools.cached_property
     def _nodes(self) -> list[Json]:
-        try:
-            return list(self._client.list_all("/api/v1/nodes"))
-        except ApiError:
-            return []
+        return taints.nodes(self._client)
 
     def _is_missing(self, path: str) -> bool:
         try:
             self._client.request("GET", path, headers=_METADATA_ONLY)
         except ApiError as error:
-            if error.status is None:
+            if error.status in (None, 401):
                 raise
             return error.status == 404
         return False
@@ -158,13 +140,3 @@ def _referenced(spec: Json) -> Iterator[tuple[FieldPath, str, object]]:
                 yield (*where, key), kind, part(holder, key).get(name_key)
     for position, secret in maps(spec, "imagePullSecrets"):
         yield ("imagePullSecrets", position), "Secret", secret.get("name")
-
-
-def _tolerates(toleration: Json, taint: Json) -> bool:
-    if toleration.get("effect") not in (None, "", taint["effect"]) or toleration.get("key") not in (
-        None,
-        "",
-        taint["key"],
-    ):
-        return False
-    return toleration.get("operator") == "Exists" or bool((toleration.get("value") or "") == taint.get("value", ""))

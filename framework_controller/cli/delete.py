@@ -22,6 +22,8 @@ def delete(names: tuple[str, ...], wait: bool, timeout: float | None) -> None:
         client.get(name)
     for name in dict.fromkeys(names):
         client.delete(name, wait=False)
+    if wait:
+        click.echo("Waiting for the pods to go")
     for name in dict.fromkeys(names):
         with contextlib.suppress(NotFound):
             client.delete(name, wait=wait, timeout=timeout)

@@ -1,17 +1,22 @@
 """The text of `frameworkctl get`."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
+from framework_controller.checks import taints
+from framework_controller.checks.templates import part
 from framework_controller.cli import output, tensorboard
 from framework_controller.client import Job, Task
+from framework_controller.manifest import Json
 
 _MOST_TASKS = 40
 _TAIL_LINES = 3
 _COUNTED = ("Pending", "Running", "Retrying", "Succeeded", "Failed", "Stopped")
 
 
-def describe(job: Job, wide: bool, most_tasks: int = _MOST_TASKS) -> list[str]:
+def describe(job: Job, wide: bool, nodes: Callable[[], list[Json]], most_tasks: int = _MOST_TASKS) -> list[str]:
+    """`nodes` is called only if taints are in the way."""
     gang = job.document["spec"].get("gang")
     summary = {
         "Name": job.name,
@@ -37,6 +42,13 @@ def describe(job: Job, wide: bool, most_tasks: int = _MOST_TASKS) -> list[str]:
             else "Now: "
         )
         sections.append(output.wrapped(job.message, label, "  "))
+    if "untolerated taint" in job.message:
+        waiting = {task.role for task in job.tasks if task.node is None}
+        pods = [
+            part(role["task"]["pod"], "spec") for role in job.document["spec"]["taskRoles"] if role["name"] in waiting
+        ]
+        if barring := taints.listed([each for pod in pods for each in taints.untolerated(pod, nodes())]):
+            sections[-1] += output.wrapped(barring, "Taints that it does not tolerate: ", "  ")
     if failures := _failures(status.get("attemptStatus", {}), "  "):
         sections.append(["Failed tasks, in the order they ended:", *failures])
     if earlier := status.get("previousAttempts"):

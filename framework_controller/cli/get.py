@@ -1,9 +1,11 @@
 """`frameworkctl get`."""
 
+import functools
 import queue
 import shutil
 import sys
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -26,26 +28,27 @@ _HOME, _ERASE_LINE, _ERASE_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 @cluster_options
 def get(name: str, watch: bool, form: str | None) -> None:
     """Show a Framework's tasks, and why it waits or how it ended."""
-    from framework_controller.cli.description import describe
+    from framework_controller.checks import taints
+    from framework_controller.cli import description
 
     client = connect()
+    nodes = functools.cache(lambda: taints.nodes(client._api))
+    describe = functools.partial(description.describe, wide=form == "wide", nodes=nodes)
     jobs = client.watch(name) if watch else iter([client.get(name)])
     if watch and form in (None, "wide") and sys.stdout.isatty():
-        _redraw(jobs, form == "wide")
+        _redraw(jobs, describe)
         return
     for count, job in enumerate(jobs):
         if count and form != "json":
             click.echo("---")
         if form in (None, "wide"):
-            click.echo("\n".join(describe(job, wide=form == "wide")))
+            click.echo("\n".join(describe(job)))
         else:
             output.objects([job], form, as_list=False)
 
 
-def _redraw(jobs: "Iterator[Job]", wide: bool) -> None:
+def _redraw(jobs: "Iterator[Job]", describe: Callable[..., list[str]]) -> None:
     """At each change, and each second so that ages move on."""
-    from framework_controller.cli.description import describe
-
     news: queue.Queue[Job | Exception] = queue.Queue()
 
     def relay() -> None:
@@ -59,9 +62,9 @@ def _redraw(jobs: "Iterator[Job]", wide: bool) -> None:
     threading.Thread(target=relay, daemon=True).start()
     while not isinstance(latest, Exception):
         height = shutil.get_terminal_size().lines - 1
-        lines = describe(latest, wide)
+        lines = describe(latest)
         if len(lines) > height and not latest.completed:
-            lines = describe(latest, wide, most_tasks=0)[:height]
+            lines = describe(latest, wide=False, most_tasks=0)[:height]
         click.echo(_HOME + "".join(f"{line}{_ERASE_LINE}\n" for line in lines) + _ERASE_BELOW, nl=False)
         if latest.completed:
             return

@@ -8,7 +8,6 @@ import click
 
 from framework_controller.errors import UserError
 from framework_controller.sandbox import preflight
-from framework_controller.sandbox.layout import MAX_NODES, Layout
 
 if TYPE_CHECKING:
     from framework_controller.sandbox.cluster import Sandbox
@@ -19,6 +18,7 @@ DEFAULT_NODES = 2
 def default_sandbox() -> "Sandbox":
     preflight.check(nodes=0)
     from framework_controller.sandbox.cluster import Sandbox
+    from framework_controller.sandbox.layout import Layout
 
     return Sandbox(Layout.default(), progress=lambda line: click.echo(line, err=True))
 
@@ -31,7 +31,7 @@ def sandbox() -> None:
 @sandbox.command()
 @click.option(
     "--nodes",
-    type=click.IntRange(0, MAX_NODES),
+    type=click.IntRange(0, preflight.MAX_NODES),
     default=DEFAULT_NODES,
     show_default=True,
     help="With 0 it needs no root, and runs no pods.",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from framework_controller.api import names
+from framework_controller.api import codes, names
 from framework_controller.client._errors import (
     FrameworkError,
     NotFound,
@@ -74,7 +74,8 @@ class FrameworkClient:
                 if document is None or document["metadata"]["uid"] != uid:
                     raise NotFound(f"the Framework {name} was deleted")
                 yield (job := Job(document))
-                if job.completed:
+                ended_by_deletion = job.status == "Deleting" and job.code == codes.CONFIG_MAP_DELETED.number
+                if job.completed and not ended_by_deletion:
                     return
 
     def wait(self, name: str, until: str = "Completed", timeout: float | None = None) -> Job:

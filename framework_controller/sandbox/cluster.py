@@ -57,7 +57,7 @@ class Sandbox:
     def client(self) -> Client:
         return Client(Location(str(self.layout.kubeconfig), None, False, None))
 
-    def up(self, nodes: int, gpus: int = 0, controller: bool = True) -> None:
+    def up(self, nodes: int, gpus: int = 0, controller: bool = True, manager_qps: int = 1000) -> None:
         """Start it, and wait until it is ready. It ends with this process, unless `detach` is called."""
         preflight.check(nodes)
         self.layout.root.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ class Sandbox:
             if not _try_lock(lock, fcntl.LOCK_EX):
                 raise UserError(f"a sandbox is already up in {self.layout.root}; `frameworkctl sandbox down` ends it")
             lock.truncate(0)
-            self._prepare(nodes, gpus, controller, listener.getsockname()[1])
+            self._prepare(nodes, gpus, controller, manager_qps, listener.getsockname()[1])
             self._progress(f"Starting Kubernetes {tools.KUBERNETES_VERSION} with {nodes} node{'s' * (nodes != 1)}")
             self._spawn(lock.fileno(), listener.fileno())
         try:
@@ -114,7 +114,7 @@ class Sandbox:
             if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"]["conditions"])
         ]
 
-    def _prepare(self, nodes: int, gpus: int, controller: bool, port: int) -> None:
+    def _prepare(self, nodes: int, gpus: int, controller: bool, manager_qps: int, port: int) -> None:
         layout = self.layout
         supervisor.clean_up(layout)
         if layout.kubeconfig.exists():
@@ -124,6 +124,7 @@ class Sandbox:
             nodes=nodes,
             gpus=gpus,
             controller=controller,
+            manager_qps=manager_qps,
             port=port,
             control_plane_tools=str(tools.control_plane(self._progress)),
             node_tools=str(tools.node(self._progress)) if nodes else "",

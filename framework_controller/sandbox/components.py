@@ -61,6 +61,8 @@ def api_clients(layout: Layout, blueprint: Blueprint) -> Commands:
         "kube-api-burst": 1000,
     }
     manager = scheduler | {
+        "kube-api-qps": blueprint.manager_qps,
+        "kube-api-burst": blueprint.manager_qps * 3 // 2,
         "root-ca-file": "ca.crt",
         "service-account-private-key-file": "accounts.key",
         "flex-volume-plugin-dir": "volume-plugins",

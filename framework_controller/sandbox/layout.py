@@ -13,7 +13,6 @@ DIRECTORY_VARIABLE = "FRAMEWORK_SANDBOX_DIR"
 SERVICE_RANGE = "10.96.0.0/16"
 API_ADDRESS = "10.96.0.1"
 DNS_ADDRESS = "10.96.0.10"
-MAX_NODES = 32
 
 # Inside a node. Fixed paths keep socket names short, and stay visible when the node covers /var/lib.
 NODE_ROOT = Path("/run/sandbox")
@@ -87,6 +86,7 @@ class Blueprint(msgspec.Struct, frozen=True, kw_only=True):
     nodes: int
     gpus: int
     controller: bool
+    manager_qps: int
     port: int  # of the API server, on the host's loopback
     control_plane_tools: str
     node_tools: str

@@ -12,6 +12,7 @@ _INSTEAD = (
     "Or use kind (`kind create cluster`) or an existing cluster: start `frameworkcontroller` against it, "
     "then `frameworkctl run FILE` without --sandbox."
 )
+MAX_NODES = 32
 NAMESPACES = ("--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 
 

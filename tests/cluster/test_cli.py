@@ -143,7 +143,7 @@ def test_delete_returns_only_once_the_pods_are_gone(served):
     assert "there is no Framework typo" in refusal(served, "delete", "job", "typo")
     assert "deletionTimestamp" not in served.get("frameworks/job")["metadata"]
     assert "still being deleted" in refusal(served, "delete", "job", "--timeout=1s")
-    deleting = served.start("frameworkctl", "delete", "job", "-n", served.name)
+    deleting = served.start("frameworkctl", "delete", "job", "-n", served.name).says("Waiting")
     served.release("job-a-0")
     assert (deleting.exit_code(), served.get("frameworks/job"), served.pods()) == (0, None, {})
 
@@ -166,7 +166,8 @@ def test_output_forms_selectors_and_completion(served):
     wide = rows(ok(served, "list", "-A", "-o", "wide", "-l", f"team={served.name}"))
     assert (list(wide), " ".join(wide[served.name]).endswith("asked to stop")) == (["NAMESPACE", served.name], True)
 
-    script = f'source <(frameworkctl completion bash); COMP_WORDS=(frameworkctl get -n {served.name} o); COMP_CWORD=4; _frameworkctl_completion frameworkctl; echo "$COMPREPLY"'
+    script = f"source <(frameworkctl completion bash); COMP_WORDS=(frameworkctl get -n {served.name} o); COMP_CWORD=4"
+    script += '; _frameworkctl_completion frameworkctl; echo "$COMPREPLY"'
     variables = programs.environment(PATH=f"{programs.BIN}:/usr/bin:/bin", KUBECONFIG=served.sandbox.layout.kubeconfig)
     assert subprocess.check_output(["bash", "-c", script], env=variables, text=True) == "other\n"
     plugin = subprocess.check_output([served.sandbox.kubectl, "framework", "list", "-n", served.name], env=variables)

@@ -61,7 +61,7 @@ def test_two_workers_fit_in_20_lines_and_resume_from_their_checkpoint_when_one_i
     status = live.status("multi-worker")
     assert [each["completionStatus"]["code"] for each in status["previousAttempts"]] == [-101]
     first, second = map(int, re.findall(r"resumed at step (\d+)", command.log))
-    assert 100 <= first == second < 1500
+    assert 100 <= first == second < 800
     (accuracy, digest), other = results(command.log)
     assert (accuracy > 0.9, other) == (True, (accuracy, digest))
 

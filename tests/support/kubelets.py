@@ -16,6 +16,11 @@ def finish(space, pod, code=0, message=""):
     space.patch(f"pods/{pod['metadata']['name']}/status", {"status": status})
 
 
+def run(space, pod):
+    status = {"phase": "Running", "podIP": "10.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]}
+    space.patch(f"pods/{pod['metadata']['name']}/status", {"status": status})
+
+
 def for_each(items, act):
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(act, items))

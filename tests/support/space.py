@@ -39,7 +39,8 @@ class Space:
         self.client.request("DELETE", self.path("pods"), {"gracePeriodSeconds": 1})
         self.client.request("DELETE", f"/api/v1/namespaces/{self.name}")
         for program in self.programs:
-            assert "Traceback" not in program.log, program.log[-5000:]
+            own_lines = [line for line in program.log.splitlines() if not line.startswith("[")]  # not its pods'
+            assert not any("Traceback" in line for line in own_lines), program.log[-5000:]
 
     def start(self, program, *arguments, **variables):
         directory = self.directory / f"{self.name}-{len(self.programs)}"

@@ -98,8 +98,8 @@ def test_submit_makes_these_roles(kind, flags, sizes, presets):
 
 
 def test_submit_puts_each_flag_in_its_place():
-    flags = "--workers=2 --ps=1 --gpus=4 --cpu=2 --memory=8Gi --shm=1Gi --selector=a=b --data=d:/x --data=d:/y --queue=q --retry=2"
-    spec = submitted(*flags.split())
+    flags = "--workers=2 --ps=1 --gpus=4 --cpu=2 --memory=8Gi --shm=1Gi --selector=a=b"
+    spec = submitted(*flags.split(), "--data=d:/x", "--data=d:/y", "--queue=q", "--retry=2")
     limits = [pod(spec, role)["containers"][0]["resources"]["limits"] for role in (0, 1)]
     assert limits == [{"cpu": "2", "memory": "8Gi", "nvidia.com/gpu": 4}, {"cpu": "2", "memory": "8Gi"}]
     assert (spec["gang"], spec["retryPolicy"], pod(spec)["nodeSelector"]) == (

@@ -1,0 +1,90 @@
+"""Run the benchmarks: each subject of each case in a fresh sandbox, in turns. Prints medians, ranges and ratios."""
+
+import argparse
+import asyncio
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import barriers, gangs, launching, reactions, scale
+from benchmarks.rig import OURS, Figures, Program
+from framework_controller import logs
+
+Subjects = dict[str, Callable[[], Coroutine[Any, Any, Figures]]]
+
+_STOCK_QPS, _AMPLE_QPS = 20, 1000
+
+
+def cases(programs: list[Program]) -> dict[str, Subjects]:
+    """Ratios are to a case's first subject."""
+
+    def launch(qps: int) -> Subjects:
+        controllers = {each.label: partial(launching.controller, each, qps) for each in programs}
+        return {"the limit": partial(launching.limit, qps), **controllers}
+
+    return {
+        "launch": launch(_AMPLE_QPS) | {"Indexed Job": launching.indexed_job},
+        "launch-stock": launch(_STOCK_QPS),
+        "many": {each.label: partial(scale.many, each) for each in reversed(programs)},
+        "huge": {f"{size} tasks": partial(scale.huge, size) for size in (1000, 10_000)},
+        "idle": {"ours": scale.idle},
+        "release": {"hand-written": partial(barriers.release, False), "added": partial(barriers.release, True)},
+        "crowd": {"ours": barriers.crowd},
+        "failover": {"ours": reactions.failover},
+        "explanation": {"ours": reactions.explanation},
+        "gangs": {
+            "no overhead": gangs.ideal,
+            "gang": partial(gangs.run, True),
+            "barrier alone": partial(gangs.run, False),
+        },
+    }
+
+
+def report(case: str, results: dict[str, dict[str, list[float]]]) -> None:
+    print(f"\n{case}")
+    bases: dict[str, float] = {}
+    for subject, figures in results.items():
+        for name, values in figures.items():
+            median = statistics.median(values)
+            ratio = f"x{median / bases[name]:.2f}" if bases.get(name) else ""
+            bases.setdefault(name, median)
+            print(
+                f"  {subject:14} {name:16} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
+                flush=True,
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases([]))} (default: all)")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", metavar="SUBJECT", help="only the subject of this name, such as ours")
+    parser.add_argument(
+        "--peer", type=Path, metavar="PROGRAM", help="another Framework controller, run with no rate limit"
+    )
+    flags = parser.parse_args()
+    logs.configure("benchmarks", level="error")
+    unlimited = {"kubeClientQps": 10_000, "kubeClientBurst": 10_000}
+    known = cases([OURS, *([Program("peer", (str(flags.peer.absolute()),), unlimited)] if flags.peer else [])])
+    if unknown := set(flags.cases) - set(known):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    for case in flags.cases or known:
+        results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for _ in range(flags.repeats):
+            for subject, measure in known[case].items():
+                if flags.only in (None, subject):
+                    figures = asyncio.run(measure())
+                    print(
+                        f"{case}, {subject}: {', '.join(f'{v:.2f} {k}' for k, v in figures.items())}", file=sys.stderr
+                    )
+                    for name, value in figures.items():
+                        results[subject][name].append(value)
+        report(case, results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,219 @@
+"""A fresh sandbox, a controller to measure in it, and the means to watch both."""
+
+import asyncio
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from framework_controller.api import names
+from framework_controller.kube.connection import Connection, connect
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.informer import Informer
+from framework_controller.kube.location import Location
+from framework_controller.sandbox import images
+from framework_controller.sandbox.cluster import Sandbox
+from framework_controller.sandbox.layout import Layout
+
+T = TypeVar("T", bound="Named")
+Json = dict[str, Any]
+Figures = dict[str, float]
+
+PODS = "/api/v1/namespaces/default/pods"
+FRAMEWORKS = names.frameworks_path("default")
+AT_A_TIME = 16
+PATIENCE_SEC = 1500
+
+
+@dataclass(frozen=True)
+class Program:
+    label: str
+    command: tuple[str, ...]
+    config: Json
+
+
+OURS = Program("ours", (str(Path(sys.executable).with_name("frameworkcontroller")),), {"barrierImage": images.BARRIER})
+
+
+class Rig:
+    def __init__(self, sandbox: Sandbox, api: Connection, stack: contextlib.AsyncExitStack) -> None:
+        self.sandbox = sandbox
+        self.api = api
+        self._stack = stack
+
+    def spawn(self, program: Program, *flags: str) -> "Process":
+        directory = Path(tempfile.mkdtemp(dir=self.sandbox.layout.root))
+        (directory / "frameworkcontroller.yaml").write_text(json.dumps(program.config))
+        variables = {"KUBECONFIG": str(self.sandbox.layout.kubeconfig), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+        with (directory / "log").open("wb") as log:
+            process = subprocess.Popen([*program.command, *flags], cwd=directory, env=variables, stdout=log, stderr=log)
+        self._stack.callback(lambda: (process.kill(), process.wait()))
+        return Process(process, directory / "log")
+
+    async def start(self, program: Program, *flags: str) -> "Process":
+        """Returns once it has served a Framework."""
+        process = self.spawn(program, *flags)
+        await self.probe()
+        return process
+
+    async def probe(self) -> None:
+        manifest = framework("probe", 0, executionType="Stop") | {"metadata": {"generateName": "probe"}}
+        while True:
+            with contextlib.suppress(ApiError):  # the CRD may not be there yet
+                path = f"{FRAMEWORKS}/{(await self.post(FRAMEWORKS, manifest))['metadata']['name']}"
+                break
+            await asyncio.sleep(0.1)
+        while ((await self.get(path)).get("status") or {}).get("state") != "Completed":  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
+    async def get(self, path: str) -> Any:
+        return json.loads(await self.api.request("GET", path))
+
+    async def post(self, path: str, body: Json) -> Any:
+        return json.loads(await self.api.request("POST", path, json.dumps(body).encode()))
+
+    async def patch(self, path: str, patch: Json) -> None:
+        headers = {"Content-Type": "application/merge-patch+json"}
+        await self.api.request("PATCH", path, json.dumps(patch).encode(), headers=headers)
+
+    async def report(self, pod: str, phase: str, number: int = 1) -> None:
+        """As a kubelet would."""
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        ended = {"terminated": {"exitCode": int(phase == "Failed"), "finishedAt": now}}
+        state = {"running": {"startedAt": now}} if phase == "Running" else ended
+        container = {"name": "main", "image": "busybox", "imageID": "", "state": state}
+        status = {"phase": phase, "containerStatuses": [container]}
+        address = {"podIP": f"10.1.{number // 250}.{number % 250 + 1}"} if phase == "Running" else {}
+        await self.patch(f"{PODS}/{pod}/status", {"status": status | address})
+
+    async def watch(self, path: str, shape: type[T], on_change: Callable[[T], None] = lambda _: None) -> "Mirror[T]":
+        mirror = Mirror(on_change)
+        informer = Informer(self.api, path, {}, msgspec.json.Decoder(shape).decode, mirror)
+        await informer.list()
+        self._stack.callback(asyncio.create_task(informer.run()).cancel)
+        return mirror
+
+
+class Process:
+    def __init__(self, popen: subprocess.Popen[bytes], log: Path) -> None:
+        self.popen = popen
+        self.log = log
+
+    @property
+    def cpu_sec(self) -> float:
+        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    @property
+    def peak_mb(self) -> float:
+        lines = Path(f"/proc/{self.popen.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+
+
+class Identity(msgspec.Struct):
+    name: str
+    uid: str
+
+
+class Named(msgspec.Struct):
+    metadata: Identity
+
+
+class Progress(msgspec.Struct, rename="camel"):
+    state: str = ""
+    message: str = ""
+    addressed_tasks: str | None = None
+
+
+class Tracked(Named):
+    status: Progress | None = None
+
+    @property
+    def state(self) -> str:
+        return self.status.state if self.status else ""
+
+
+class Mirror(Generic[T]):
+    """The objects that a watch shows, by name."""
+
+    def __init__(self, on_change: Callable[[T], None]) -> None:
+        self.items: dict[str, T] = {}
+        self.uids: set[str] = set()  # of all that there have been
+        self.changes = 0  # after their creation
+        self._on_change = on_change
+
+    def changed(self, item: T) -> None:
+        self.changes += item.metadata.uid in self.uids
+        self.uids.add(item.metadata.uid)
+        self.items[item.metadata.name] = item
+        self._on_change(item)
+
+    def deleted(self, item: T, document: bytes) -> None:
+        self.items.pop(item.metadata.name, None)
+
+    def listed(self, items: list[T], version: int) -> None:
+        self.items.clear()
+        for item in items:
+            self.changed(item)
+
+
+@contextlib.asynccontextmanager
+async def fresh(nodes: int = 0, gpus: int = 0, manager_qps: int = 1000) -> AsyncIterator[Rig]:
+    async with contextlib.AsyncExitStack() as stack:
+        sandbox = Sandbox(Layout(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-")))))
+        sandbox.up(nodes, gpus, controller=False, manager_qps=manager_qps)
+        stack.callback(sandbox.down)
+        api = await stack.enter_async_context(connect(Location(str(sandbox.layout.kubeconfig), None, False, None)))
+        yield Rig(sandbox, api, stack)
+
+
+async def until(condition: Callable[[], object], seconds: float = PATIENCE_SEC) -> None:
+    async with asyncio.timeout(seconds):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+async def settled(mirror: Mirror[Any]) -> None:
+    """Until nothing has changed for 3 s."""
+    seen = -1
+    while seen != mirror.changes:
+        seen = mirror.changes
+        await asyncio.sleep(3)
+
+
+async def each(items: Iterable[Any], request: Callable[[Any], Awaitable[object]]) -> None:
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            await request(item)
+
+    await asyncio.gather(*(work() for _ in range(AT_A_TIME)))
+
+
+def template(**spec: Any) -> Json:
+    """Unless told otherwise, of a pod that no scheduler takes."""
+    container = {"name": "main", "image": "busybox", "command": ["true"]}
+    return {"spec": {"restartPolicy": "Never", "schedulerName": "nobody", "containers": [container], **spec}}
+
+
+def framework(name: str, size: int, pod: Json | None = None, **spec: Any) -> Json:
+    """With every field that FrameworkController needs."""
+    policy = {"minFailedTaskCount": 1, "minSucceededTaskCount": -1}
+    role = {
+        "name": "a",
+        "taskNumber": size,
+        "frameworkAttemptCompletionPolicy": policy,
+        "task": {"pod": pod or template()},
+    }
+    spec = {"executionType": "Start", "taskRoles": [role], **spec}
+    return {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}, "spec": spec}

@@ -1,0 +1,114 @@
+"""Record what a controller stores: `python -m tests.stored.capture PROGRAM > tests/stored/NAME.json`.
+
+A fixture is never recorded again. When the stored form changes, add one.
+"""
+
+import contextlib
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from framework_controller.api import names
+from framework_controller.kube.errors import ApiError
+from framework_controller.sandbox.cluster import Sandbox
+from framework_controller.sandbox.layout import Layout
+from tests.support.build import container, job, policy, template, unscheduled
+from tests.support.kubelets import finish, run
+from tests.support.space import Space
+from tests.support.waiting import until
+
+NAMESPACE = "the-namespace"
+CENTURY = 100 * 365 * 86400
+CONFIG = {
+    "largeFrameworkCompression": True,
+    "frameworkCompletedRetainSec": CENTURY,
+    "frameworkMinRetryDelaySecForTransientConflictFailed": CENTURY // 2,
+    "frameworkMaxRetryDelaySecForTransientConflictFailed": CENTURY // 2 + 1,
+    "barrierImage": "example.com/barrier",
+}
+
+
+def framework(name, *roles, **spec):
+    for each in roles:
+        template(each)["spec"]["restartPolicy"] = "Never"
+    return job(name=name, executionType="Start", taskRoles=list(roles), **spec)
+
+
+def pod(space, name):
+    return until(lambda: space.pods().get(name))
+
+
+def set_the_scene(space):
+    noisy = unscheduled(size=52, fail_at=-1)
+    template(noisy)["spec"]["containers"].append(container(noisy) | {"name": "second"})
+    space.create(framework("running", unscheduled("ps"), unscheduled("worker", 2, retry=policy(1), succeed_at=2)))
+    space.create(framework("waiting", unscheduled(fail_at=1), retryPolicy=policy(fancy=True)))
+    space.create(framework("compressed", noisy))
+    space.create(framework("completed", unscheduled()))
+    space.create(framework("empty") | ({} if _is_ours(space) else {"spec": {"executionType": "Start"}}))
+    first = pod(space, "running-worker-0")
+    finish(space, first, 1)
+    until(lambda: pod(space, "running-worker-0")["metadata"]["uid"] != first["metadata"]["uid"])
+    finish(space, pod(space, "waiting-a-0"), 201)
+    finish(space, pod(space, "completed-a-0"))
+    for index in range(50):
+        finish(space, pod(space, f"compressed-a-{index}"), 1, "x" * 4096)
+    if _is_ours(space):  # it has more to store
+        options = {
+            "keepPods": "All",
+            "activeDeadlineSec": 2**31 - 1,
+            "retryPolicy": policy(1) | {"avoidFailedNodes": True},
+        }
+        options |= {"gang": {}, "discovery": {"barrier": True, "presets": ["tensorflow"]}}
+        space.create(framework("gang", unscheduled(size=2, nodeName="node"), **options))
+        first = pod(space, "gang-a-0")
+        space.when(lambda status: status["gang"]["phase"] == "Admitted", "gang")
+        finish(space, first, 1, "last words")
+        space.when(lambda status: status["attemptStatus"]["id"] == 1, "gang")
+        finish(space, pod(space, "gang-a-0"))
+        pod(space, "gang-a-1")
+        space.create(framework("suspended", unscheduled(), suspend=True))
+    until(lambda: not any(name.startswith(("waiting", "completed", "compressed-a-49")) for name in space.pods()))
+    for each in space.pods().values():
+        if each["status"]["phase"] == "Pending":
+            run(space, each)
+
+
+def main(program):
+    with tempfile.TemporaryDirectory() as directory:
+        sandbox = Sandbox(Layout(Path(directory)))
+        sandbox.up(0, controller=False)
+        try:
+            space = Space(sandbox, Path(directory))
+            home = space.directory / f"{space.name}-0"
+            home.mkdir()
+            (home / "frameworkcontroller.yaml").write_text(json.dumps(CONFIG))
+            controller = space.start(Path(program).absolute())
+            until(lambda: _is_served(space))
+            set_the_scene(space)
+            time.sleep(10)  # nothing says that another's controller has come to rest
+            controller.kill()
+            objects = {kind: space.get(kind)["items"] for kind in ("frameworks", "configmaps", "services", "pods")}
+        finally:
+            sandbox.down()
+    for kind, items in objects.items():
+        objects[kind] = [each for each in items if each["metadata"]["name"] != "kube-root-ca.crt"]
+        for each in items:
+            each["metadata"].pop("managedFields", None)
+    lines = (f'"{kind}": [\n' + ",\n".join(map(json.dumps, items)) + "\n]" for kind, items in objects.items())
+    print("{" + ",\n".join(lines).replace(space.name, NAMESPACE) + "}")
+
+
+def _is_ours(space):
+    return "observedGeneration" in space.when(bool, "running")
+
+
+def _is_served(space):
+    with contextlib.suppress(ApiError):
+        return space.client.get(names.frameworks_path())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
