@@ -31,7 +31,7 @@ Figures = dict[str, float]
 PODS = "/api/v1/namespaces/default/pods"
 FRAMEWORKS = names.frameworks_path("default")
 AT_A_TIME = 16
-PATIENCE_SEC = 1500
+PATIENCE_SEC = 600
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,9 @@ class Rig:
                 path = f"{FRAMEWORKS}/{(await self.post(FRAMEWORKS, manifest))['metadata']['name']}"
                 break
             await asyncio.sleep(0.1)
-        while ((await self.get(path)).get("status") or {}).get("state") != "Completed":  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+        async with asyncio.timeout(120):
+            while ((await self.get(path)).get("status") or {}).get("state") != "Completed":  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
 
     async def get(self, path: str) -> Any:
         return json.loads(await self.api.request("GET", path))

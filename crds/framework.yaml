@@ -488,203 +488,110 @@ spec:
                             type: integer
                     nullable: true
                   taskRoleStatuses:
-                    description: Every role's tasks. Null while taskRoleStatusesCompressed holds them.
-                    type: array
-                    items:
-                      type: object
-                      properties:
-                        name:
-                          description: The role's name.
-                          type: string
-                        instanceUID:
-                          description: Tells this role from another that had, or gets, the same name.
-                          type: string
-                        podGracefulDeletionTimeoutSec:
-                          description: A copy from the spec, for when the role has left it.
-                          type: integer
-                          nullable: true
-                        taskStatuses:
-                          description: The role's tasks, by index.
-                          type: array
-                          items:
-                            type: object
-                            properties:
-                              state:
-                                description: Where the current attempt stands. Completed is final.
-                                type: string
-                                enum:
-                                - AttemptCreationPending
-                                - AttemptCreationRequested
-                                - AttemptPreparing
-                                - AttemptRunning
-                                - AttemptDeletionPending
-                                - AttemptDeletionRequested
-                                - AttemptDeleting
-                                - AttemptCompleted
-                                - Completed
-                              startTime:
-                                description: When the first attempt began.
-                                type: string
-                                format: date-time
-                              runTime:
-                                description: When any attempt was first seen running.
-                                type: string
-                                format: date-time
-                                nullable: true
-                              completionTime:
-                                description: When the state became Completed.
-                                type: string
-                                format: date-time
-                                nullable: true
-                              transitionTime:
-                                description: When the state last changed.
-                                type: string
-                                format: date-time
-                              retryPolicyStatus:
-                                description: Retries made and due.
-                                type: object
-                                properties:
-                                  totalRetriedCount:
-                                    description: Retries so far, counted or not.
-                                    type: integer
-                                  accountableRetriedCount:
-                                    description: Retries that count against maxRetryCount.
-                                    type: integer
-                                  retryDelaySec:
-                                    description: 'While a retry waits: its delay from the attempt''s completionTime.'
-                                    type: integer
-                                    nullable: true
-                                  quickAttemptCount:
-                                    description: How many earlier attempts in a row ended within seconds; retries back off
-                                      as it grows.
-                                    type: integer
-                              index:
-                                description: The task's index in its role, from 0.
-                                type: integer
-                              instanceUID:
-                                description: Tells this task from another that had, or gets, the same index.
-                                type: string
-                              deletionPending:
-                                description: The task was scaled away, and leaves once its pod is gone.
-                                type: boolean
-                              attemptStatus:
-                                description: 'The task''s current attempt: one pod.'
-                                type: object
-                                properties:
-                                  id:
-                                    description: The attempt's number, from 0; equals totalRetriedCount.
-                                    type: integer
-                                  startTime:
-                                    description: When the attempt began.
-                                    type: string
-                                    format: date-time
-                                  runTime:
-                                    description: When it was first seen running.
-                                    type: string
-                                    format: date-time
-                                    nullable: true
-                                  finishTime:
-                                    description: 'When its work ended: when the containers did, or else when the outcome was
-                                      decided.'
-                                    type: string
-                                    format: date-time
-                                    nullable: true
-                                  completionTime:
-                                    description: When nothing of it was left.
-                                    type: string
-                                    format: date-time
-                                    nullable: true
-                                  instanceUID:
-                                    description: The id, an underscore, and the UID of the ConfigMap or pod.
-                                    type: string
-                                    nullable: true
-                                  podName:
-                                    description: 'The pod''s name: Framework, role and index, joined by hyphens.'
-                                    type: string
-                                  podUID:
-                                    description: The pod's UID, once it exists.
-                                    type: string
-                                    nullable: true
-                                  podNodeName:
-                                    description: The pod's node; empty until it is placed.
-                                    type: string
-                                    nullable: true
-                                  podIP:
-                                    description: The pod's address; empty until it has one.
-                                    type: string
-                                    nullable: true
-                                  podHostIP:
-                                    description: The address of the pod's node; empty until it is known.
-                                    type: string
-                                    nullable: true
-                                  completionStatus:
-                                    description: The attempt's outcome. Once set it stays.
-                                    type: object
-                                    properties:
-                                      code:
-                                        description: 0 for success, a container's exit code, or a negative code of the controller's.
-                                        type: integer
-                                      phrase:
-                                        description: The code's name.
-                                        type: string
-                                      type:
-                                        description: The code's class.
-                                        type: object
-                                        properties:
-                                          name:
-                                            description: Succeeded for code 0, otherwise Failed.
-                                            type: string
-                                          attributes:
-                                            description: Any of Transient, Conflict and Permanent; fancyRetryPolicy acts on
-                                              them.
-                                            type: array
-                                            items:
-                                              type: string
-                                            nullable: true
-                                      diagnostics:
-                                        description: The cause. For a failed pod it ends in one line of JSON.
-                                        type: string
-                                      pod:
-                                        description: How the pod ended, if it ended by itself.
-                                        type: object
-                                        properties:
-                                          reason:
-                                            description: The pod's own reason, such as Evicted.
-                                            type: string
-                                          message:
-                                            description: The pod's own message.
-                                            type: string
-                                          containers:
-                                            description: Every container and init container that ended.
-                                            type: array
-                                            items:
-                                              type: object
-                                              properties:
-                                                name:
-                                                  description: The container's name.
-                                                  type: string
-                                                reason:
-                                                  description: Why it ended, as its node reported.
-                                                  type: string
-                                                message:
-                                                  description: Its termination message, or the tail of its log.
-                                                  type: string
-                                                signal:
-                                                  description: The signal that ended it.
-                                                  type: integer
-                                                code:
-                                                  description: Its exit code.
-                                                  type: integer
-                                    nullable: true
-                              failedNodes:
-                                description: 'With avoidFailedNodes: where its last attempts failed.'
-                                type: array
-                                items:
-                                  type: string
-                              hasRun:
-                                description: An earlier attempt ran, though too briefly to set runTime.
-                                type: boolean
+                    description: 'Every role''s tasks. Null while taskRoleStatusesCompressed holds them.
+
+                      - name: The role''s name.
+
+                      - instanceUID: Tells this role from another that had, or gets, the same name.
+
+                      - podGracefulDeletionTimeoutSec: A copy from the spec, for when the role has left it.
+
+                      - taskStatuses: The role''s tasks, by index.
+
+                      - taskStatuses.state: Where the current attempt stands. Completed is final.
+
+                      - taskStatuses.startTime: When the first attempt began.
+
+                      - taskStatuses.runTime: When any attempt was first seen running.
+
+                      - taskStatuses.completionTime: When the state became Completed.
+
+                      - taskStatuses.transitionTime: When the state last changed.
+
+                      - taskStatuses.retryPolicyStatus: Retries made and due.
+
+                      - taskStatuses.retryPolicyStatus.totalRetriedCount: Retries so far, counted or not.
+
+                      - taskStatuses.retryPolicyStatus.accountableRetriedCount: Retries that count against maxRetryCount.
+
+                      - taskStatuses.retryPolicyStatus.retryDelaySec: While a retry waits: its delay from the attempt''s completionTime.
+
+                      - taskStatuses.retryPolicyStatus.quickAttemptCount: How many earlier attempts in a row ended within
+                      seconds; retries back off as it grows.
+
+                      - taskStatuses.index: The task''s index in its role, from 0.
+
+                      - taskStatuses.instanceUID: Tells this task from another that had, or gets, the same index.
+
+                      - taskStatuses.deletionPending: The task was scaled away, and leaves once its pod is gone.
+
+                      - taskStatuses.attemptStatus: The task''s current attempt: one pod.
+
+                      - taskStatuses.attemptStatus.id: The attempt''s number, from 0; equals totalRetriedCount.
+
+                      - taskStatuses.attemptStatus.startTime: When the attempt began.
+
+                      - taskStatuses.attemptStatus.runTime: When it was first seen running.
+
+                      - taskStatuses.attemptStatus.finishTime: When its work ended: when the containers did, or else when
+                      the outcome was decided.
+
+                      - taskStatuses.attemptStatus.completionTime: When nothing of it was left.
+
+                      - taskStatuses.attemptStatus.instanceUID: The id, an underscore, and the UID of the ConfigMap or pod.
+
+                      - taskStatuses.attemptStatus.podName: The pod''s name: Framework, role and index, joined by hyphens.
+
+                      - taskStatuses.attemptStatus.podUID: The pod''s UID, once it exists.
+
+                      - taskStatuses.attemptStatus.podNodeName: The pod''s node; empty until it is placed.
+
+                      - taskStatuses.attemptStatus.podIP: The pod''s address; empty until it has one.
+
+                      - taskStatuses.attemptStatus.podHostIP: The address of the pod''s node; empty until it is known.
+
+                      - taskStatuses.attemptStatus.completionStatus: The attempt''s outcome. Once set it stays.
+
+                      - taskStatuses.attemptStatus.completionStatus.code: 0 for success, a container''s exit code, or a negative
+                      code of the controller''s.
+
+                      - taskStatuses.attemptStatus.completionStatus.phrase: The code''s name.
+
+                      - taskStatuses.attemptStatus.completionStatus.type: The code''s class.
+
+                      - taskStatuses.attemptStatus.completionStatus.type.name: Succeeded for code 0, otherwise Failed.
+
+                      - taskStatuses.attemptStatus.completionStatus.type.attributes: Any of Transient, Conflict and Permanent;
+                      fancyRetryPolicy acts on them.
+
+                      - taskStatuses.attemptStatus.completionStatus.diagnostics: The cause. For a failed pod it ends in one
+                      line of JSON.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod: How the pod ended, if it ended by itself.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.reason: The pod''s own reason, such as Evicted.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.message: The pod''s own message.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.containers: Every container and init container that
+                      ended.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.containers.name: The container''s name.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.containers.reason: Why it ended, as its node reported.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.containers.message: Its termination message, or the
+                      tail of its log.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.containers.signal: The signal that ended it.
+
+                      - taskStatuses.attemptStatus.completionStatus.pod.containers.code: Its exit code.
+
+                      - taskStatuses.failedNodes: With avoidFailedNodes: where its last attempts failed.
+
+                      - taskStatuses.hasRun: An earlier attempt ran, though too briefly to set runTime.'
                     nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   taskRoleStatusesCompressed:
                     description: 'For a large Framework: taskRoleStatuses as base64 of gzip of JSON.'
                     type: string

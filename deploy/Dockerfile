@@ -23,7 +23,7 @@ ENTRYPOINT ["frameworkbarrier", "--output-dir", "/mnt/frameworkbarrier"]
 
 FROM build AS build-controller
 RUN pip install -q -c constraints.txt \
-    click google-re2 kubernetes-asyncio msgspec prometheus-client pyyaml structlog tenacity
+    click google-re2 kubernetes-asyncio msgspec prometheus-client pyyaml structlog tenacity uvloop
 COPY . .
 RUN pip install -q --no-deps .
 

@@ -3,6 +3,7 @@
 `./dev generate` refreshes the committed copy.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -95,6 +96,10 @@ def _framework_schema() -> Schema:
     roles["x-kubernetes-validations"] = _TOTAL_LIMITED
     roles["items"]["x-kubernetes-validations"] = [_INDEXES_EXIST]
     status = _schema(inspect.type_info(FrameworkStatus), user_input=False)
+    # Checking these field by field makes each write of a large status five times slower for the API server.
+    attempt = status["properties"]["attemptStatus"]["properties"]
+    text = "\n".join(_described(attempt["taskRoleStatuses"], ""))
+    attempt["taskRoleStatuses"] = {"description": text, "nullable": True, "x-kubernetes-preserve-unknown-fields": True}
     return {
         "description": "A job made of roles of identical tasks, with retry and completion policies.",
         "type": "object",
@@ -146,6 +151,13 @@ def _object_schema(info: inspect.StructType, user_input: bool) -> Schema:
             properties[field.encode_name]["default"] = msgspec.json.decode(msgspec.json.encode(field.default))
     required = [field.encode_name for field in info.fields if field.required]
     return _without_nulls(type="object", required=required or None, properties=properties)
+
+
+def _described(schema: Schema, path: str) -> Iterator[str]:
+    """The field's description, and a line for each field inside it."""
+    yield f"- {path}: {schema['description']}" if path else schema["description"]
+    for key, inner in schema.get("items", schema).get("properties", {}).items():
+        yield from _described(inner, f"{path}.{key}".lstrip("."))
 
 
 def _without_nulls(**fields: Any) -> Schema:

@@ -12,7 +12,7 @@ def _wire_name(field: str) -> str:
     return first + "".join(_WORDS.get(word, word.title()) for word in rest)
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True, rename=_wire_name):
+class Record(msgspec.Struct, frozen=True, kw_only=True, gc=False, rename=_wire_name):
     pass
 
 

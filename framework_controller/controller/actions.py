@@ -1,6 +1,7 @@
 """Carry out a plan's actions, and note in the cache how each went."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
 import msgspec
@@ -10,7 +11,7 @@ from framework_controller.api import barrier, names
 from framework_controller.api.core import ConfigMap, Metadata, Pod
 from framework_controller.controller import companions
 from framework_controller.controller.cache import Entry
-from framework_controller.kube.connection import Api
+from framework_controller.kube.connection import METADATA_ONLY, Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC
 from framework_controller.reconcile.children import Kind
@@ -30,6 +31,8 @@ DECODERS: dict[Kind, Callable[[bytes], Any]] = {
     Kind.CONFIG_MAP: msgspec.json.Decoder(ConfigMap).decode,
 }
 
+_AT_A_TIME = 16
+
 log = structlog.get_logger()
 
 
@@ -45,6 +48,29 @@ class Actor:
         self._clock = clock
         self._entry = entry
         self._framework = framework
+
+    async def perform_all(self, actions: Sequence[Action]) -> None:
+        """A few at a time, to leave room for other Frameworks. An edit, such as Stop, drops the creates left."""
+        remaining, errors = iter(actions), []
+
+        async def work() -> None:
+            for action in remaining:
+                latest = self._entry.framework
+                if isinstance(action, Create) and not (
+                    latest and latest.metadata.generation == self._framework.generation
+                ):
+                    continue
+                try:
+                    await self.perform(action)
+                except ApiError as error:
+                    errors.append(error)
+
+        if len(actions) > 1:
+            await asyncio.gather(*(work() for _ in actions[:_AT_A_TIME]))
+        else:
+            await work()
+        if errors:
+            raise errors[0]
 
     async def perform(self, action: Action) -> None:
         match action:
@@ -101,7 +127,8 @@ class Actor:
     async def _delete_exactly(self, path: str, uid: str, **options: Any) -> bool:
         """Returns whether the object was still there."""
         try:
-            await self._api.request("DELETE", path, msgspec.json.encode({"preconditions": {"uid": uid}, **options}))
+            body = msgspec.json.encode({"preconditions": {"uid": uid}, **options})
+            await self._api.request("DELETE", path, body, headers=METADATA_ONLY)
         except ApiError as error:
             if error.status == 404 or (error.status == 409 and "UID" in error.message):
                 return False

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.framework import Framework, decode_framework
-from framework_controller.api.status import FrameworkStatus
+from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.controller.actions import Actor
 from framework_controller.controller.cache import Cache, Entry, Key
 from framework_controller.controller.config import Config
 from framework_controller.controller.reporter import Reporter
-from framework_controller.kube.connection import Api
+from framework_controller.kube.connection import METADATA_ONLY, Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import decode_any_depth
 from framework_controller.reconcile import budget
@@ -24,11 +24,13 @@ from framework_controller.reconcile.attempt import needed_uids
 from framework_controller.reconcile.children import Kind
 from framework_controller.reconcile.framework import reconcile
 from framework_controller.reconcile.plan import DeleteFramework, LookUp, Plan
+from framework_controller.reconcile.turn import SLICE
 
 WRITE_INTERVAL_SEC = 0.5  # between writes that nobody waits for
+BUSY_DELAY_SEC = 5.0  # more, while pods are made or deleted in bulk: a write would only compete with them
 MESSAGE_DELAY_SEC = 1.5  # more, if nothing but the explanation has changed
 _LONGEST_SLEEP_SEC = 3600.0  # deadlines are on the wall clock, which may jump
-_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"}
+_PAUSE_PER_TASK_SEC = 0.0001
 
 log = structlog.get_logger()
 
@@ -87,11 +89,13 @@ class Executor:
             observed.refusals.clear()
             observed.follow((framework.metadata.uid, plan.status.attempt_status.id, plan.status.completion_time))
 
-        actor = Actor(self._api, self._clock, entry, framework.metadata)
-        for result in await asyncio.gather(*map(actor.perform, plan.actions), return_exceptions=True):
-            if isinstance(result, BaseException):
-                raise result
-        if writes or (plan.actions and plan.actions != (DeleteFramework(),)):
+        actions = plan.allowed_actions(is_stored=writes)
+        await Actor(self._api, self._clock, entry, framework.metadata).perform_all(actions)
+        if not (writes or actions) and framework.spec.task_total > SLICE and plan.status.state is not State.COMPLETED:
+            await asyncio.sleep(
+                framework.spec.task_total * _PAUSE_PER_TASK_SEC
+            )  # a turn walks every task: let news gather
+        if writes or (actions and actions != (DeleteFramework(),)):
             return 0
         due = [moment for moment in (plan.wake_at, write_at, gangs.next_moment(key, now)) if moment is not None]
         return min(max(min(due) - self._clock(), 0), _LONGEST_SLEEP_SEC) if due else None
@@ -138,7 +142,7 @@ class Executor:
         }
         path = f"{names.framework_path(*key)}/status"
         try:
-            reply = await self._api.request("PUT", path, msgspec.json.encode(body), headers=_METADATA_ONLY)
+            reply = await self._api.request("PUT", path, msgspec.json.encode(body), headers=METADATA_ONLY)
         except ApiError as error:
             entry.must_reread = True  # a failed write may have succeeded
             if error.status in (400, 403, 413, 422):
@@ -161,5 +165,7 @@ def _write_time(entry: Entry, stored: FrameworkStatus | None, plan: Plan) -> flo
         return 0
     if plan.status == stored:
         return None
+    if len(plan.actions) >= SLICE and not plan.has_new_outcome:
+        return entry.next_write_at + BUSY_DELAY_SEC
     only_words = replace(plan.status, message=stored.message, conditions=stored.conditions) == stored
     return entry.next_write_at + (MESSAGE_DELAY_SEC if only_words else 0)

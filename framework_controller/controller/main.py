@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import hashlib
 import re
 import signal
@@ -13,6 +14,7 @@ from typing import Any
 
 import click
 import structlog
+import uvloop
 
 from framework_controller import logs
 from framework_controller.api.names import NAME_PATTERN
@@ -62,8 +64,11 @@ class _Flags:
 def main(log_format: str | None, log_level: str, **flags: Any) -> None:
     """Run the Frameworks of a Kubernetes cluster."""
     logs.configure("frameworkcontroller", log_format, log_level)
+    # The caches are large and hold no cycles, so frequent collections only walk them in vain.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
     try:
-        asyncio.run(_run_until_signal(_Flags(**flags)))
+        uvloop.run(_run_until_signal(_Flags(**flags)))
     except (UserError, ApiError) as error:
         log.error(str(error))
         raise SystemExit(1) from None

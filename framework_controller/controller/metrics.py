@@ -43,12 +43,19 @@ class Metrics:
         self._latency = Histogram(
             f"{_PREFIX}_api_request_seconds", "How long requests took.", ["method"], registry=registry
         )
+        self._series: dict[tuple[str, int | None], tuple[Counter, Histogram]] = {}
         ProcessCollector(registry=registry)
         registry.register(_Census(self))
 
     def request_ended(self, method: str, http_status: int | None, seconds: float) -> None:
-        self._requests.labels(method, http_status or "none").inc()
-        self._latency.labels(method).observe(seconds)
+        if (method, http_status) not in self._series:  # looking up labels costs more than counting
+            self._series[method, http_status] = (
+                self._requests.labels(method, http_status or "none"),
+                self._latency.labels(method),
+            )
+        count, latency = self._series[method, http_status]
+        count.inc()
+        latency.observe(seconds)
 
 
 class _Census(Collector):

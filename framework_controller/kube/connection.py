@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from typing import Protocol
+from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 import tenacity
@@ -20,6 +22,10 @@ from framework_controller.kube.writes import REQUEST_TIMEOUT_SEC, Writes
 _CLIENT_SLACK_SEC = 5
 _CONCURRENT_REQUESTS = 32
 _CREDENTIAL_REFRESH_SEC = 60
+_NO_ANSWER = (aiohttp.ClientError, TimeoutError, OSError)
+
+# For a reply whose body is of no use.
+METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"}
 
 Query = Mapping[str, str]
 
@@ -71,22 +77,25 @@ class Connection:
         self.writes = Writes()
         self.on_request_end: Callable[[str, int | None, float], None] = lambda method, status, seconds: None
         self._location = location
-        self._configuration = configuration
         self._client = RESTClientObject(configuration, maxsize=0)
+        # The library's own session looks for a proxy and a .netrc at every request, which doubles its cost.
+        self._session = aiohttp.ClientSession(
+            connector=self._client.pool_manager.connector,
+            connector_owner=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=self._client.proxy or _proxy_from_environment(self.host),
+            read_bufsize=1 << 20,
+        )
         self._rate_limit = rate_limit
         self._slots = asyncio.Semaphore(_CONCURRENT_REQUESTS)
-        self._refresh_at = asyncio.get_running_loop().time() + _CREDENTIAL_REFRESH_SEC
+        self._now = asyncio.get_running_loop().time
+        self._headers = _common_headers(configuration)
+        self._refresh_at = self._now() + _CREDENTIAL_REFRESH_SEC
 
     async def close(self) -> None:
+        await self._session.close()
         await self._client.close()
 
-    # A throttled request was not carried out, so any of them is safe to repeat.
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception(_is_throttled),
-        wait=_retry_after,
-        stop=tenacity.stop_after_attempt(5),
-        reraise=True,
-    )
     async def request(
         self,
         method: str,
@@ -97,69 +106,105 @@ class Connection:
         warnings: list[str] | None = None,
     ) -> bytes:
         """The server's warnings are added to `warnings`."""
-        if self._rate_limit:
-            await self._rate_limit.wait()
-        query = {**(query or {}), "timeout": f"{REQUEST_TIMEOUT_SEC}s"}
-        async with self._slots:
-            headers = {**await self._credentials(), **(headers or {})}
-            loop = asyncio.get_running_loop()
-            with nullcontext() if method == "GET" else self.writes.one():
-                began = loop.time()
-                try:
-                    async with self._open(method, path, body, query, headers, REQUEST_TIMEOUT_SEC) as response:
-                        reply = await response.read()
-                except ApiError as error:
-                    self.on_request_end(method, error.status, loop.time() - began)
-                    raise
-            self.on_request_end(method, response.status, loop.time() - began)
-            if warnings is not None:
-                warnings += map(warning_text, response.headers.getall("Warning", ()))
-            return reply
+        arguments = method, path, body, query, headers, warnings
+        try:
+            return await self._request_once(*arguments)
+        except ApiError as error:
+            if not _is_throttled(error):
+                raise
+            await asyncio.sleep(error.retry_after or 1)
+        # A throttled request was not carried out, so any of them is safe to repeat.
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_is_throttled),
+            wait=_retry_after,
+            stop=tenacity.stop_after_attempt(4),
+            reraise=True,
+        )
+        return await retrying(self._request_once, *arguments)
 
     async def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]:
         """The events of one watch. The server ends it after `seconds`; if it does not, the connection is dead."""
         query = {**query, "watch": "true", "timeoutSeconds": str(seconds)}
         splitter = LineSplitter()
-        async with self._open("GET", path, None, query, await self._credentials(), seconds) as response:
-            async for chunk in response.content.iter_any():
-                for line in splitter.feed(chunk):
-                    yield line
-
-    @asynccontextmanager
-    async def _open(
-        self, method: str, path: str, body: bytes | None, query: Query, headers: Query, seconds: int
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        await self._refresh_credentials()
         try:
-            async with self._client.pool_manager.request(
-                method,
-                self.host + path,
-                params=query,
-                data=body,
-                headers={"Content-Type": "application/json", "User-Agent": "frameworkcontroller", **headers},
-                timeout=aiohttp.ClientTimeout(total=seconds + _CLIENT_SLACK_SEC, sock_connect=10),
-                proxy=self._client.proxy,
-                server_hostname=self._client.server_hostname,
-            ) as response:
-                if response.status == 401:
-                    self._refresh_at = 0
-                if response.status >= 300:
-                    retry_after = response.headers.get("Retry-After")
-                    raise ApiError.from_response(response.status, await response.read(), retry_after)
-                yield response
-        except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            async with await self._send("GET", f"{path}?{urlencode(query)}", None, None, seconds) as response:
+                async for chunk in response.content.iter_any():
+                    for line in splitter.feed(chunk):
+                        yield line
+        except _NO_ANSWER as error:
             raise ApiError.unanswered(self.host, error) from error
 
-    async def _credentials(self) -> dict[str, str]:
+    async def _request_once(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        query: Query | None,
+        headers: Query | None,
+        warnings: list[str] | None,
+    ) -> bytes:
+        if self._rate_limit:
+            await self._rate_limit.wait()
+        target = f"{path}?timeout={REQUEST_TIMEOUT_SEC}s" + (f"&{urlencode(query)}" if query else "")
+        async with self._slots:
+            await self._refresh_credentials()
+            with nullcontext() if method == "GET" else self.writes.one():
+                began, status = self._now(), None
+                try:
+                    async with await self._send(method, target, body, headers, REQUEST_TIMEOUT_SEC) as response:
+                        reply, status = await response.read(), response.status
+                except _NO_ANSWER as error:
+                    raise ApiError.unanswered(self.host, error) from error
+                except ApiError as error:
+                    status = error.status
+                    raise
+                finally:
+                    self.on_request_end(method, status, self._now() - began)
+        if warnings is not None:
+            warnings += map(warning_text, response.headers.getall("Warning", ()))
+        return reply
+
+    async def _send(
+        self, method: str, target: str, body: bytes | None, headers: Query | None, seconds: int
+    ) -> aiohttp.ClientResponse:
+        response = await self._session.request(
+            method,
+            self.host + target,
+            data=body,
+            headers={**self._headers, **headers} if headers else self._headers,
+            timeout=aiohttp.ClientTimeout(total=seconds + _CLIENT_SLACK_SEC, sock_connect=10),
+            server_hostname=self._client.server_hostname,
+        )
+        if response.status < 300:
+            return response
+        if response.status == 401:
+            self._refresh_at = 0
+        async with response:
+            raise ApiError.from_response(response.status, await response.read(), response.headers.get("Retry-After"))
+
+    async def _refresh_credentials(self) -> None:
         """Tokens rotate, in a pod's file as from a kubeconfig's plugin, so they are read again and again."""
-        now = asyncio.get_running_loop().time()
-        if now >= self._refresh_at:
-            self._refresh_at = now + _CREDENTIAL_REFRESH_SEC
+        if self._now() >= self._refresh_at:
+            self._refresh_at = self._now() + _CREDENTIAL_REFRESH_SEC
             try:
-                self._configuration = await _configure(self._location)
+                self._headers = _common_headers(await _configure(self._location))
             except Exception as error:
                 logging.getLogger(__name__).warning("keeping the old credentials: %s", error)
-        token = self._configuration.api_key.get("BearerToken")
-        return {"Authorization": token.strip()} if token else {}
+
+
+def _common_headers(configuration: Configuration) -> dict[str, str]:
+    token = configuration.api_key.get("BearerToken")
+    # Compressing a large status costs the server more than sending it.
+    headers = {"Content-Type": "application/json", "User-Agent": "frameworkcontroller", "Accept-Encoding": "identity"}
+    return headers | ({"Authorization": token.strip()} if token else {})
+
+
+def _proxy_from_environment(host: str) -> str | None:
+    address = urlsplit(host)
+    return (
+        None if urllib.request.proxy_bypass(address.hostname or "") else urllib.request.getproxies().get(address.scheme)
+    )
 
 
 @asynccontextmanager

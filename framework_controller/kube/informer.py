@@ -129,12 +129,18 @@ class Informer(Generic[T]):
                 document = bytes(event.object)
                 if event.type == "ERROR":
                     raise _LostPosition(ApiError.from_response(410, document).message)
-                if event.type != "BOOKMARK" and (item := self._decoded(document)) is not None:
+                item = None if event.type == "BOOKMARK" else self._decoded(document)
+                if item is not None:
                     if event.type == "DELETED":
                         self._sink.deleted(item, document)
                     else:
                         self._sink.changed(item)
-                self._version = decode_any_depth(_decode_header, document).metadata.version or self._version
+                self._version = self._version_of(item, document) or self._version
+
+    def _version_of(self, item: T | None, document: bytes) -> str:
+        """From the decoded item if it has one, which saves reading the document again."""
+        known: str | None = getattr(getattr(item, "metadata", None), "resource_version", None)
+        return known or decode_any_depth(_decode_header, document).metadata.version
 
     def _decoded(self, document: bytes) -> T | None:
         try:

@@ -6,6 +6,8 @@ stayed unchanged. The leader stops writing well before that can have lasted DURA
 
 import asyncio
 import json
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -27,7 +29,10 @@ log = structlog.get_logger()
 
 
 class Lease:
-    def __init__(self, api: Api, namespace: str, name: str, identity: str) -> None:
+    def __init__(
+        self, api: Api, namespace: str, name: str, identity: str, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._now = clock  # not the loop's, which may stand still until its next pass
         self._api = api
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self._name = name
@@ -38,7 +43,7 @@ class Lease:
 
     @property
     def is_held(self) -> bool:
-        return _now() < self._writing_until
+        return self._now() < self._writing_until
 
     def fence(self) -> None:
         """To be called just before each write: a process that was frozen may not have run its timers yet."""
@@ -47,15 +52,15 @@ class Lease:
 
     async def acquire(self) -> bool:
         """Wait to become the leader. Returns whether all of the last leader's writes are known to be over."""
-        seen, free_at, last_said = None, _now(), None
+        seen, free_at, last_said = None, self._now(), None
         while True:
             try:
                 await self._read()
                 version = self._stored and self._stored["metadata"]["resourceVersion"]
                 if version != seen:  # a deletion is a change too: the leader may not have noticed it
-                    seen, free_at = version, _now() + (self._spec.get("leaseDurationSeconds") or DURATION_SEC)
+                    seen, free_at = version, self._now() + (self._spec.get("leaseDurationSeconds") or DURATION_SEC)
                 holder = self._spec.get("holderIdentity")
-                if (self._stored and holder in (None, "", self._identity)) or _now() >= free_at:
+                if (self._stored and holder in (None, "", self._identity)) or self._now() >= free_at:
                     annotations = (self._stored or {}).get("metadata", {}).get("annotations") or {}
                     await self._renew()
                     return not holder and _UNSETTLED not in annotations
@@ -74,7 +79,7 @@ class Lease:
         pause: float = _RENEW_SEC
         while True:
             try:
-                async with asyncio.timeout_at(self._writing_until):
+                async with asyncio.timeout(self._writing_until - self._now()):
                     await asyncio.sleep(pause)
                     if pause != _RENEW_SEC:  # the last write may have happened, or another's has
                         await self._read()
@@ -107,7 +112,7 @@ class Lease:
         return (self._stored or {}).get("spec") or {}
 
     async def _renew(self) -> None:
-        sent_at, stamp = _now(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        sent_at, stamp = self._now(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION_SEC, "renewTime": stamp}
         if self._spec.get("holderIdentity") != self._identity:
             spec |= {"acquireTime": stamp, "leaseTransitions": self._spec.get("leaseTransitions", -1) + 1}
@@ -142,7 +147,3 @@ class Lease:
             raise
         self.reachable = True
         return reply
-
-
-def _now() -> float:
-    return asyncio.get_running_loop().time()

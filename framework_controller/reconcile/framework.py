@@ -18,7 +18,7 @@ from framework_controller.reconcile.plan import DeleteFramework, FrameworkRetrie
 from framework_controller.reconcile.turn import Settings, Turn
 
 # States that follow within moments of a request, and that nobody waits for.
-_PASSING_STATES = (State.CREATION_REQUESTED, State.DELETION_REQUESTED, State.DELETING)
+_PASSING_STATES = (State.CREATION_REQUESTED, State.PREPARING, State.DELETION_REQUESTED, State.DELETING)
 
 
 def reconcile(
@@ -47,7 +47,9 @@ def reconcile(
         if turn.reached(completed.timestamp() + (settings.completed_retain_sec if own is None else own)):
             turn.act(DeleteFramework())
     urgent = turn.urgent or stored is None or _is_awaited(stored, status)
-    return Plan(status, urgent, tuple(turn.actions), tuple(turn.notices), tuple(turn.causes), turn.wake_at)
+    return Plan(
+        status, urgent, turn.has_new_outcome, tuple(turn.actions), tuple(turn.notices), tuple(turn.causes), turn.wake_at
+    )
 
 
 def _run_attempts(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:

@@ -50,7 +50,8 @@ def move(turn: Turn, holder: Holder, state: State) -> Holder:
 def end(turn: Turn, holder: Holder, outcome: Outcome, finished_at: datetime | None = None) -> Holder:
     if holder.attempt_status.completion_status is not None:
         return holder
-    turn.urgent = True
+    turn.has_new_outcome = True
+    turn.urgent |= not (outcome.succeeded and isinstance(holder, TaskStatus))  # nobody waits for one task's success
     holder = with_attempt(holder, completion_status=outcome, finish_time=finished_at or turn.stamp)
     return move(turn, holder, State.DELETION_PENDING)
 

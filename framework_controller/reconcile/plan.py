@@ -105,7 +105,13 @@ Notice = FrameworkRetried | TaskRetried | TaskRemoved
 class Plan:
     status: FrameworkStatus
     urgent: bool  # the actions depend on the status, or others wait for it; otherwise the write may be put off
+    has_new_outcome: bool  # if the write is put off, so must be all that removes evidence
     actions: tuple[Action, ...]
     notices: tuple[Notice, ...]
     causes: tuple[Cause, ...]
     wake_at: float | None
+
+    def allowed_actions(self, is_stored: bool) -> tuple[Action, ...]:
+        if is_stored or not self.has_new_outcome:
+            return self.actions
+        return tuple(action for action in self.actions if not isinstance(action, Delete | Patch))

@@ -16,8 +16,9 @@ from framework_controller.reconcile.plan import Action, Ensure, Notice, Patch
 
 T = TypeVar("T")
 
-# Actions per turn. Between slices a Stop, a failure or another Framework gets its chance.
+# Actions per turn. Between slices a failure gets its chance. A turn walks every task, so they grow with size.
 SLICE = 64
+_LONGEST_SLICE = 500
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ class Turn:
     failures: list[FailedTask] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
     urgent: bool = False
+    has_new_outcome: bool = False
     wake_at: float | None = None
 
     def __post_init__(self) -> None:
         self.stamp = datetime.fromtimestamp(int(self.now), UTC)
+        self._slice = min(max(self.framework.spec.task_total // 5, SLICE), _LONGEST_SLICE)
         self._known: dict[object, Any] = {}
 
     def once(self, compute: Callable[["Turn"], T]) -> T:
@@ -59,11 +62,11 @@ class Turn:
 
     @property
     def has_room(self) -> bool:
-        return len(self.actions) < SLICE
+        return len(self.actions) < self._slice
 
     def act(self, action: Action) -> None:
         """What does not fit is left out: the next turn follows at once, and asks again."""
-        if self.has_room and action not in self.actions:
+        if self.has_room:
             self.actions.append(action)
 
     def patch(self, patch: Patch) -> None:

@@ -65,5 +65,5 @@ class Process:
             self.controller = Controller(api, CONFIG, _metrics(), (), settled and known_settled, now, self._rng)
             return self.controller
 
-        lease = Lease(lease_api, "ns", "lease", f"{id(self)}-{self.starts}") if self._elected else None
+        lease = Lease(lease_api, "ns", "lease", f"{id(self)}-{self.starts}", now) if self._elected else None
         await Replica(api, lease, build, _metrics()).run()

@@ -17,7 +17,7 @@ def in_virtual_time(test):
     async def with_two_candidates():
         server = Server()
         links = [Link(server, random.Random(seed), Faults()) for seed in range(2)]
-        leader, standby = (Lease(link, "ns", "lease", name) for link, name in zip(links, "ab", strict=True))
+        leader, standby = (Lease(link, "ns", "lease", name, now) for link, name in zip(links, "ab", strict=True))
         assert await leader.acquire()
         await test(leader, links[0], standby, server)
 

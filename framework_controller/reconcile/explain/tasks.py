@@ -106,7 +106,7 @@ def _hand_written_barriers(turn: Turn) -> dict[str, list[str]]:
 
 def _missing_permission(turn: Turn, account: str) -> Cause | None:
     allowed, asked_at = turn.observed.access.get(account, (None, 0.0))
-    if not allowed and turn.reached(asked_at + _REVIEW_AGAIN_SEC):
+    if not allowed and turn.reached(asked_at + _REVIEW_AGAIN_SEC) and ReviewAccess(account) not in turn.actions:
         turn.act(ReviewAccess(account))
     if allowed is not False:
         return None
