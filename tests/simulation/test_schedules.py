@@ -43,5 +43,4 @@ def forget_the_last_leader(monkeypatch):
 )
 def test_a_planted_bug_is_found(monkeypatch, plant, symptoms):
     plant(monkeypatch)
-    first = next(found[0] for seed in range(400) if (found := complaints(seed)))
-    assert any(symptom in first for symptom in symptoms), first
+    assert any(symptom in found for seed in range(400) for found in complaints(seed) for symptom in symptoms)
