@@ -100,7 +100,6 @@ async def idle() -> Figures:
         return {
             "ready s": ready,
             "peak MB": process.peak_mb,
-            "writes at start": writes,
             "idle writes": frameworks.changes - writes,
             "idle CPU %": busy,
         }

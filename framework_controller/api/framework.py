@@ -46,9 +46,16 @@ def decode_framework(document: bytes) -> Framework:
         status=status,
         spec_problem=spec_problem,
         status_problem=status_problem,
-        metadata_json=parts.metadata.copy(),
+        metadata_json=lean_metadata(parts.metadata),
         spec_json=parts.spec.copy(),
     )
+
+
+def lean_metadata(metadata: Raw) -> Raw:
+    """A copy without managedFields, which are often larger than all the rest of a Framework."""
+    fields = msgspec.json.decode(metadata, type=dict[str, Raw])
+    fields.pop("managedFields", None)
+    return Raw(msgspec.json.encode(fields))
 
 
 def _decode_status(document: Raw) -> tuple[FrameworkStatus | None, str | None]:

@@ -162,16 +162,20 @@ class LogReader:
                     if stamp > resume_after or not resume_after:
                         last = stamp
                         yield line
-                if not self._is_running(run):
-                    return
             except ApiError as error:
                 if not error.may_pass:
                     raise
+            if not self._may_still_run(run):
+                return
             query = {"follow": "true", "sinceTime": last} if last else query
             time.sleep(1)
 
-    def _is_running(self, run: _Run) -> bool:
-        for pod in self._client.get(self._path, {"fieldSelector": f"metadata.name={run.pod}"})["items"]:
+    def _may_still_run(self, run: _Run) -> bool:
+        try:
+            pods = self._client.get(self._path, {"fieldSelector": f"metadata.name={run.pod}"})["items"]
+        except ApiError as error:
+            return error.may_pass
+        for pod in pods:
             containers = pod["status"].get("initContainerStatuses", []) + pod["status"].get("containerStatuses", [])
             running = [(each["name"], each["restartCount"]) for each in containers if "running" in each["state"]]
             return pod["metadata"]["uid"] == run.pod_uid and (run.container, run.restarts) in running
@@ -206,6 +210,7 @@ class LogReader:
         lines = []
         for (role, index), tail in tails.items():
             if self._wants(role, index) and (attempt["id"], f"{role}-{index}") not in self._heard:
+                self._heard.add((attempt["id"], f"{role}-{index}"))
                 kept = tail.splitlines()
                 kept = kept if self._tail is None else kept[max(len(kept) - self._tail, 0) :]
                 lines += [LogLine(task=f"{role}-{index}", container="", text=text, stored=True) for text in kept]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
-from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.api.framework import Framework, decode_framework, lean_metadata
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.controller.actions import Actor
 from framework_controller.controller.cache import Cache, Entry, Key
@@ -37,6 +37,9 @@ log = structlog.get_logger()
 
 class _Reply(msgspec.Struct):
     metadata: msgspec.Raw
+
+
+_decode_reply = msgspec.json.Decoder(_Reply).decode
 
 
 class Executor:
@@ -148,7 +151,7 @@ class Executor:
             if error.status in (400, 403, 413, 422):
                 self._cache.gangs.excuse(key, self._clock())
             raise
-        metadata_json = decode_any_depth(msgspec.json.Decoder(_Reply).decode, reply).metadata.copy()
+        metadata_json = lean_metadata(decode_any_depth(_decode_reply, reply).metadata)
         metadata = msgspec.json.decode(metadata_json, type=Metadata)
         if entry.framework:
             entry.offer(replace(framework, metadata=metadata, metadata_json=metadata_json, status=status))

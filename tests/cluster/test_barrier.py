@@ -1,11 +1,17 @@
 import json
 import stat
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from barrier import settings
+from barrier.waiting import Waiter
+from benchmarks.barriers import CountingClient
 from framework_controller.api import compression
+from framework_controller.kube.location import Location
 from tests.cluster.conftest import install
+from tests.support import kubelets
 from tests.support.bench import Bench
 from tests.support.build import BARRIER_DIRECTORY, SLEEP, job, role, unscheduled, with_barrier
 from tests.support.legacy import loose_crd
@@ -53,6 +59,22 @@ def test_it_holds_every_pod_until_the_last_has_an_address_without_polling(live):
     files = [(line.split()[0], line.split()[-1]) for line in log.splitlines() if line.startswith("-")]
     plain, scripts = ("framework.json", "hostfile"), ("injector.sh", "pytorch.sh", "tensorflow.sh")
     assert files == [("-rw-r--r--", name) for name in plain] + [("-rwxr-xr-x", name) for name in scripts]
+
+
+def test_waiting_barriers_download_the_framework_at_most_twice_however_often_it_changes(served):
+    size, location = 20, Location(str(served.sandbox.layout.kubeconfig), None, False, None)
+    served.create(job(unscheduled(size=size)))
+    served.launched()
+    clients = [CountingClient(location) for _ in range(size)]
+    given = settings.from_environment({"FC_FRAMEWORK_NAMESPACE": served.name, "FC_FRAMEWORK_NAME": "job"})
+    with ThreadPoolExecutor(size) as pool:
+        waits = [pool.submit(Waiter(client, given).wait) for client in clients]
+        for count, pod in enumerate(served.pods().values(), 1):
+            kubelets.run(served, pod)
+            if count % 4 == 0:
+                served.when(lambda status, count=count: status["addressedTasks"] == f"{count}/{size}")
+        assert all(each.result() for each in waits)
+    assert max(client.downloads for client in clients) == 2
 
 
 def test_a_timeout_names_the_tasks_without_an_address(live):

@@ -69,9 +69,10 @@ def test_helm_installs_a_controller_for_one_namespace_with_roles_alone(space, tm
     local = (f"--config={tmp_path / 'config.yaml'}", "--http-address=127.0.0.1:0")
     controller = space.start("frameworkcontroller", *shipped, *local, KUBECONFIG=tmp_path / "kubeconfig")
     controller.says("watching Frameworks")
-    space.create(job(unscheduled()))
+    space.create(job(unscheduled(), keepPods="All", discovery={"dns": True}))
     finish(space, until(space.pods)["job-a-0"])
-    assert (code(space.completed()), "forbidden" in controller.log) == (0, False)
+    assert (code(space.completed()), list(space.pods()), "forbidden" in controller.log) == (0, ["job-a-0"], False)
+    until(lambda: space.events()[-1]["reason"] == "Succeeded")
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ _UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedu
 
 
 class Cluster:
-    def __init__(self, server, rng, gpus):
+    def __init__(self, server, rng, gpus, scheduler=True):
+        self._has_scheduler = scheduler
         self.exit_codes = (0,)
         self.run_seconds = (0.01, 3, 20)
         self._server = server
@@ -57,6 +58,8 @@ class Cluster:
         return self._server.patch("pods", pod["metadata"]["name"], {"status": status}, "kubelet")
 
     def _schedule(self):
+        if not self._has_scheduler:
+            return
         pods = [pod for pod in self._pods.values() if not is_finished(pod)]
         pending = [pod for pod in pods if not pod["spec"].get("nodeName") and not is_deleting(pod)]
         free = self.gpus - sum(bool(pod["spec"].get("nodeName")) for pod in pods)

@@ -25,13 +25,13 @@ class Invariants:
         self._gangs = set()  # Frameworks' UIDs
         self._admitted = set()  # attempt keys
         self._meddled = set()  # UIDs that someone else deleted
-        server.listeners.append(self._notice)
+        server.listeners.append(self.notice)
 
     def _require(self, holds, complaint):
         if not holds:
             self.broken.append(f"at version {len(self._server.log)}: {complaint}")
 
-    def _notice(self, change):
+    def notice(self, change):
         item, before = change.after, change.before
         begins_deletion = is_deleting(item) and before and not is_deleting(before)
         if begins_deletion and change.by != "controller":

@@ -15,10 +15,10 @@ from tests.support.virtual_time import now
 
 
 class Queueing:
-    def __init__(self, rng, gpus, run_seconds=(30,), faults=None, trace=None):
+    def __init__(self, rng, gpus, run_seconds=(30,), faults=None, trace=None, scheduler=True):
         self.server = Server()
         self.invariants = Invariants(self.server)
-        self.cluster = Cluster(self.server, rng, gpus)
+        self.cluster = Cluster(self.server, rng, gpus, scheduler)
         self.cluster.run_seconds = run_seconds
         self.process = Process(self.server, rng, faults or Faults(), elected=False)
         self.admitted = {}  # when, by name, in order

@@ -83,6 +83,15 @@ def test_quick_attempts_back_off_to_five_minutes_and_a_long_one_resets_that(of_t
     assert [fail_and_wait() for _ in range(4)] == [0, 0, 0, 1]
 
 
+def test_a_job_that_always_exits_200_makes_at_most_10_attempts_in_20_seconds():
+    bench = Bench(job(retryPolicy=policy(fancy=True))).settle()
+    for _ in range(200):
+        if bench.pods:
+            bench.exit("a-0", 200)
+        bench.settle(after=0.1)
+    assert 5 <= len(bench.pod_creations()) <= 10
+
+
 def test_stop_during_the_delay_retries_at_once_and_ends_without_pods():
     bench = Bench(job(retryPolicy=policy(fancy=True))).settle().exit("a-0", 201).settle()
     bench.spec["executionType"] = "Stop"
