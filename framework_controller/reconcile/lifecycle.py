@@ -119,7 +119,7 @@ def _is_live_pod(turn: Turn, sighting: Sighting[AnyChild]) -> bool:
 
 def _guards_name(turn: Turn, children: Children[AnyChild], sighting: Sighting[AnyChild]) -> bool:
     """A finished pod stays while a create is in doubt. Once its name is free, that create would run it again."""
-    finished = isinstance(sighting.latest, Pod) and sighting.latest.finished
+    finished = isinstance(sighting.latest, Pod) and sighting.latest.verdict is not None
     return finished and sighting.name in children.doubts and not turn.reached(children.doubts[sighting.name])
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.simulation.server import is_deleting, is_finished
+from tests.simulation.server import is_deleting, is_finished, main_exit
 from tests.support.bench import ended, timestamp
 from tests.support.virtual_time import now
 
@@ -90,15 +90,23 @@ class Cluster:
         self._later(self.run_seconds, self._finish, pod)
 
     def _finish(self, pod):
-        if not is_deleting(pod):
-            self._exit(pod, self._rng.choice(self.exit_codes))
-
-    def _exit(self, pod, code):
-        if not is_finished(pod):
+        if is_deleting(pod):
+            return
+        code, (main, *_) = self._rng.choice(self.exit_codes), pod["status"]["containerStatuses"]
+        if code and pod["spec"]["restartPolicy"] == "OnFailure":
+            restarted = {"restartCount": main.get("restartCount", 0) + 1, "lastState": ended(code, now())["state"]}
+            self._later(self.run_seconds[1:] or self.run_seconds, self._finish, pod)
+            self._report(pod, containerStatuses=[main | restarted])
+        elif len(pod["spec"]["containers"]) > 1:
+            self._report(pod, containerStatuses=[ended(code, now()), {"name": "sidecar", "state": {"running": {}}}])
+        else:
             self._report(pod, phase="Failed" if code else "Succeeded", containerStatuses=[ended(code, now())])
 
     def _kill(self, pod):
-        self._exit(pod, self._rng.choice((0, 143)))
+        if not is_finished(pod):
+            code = self._rng.choice((0, 143))
+            main = ended(code, now()) if main_exit(pod) is None else pod["status"]["containerStatuses"][0]
+            self._report(pod, phase="Failed" if code else "Succeeded", containerStatuses=[main])
         self._server.delete("pods", pod["metadata"]["name"], "kubelet", grace=0)
 
     def _collect(self):

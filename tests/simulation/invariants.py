@@ -1,6 +1,6 @@
 """What must hold after every change on the server. It reads the stored JSON, and uses none of the product's code."""
 
-from tests.simulation.server import is_deleting, is_finished
+from tests.simulation.server import is_deleting, is_finished, main_exit
 from tests.support.space import code as code_of
 from tests.support.space import tasks
 
@@ -50,13 +50,15 @@ class Invariants:
         attempt, key = keys(pod)
         if pod["status"]["phase"] == "Running" and attempt[0] in self._gangs:
             self._require(attempt in self._admitted, f"{name} runs before its gang is admitted")
-        if is_finished(pod) and not is_deleting(pod):
-            self._exits[uid] = pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"]
+        if main_exit(pod) is not None and not is_deleting(pod):
+            self._exits[uid] = main_exit(pod)
         recorded = self._recorded.get(key)
         if begins_deletion and change.by == "controller" and recorded in (None, uid):
             self._require(key in self._outcomes, f"{name} is deleted before its outcome is stored")
         if change.before is None and recorded and recorded not in self._meddled:
-            self._require("pod" not in self._outcomes.get(key, {}), f"{name} is made again after it ran to its end")
+            self._require(
+                self._outcomes.get(key, {}).get("code", -1) < 0, f"{name} is made again after it ran to its end"
+            )
 
     def _status_stored(self, framework, before):
         status, uid = framework["status"], framework["metadata"]["uid"]

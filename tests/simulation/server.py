@@ -43,6 +43,11 @@ def is_finished(pod):
     return pod["status"]["phase"] in ("Succeeded", "Failed")
 
 
+def main_exit(pod):
+    containers = pod["status"].get("containerStatuses")
+    return containers[0]["state"].get("terminated", {}).get("exitCode") if containers else None
+
+
 def is_deleting(item):
     return "deletionTimestamp" in item["metadata"]
 

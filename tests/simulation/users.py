@@ -1,7 +1,7 @@
 """Random Frameworks, and what people do to them while they run."""
 
 from tests.simulation.server import LABEL, is_deleting
-from tests.support.build import job, policy, role
+from tests.support.build import job, policy, role, template
 
 
 def random_gang(rng):
@@ -45,9 +45,18 @@ class Users:
     def _role(self, name):
         pick = self._rng.choice
         retry = self._policies.setdefault(name, self._policy())
-        return role(
-            name, size=pick((1, 1, 2, 3)), fail_at=pick((1, 1, 2, -1)), succeed_at=pick((-1, -1, 1)), retry=retry
-        )
+        thresholds = {"fail_at": pick((1, 1, 2, -1)), "succeed_at": pick((-1, -1, 1))}
+        made = role(name, size=pick((1, 1, 2, 3)), retry=retry, **thresholds)
+        pod = template(made)["spec"]
+        if self._rng.random() < 0.15:
+            made["frameworkAttemptCompletionPolicy"]["succeededTaskIndexes"] = [0]
+        if self._rng.random() < 0.15:
+            made["task"]["mainContainer"] = "main"
+            pod["containers"].append({"name": "sidecar"})
+        if self._rng.random() < 0.15:
+            made["task"]["maxContainerRestarts"] = pick((0, 2))
+            pod["restartPolicy"] = "OnFailure"
+        return made
 
     def meddle(self):
         deeds = (self._delete_pod, self._delete_pod, self._strip_label, self._delete_config_map, self._rescale)

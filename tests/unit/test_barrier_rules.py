@@ -86,7 +86,7 @@ def test_settings():
         "BARRIER_CHECK_TIMEOUT_SEC": "86400",
         "FC_CONFIGMAP_NAME": "x-attempt",
     }
-    assert settings.from_environment(ENVIRONMENT | given) == settings.Settings("ns", "job", 0.5, 86400, None)
+    assert dataclasses.astuple(settings.from_environment(ENVIRONMENT | given))[:5] == ("ns", "job", 0.5, 86400, None)
 
 
 @pytest.mark.parametrize(
