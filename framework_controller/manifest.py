@@ -49,6 +49,8 @@ def read(path: Path) -> list[Manifest]:
     else:
         source, content = str(path), yaml_reader.load(path)
     documents, positions = yaml_reader.read(content, source), Positions(content)
+    if not documents:
+        raise UserError(f"{source} holds no objects")
     return [
         each
         for number, document in enumerate(documents)

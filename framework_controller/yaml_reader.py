@@ -143,6 +143,9 @@ def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
     if "'\\t'" in (error.problem or ""):
         return f"line {line}: a tab; YAML is indented with spaces"
     lines = text.splitlines()
+    for number in (line - 1, line):
+        if 0 < number <= len(lines) and re.search(r"^ *\xa0|:\xa0", lines[number - 1]):
+            return f"line {number}: a non-breaking space, as pasted text may have; type a plain one"
     above = next((number for number in range(min(line - 1, len(lines)), 0, -1) if lines[number - 1].strip()), None)
     if "mapping values" in (error.problem or "") and above and re.fullmatch(r"[^\s#:-][^:]*", lines[above - 1]):
         return f"line {above}: {lines[above - 1][:40]!r} is neither `key: value` nor a comment; start it with #"

@@ -34,10 +34,10 @@ def check(spec: FrameworkSpec, roles: list[tuple[FieldPath, TaskRole]], complete
 def _thresholds(role: TaskRole, path: FieldPath) -> Iterator[Problem]:
     policy, size = role.framework_attempt_completion_policy, role.task_number
     if policy.min_succeeded_task_count > size > 0:
-        text = f"is {policy.min_succeeded_task_count}, and can never be reached with {size} tasks"
+        text = f"is {policy.min_succeeded_task_count}, and can never be reached: taskNumber is {size}"
         yield Problem((*path, _POLICY, "minSucceededTaskCount"), text, is_error=False)
     if policy.min_failed_task_count > size > 0:
-        text = f"is {policy.min_failed_task_count}, and can never be reached with {size} tasks, so failures end nothing"
+        text = f"is {policy.min_failed_task_count}, and can never be reached: taskNumber is {size}"
         yield Problem((*path, _POLICY, "minFailedTaskCount"), text, is_error=False)
     if any(index >= size for index in policy.succeeded_task_indexes or ()):
         yield Problem((*path, _POLICY, "succeededTaskIndexes"), f"must all be below taskNumber, {size}")

@@ -62,7 +62,7 @@ def _explain_silence(job: "Job", container: str | None) -> None:
     if job.status in ("Pending", "Queued", "Held", "Suspended"):
         raise UserError(
             f"there is no log yet: {job.name} is {job.status}"
-            + (f": {job.message}" if job.message else "")
+            + (f": {job.message.rstrip('.')}" if job.message else "")
             + "; -f waits for it"
         )
     if job.completed and job.document["spec"].get("keepPods") != "All":

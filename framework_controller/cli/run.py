@@ -43,7 +43,7 @@ def run(file: Path, in_sandbox: bool, validate: bool, gang_provider: str) -> Non
     manifests, _ = read_converted(file, gang_provider)
     frameworks = [each for each in manifests if each.kind == "Framework"]
     if len(frameworks) != 1:
-        kinds = ", ".join(each.kind for each in manifests) or "nothing"
+        kinds = ", ".join(each.kind for each in manifests)
         raise UserError(f"{file} must hold exactly one job, and holds {kinds}")
     framework, given = frameworks[0], flag("namespace")
     named = framework.content["metadata"].get("namespace")

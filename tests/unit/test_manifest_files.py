@@ -45,6 +45,8 @@ def test_every_form_gives_the_same_objects(read, content):
     [
         (f"My training job\n\n{TEXT}", "line 1: 'My training job' is neither"),
         ("kind: Framework\nspec:\n\ttaskRoles: []", "line 3: a tab"),
+        ("# only a comment", "holds no objects"),
+        ("apiVersion:\xa0v1\nkind: Pod", "line 1: a non-breaking space"),
         (b"a: 1\nb: \xe9", "line 2: not UTF-8"),
         ("a: 1\nb: \x00", "line 2: the character U+0000"),
         ("a: {{FC_TASK_INDEX}}", "line 1: a key must be text; quote"),
