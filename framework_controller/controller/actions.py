@@ -147,6 +147,9 @@ class Actor:
         children.looked_up(look_up.name, look_up.uid, child)
         if children.doubts.get(look_up.name, float("inf")) <= asked_at:
             del children.doubts[look_up.name]
+            is_live = isinstance(child, Pod) and not child.finished
+            if is_live and child.metadata.annotations.get(names.FRAMEWORK_UID) == self._framework.uid:
+                children.doubts[look_up.name] = asked_at + 1  # the watch may be far behind, so ask until it has gone
 
     async def _patch(self, patch: Patch) -> None:
         observed = self._entry.observed

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 from framework_controller.api.framework import Framework
@@ -48,6 +49,9 @@ class GangBoard(Generic[Key]):
             by_name = arbiter.arbitrate(contenders.values(), now)
             rulings = {each: by_name[gang.name] for each, gang in contenders.items() if gang.name in by_name}
             for each, ruling in rulings.items():
+                if ruling.has_token and not (ruling.others_run or ruling.others_hold):
+                    last = self._rulings.get(each, ruling)
+                    rulings[each] = ruling = replace(ruling, alone_since=last.alone_since or now)
                 if ruling != self._rulings.get(each) and each != key:
                     self._wake(each)
             self._rulings = rulings

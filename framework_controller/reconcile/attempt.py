@@ -66,7 +66,7 @@ def run(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
         config_maps = turn.observed.config_maps
         status = lifecycle.dispose(turn, status, config_maps, attempt.config_map_name, attempt.config_map_uid, None)
         return placement.follow_outcome(turn, status)
-    if status.state is State.CREATION_PENDING and not has_strays:
+    if status.state is State.CREATION_PENDING and not (has_strays or attempt.config_map_uid):
         launch.config_map(turn, status)
     elif status.state in _ACTIVE_STATES and _config_map_is_present(turn, attempt):
         status = launch.tasks(turn, status)
@@ -89,22 +89,27 @@ def _observe_config_map(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:
         owned = config_map.metadata.controlled_by(turn.framework.metadata.uid)
         return owned and config_map.metadata.annotations.get(names.FRAMEWORK_ATTEMPT_ID) == str(attempt.id)
 
-    sighting = lifecycle.locate(
-        turn, turn.observed.config_maps, attempt.config_map_name, attempt.config_map_uid, is_ours
-    )
-    if sighting is None:
-        return status
-    if attempt.config_map_uid is None:
-        status = with_attempt(
-            status, config_map_uid=sighting.uid, instance_uid=names.instance_uid(attempt.id, sighting.uid)
-        )
-    if attempt.completion_status:
+    config_maps, uid = turn.observed.config_maps, attempt.config_map_uid
+    if uid is None:
+        adoptable = config_maps.adoptable(attempt.config_map_name, is_ours)
+        if (uid := adoptable.uid if adoptable else _config_map_of_pods(turn, attempt)) is None:
+            return status
+        status = with_attempt(status, config_map_uid=uid, instance_uid=names.instance_uid(attempt.id, uid))
+    sighting = lifecycle.locate(turn, config_maps, attempt.config_map_name, uid, is_ours)
+    if sighting is None or attempt.completion_status:
         return status
     if sighting.first_ending or sighting.presence is Presence.GONE:
         return end(turn, status, _DELETED)
     if lifecycle.awaits_watch(status, sighting):
         return lifecycle.await_watch(turn, status, _NEVER_SEEN)
     return status if status.state in _ACTIVE_STATES else move(turn, status, State.PREPARING)
+
+
+def _config_map_of_pods(turn: Turn, attempt: FrameworkAttempt) -> str | None:
+    """Pods are made before their ConfigMap's UID is stored, so after a restart they may be its only trace."""
+    ours = {names.FRAMEWORK_UID: turn.framework.metadata.uid, names.FRAMEWORK_ATTEMPT_ID: str(attempt.id)}
+    notes = (sighting.latest.metadata.annotations for sighting in turn.observed.pods if sighting.latest)
+    return next((each.get(names.CONFIGMAP_UID) for each in notes if ours.items() <= each.items()), None)
 
 
 def _decide(turn: Turn, status: FrameworkStatus) -> FrameworkStatus:

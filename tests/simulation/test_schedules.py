@@ -15,6 +15,11 @@ def test_invariants_hold_and_all_comes_to_rest(first):
     assert {seed: found for seed in range(first, first + BATCH) if (found := complaints(seed))} == {}
 
 
+@pytest.mark.parametrize("seed", [1109, 2452, 3355, 5552])
+def test_rare_schedules_beyond_those(seed):
+    assert complaints(seed) == []
+
+
 def delete_evidence_before_storing(monkeypatch):
     real_store = Executor._store
 

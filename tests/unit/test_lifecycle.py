@@ -275,3 +275,14 @@ def test_a_malformed_stored_spec_fails_with_the_field_named(roles, named):
     bench = Bench(job(*roles, retryPolicy=policy(-2))).settle()
     assert (bench.status.state, bench.outcome.code, bench.actions) == (State.COMPLETED, -200, [])
     assert named in bench.outcome.diagnostics
+
+
+def test_pods_lead_back_to_a_config_map_that_was_neither_recorded_nor_seen():
+    bench = Bench(job())
+    bench.plan()
+    unrecorded = bench.status
+    uid = bench.settle().status.attempt_status.config_map_uid
+    bench.status, bench.observed = unrecorded, Observed()
+    bench.show("job-a-0")
+    assert bench.plan().actions == (LookUp(Kind.CONFIG_MAP, "job-attempt", uid),)
+    assert bench.tasks()[0].attempt_status.pod_uid == bench.children["job-a-0"]["metadata"]["uid"]

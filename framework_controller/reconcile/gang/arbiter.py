@@ -43,6 +43,7 @@ class Ruling:
     has_senior_elsewhere: bool = False
     others_run: bool = False
     others_hold: bool = False
+    alone_since: float | None = None  # since when neither is so; added by whoever remembers earlier rulings
 
 
 def contender(framework: Framework, status: FrameworkStatus | None) -> Contender | None:

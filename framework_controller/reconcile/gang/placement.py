@@ -113,8 +113,10 @@ def _yield_if_due(
     if ruling.has_senior_elsewhere and gang.placed_tasks and quiet and (stalled or not ruling.others_run):
         return _yield(turn, status, _rested(turn, gang), cause)
     alone = not (ruling.others_run or ruling.others_hold)
-    hopeless_again = alone and quiet and gang.stalls and not stalled
-    if not hopeless_again and not turn.reached(gang.since.timestamp() + _hold_sec(turn, spec, gang, stalled)):
+    # A longer hold serves to outlast other gangs. With none about, it would only block other queues.
+    patience = SILENT_PATIENCE_SEC if gang.stalls and not stalled else spec.placement_timeout_sec
+    hopeless = ruling.alone_since is not None and turn.reached(max(progress, ruling.alone_since) + patience)
+    if not hopeless and not turn.reached(gang.since.timestamp() + _hold_sec(turn, spec, gang, stalled)):
         return status
     if alone and not stalled:
         penalty = timedelta(seconds=min(spec.placement_timeout_sec << 2 * min(gang.stalls + 1, 8), 1 << 31))
