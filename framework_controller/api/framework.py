@@ -10,7 +10,7 @@ from framework_controller.api.compression import decompressed
 from framework_controller.api.core import Metadata
 from framework_controller.api.record import Record
 from framework_controller.api.spec import MAX_TASKS, FrameworkSpec
-from framework_controller.api.status import FrameworkStatus
+from framework_controller.api.status import FrameworkStatus, State
 
 _NULL = Raw(b"null")
 
@@ -23,6 +23,10 @@ class Framework(Record, frozen=True, kw_only=True):
     status_problem: str | None = None  # if set, `status` is None and nothing is safe to do
     metadata_json: Raw = _NULL
     spec_json: Raw = _NULL
+
+    def is_suspended(self, status: FrameworkStatus) -> bool:
+        """Whether it is asked to be, and the given status has no attempt under way."""
+        return bool(self.spec.suspend) and status.state in (State.CREATION_PENDING, State.ATTEMPT_COMPLETED)
 
     def document(self, status: FrameworkStatus | None) -> bytes:
         """The whole object as JSON, with the given status."""

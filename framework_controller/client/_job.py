@@ -104,7 +104,7 @@ class Job:
             return "Succeeded" if self.succeeded else "Stopped" if self.code in _STOPPED else "Failed"
         if status is None:
             return "Pending"
-        if spec.suspend and status.state in (State.CREATION_PENDING, State.ATTEMPT_COMPLETED):
+        if self._framework.is_suspended(status):
             return "Suspended"
         if spec.execution_type is ExecutionType.CREATE and status.state is State.CREATION_PENDING:
             return "Held"

@@ -52,9 +52,13 @@ def schedule(turn: Turn, holder: Holder, retry: Retry) -> Holder:
     return replace(holder, retry_policy_status=replace(holder.retry_policy_status, retry_delay_sec=delay))
 
 
-def is_due(turn: Turn, holder: Holder) -> bool:
+def due_at(holder: Holder) -> float:
     completed = holder.attempt_status.completion_time or holder.transition_time
-    return turn.reached(completed.timestamp() + (holder.retry_policy_status.retry_delay_sec or 0))
+    return completed.timestamp() + (holder.retry_policy_status.retry_delay_sec or 0)
+
+
+def is_due(turn: Turn, holder: Holder) -> bool:
+    return turn.reached(due_at(holder))
 
 
 def counts_after(holder: Holder, retry: Retry) -> RetryStatus:

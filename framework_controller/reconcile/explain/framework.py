@@ -6,7 +6,7 @@ from framework_controller.api import codes
 from framework_controller.api.addresses import is_full
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import Condition, FrameworkAttempt, FrameworkStatus, GangPhase, GangStatus, State
-from framework_controller.reconcile import evidence, signals
+from framework_controller.reconcile import evidence, retry, signals
 from framework_controller.reconcile.discovery import barrier
 from framework_controller.reconcile.explain import tasks
 from framework_controller.reconcile.explain.cause import Cause, clock_time, last_line, line, one_line
@@ -55,10 +55,9 @@ def _causes(turn: Turn, status: FrameworkStatus) -> list[Cause]:
     framework, attempt = turn.framework, status.attempt_status
     spec = framework.spec
     if status.state is State.ATTEMPT_COMPLETED and not spec.suspend and not framework.metadata.deleting:
-        due = (attempt.completion_time or status.transition_time).timestamp()
-        due += status.retry_policy_status.retry_delay_sec or 0
+        due = retry.due_at(status)
         return [Cause("RetryDelay", f"retry at {clock_time(due)} after {_ending(attempt)}", stalls=False)]
-    if spec.suspend and status.state in (State.CREATION_PENDING, State.ATTEMPT_COMPLETED):
+    if framework.is_suspended(status):
         return [Cause("Suspended", "suspended; set spec.suspend to false to resume", stalls=False)]
     if status.state is State.CREATION_PENDING and spec.execution_type is ExecutionType.CREATE:
         return [Cause("Held", "held; set spec.executionType to Start", stalls=False)]
@@ -117,9 +116,7 @@ def _conditions(turn: Turn, status: FrameworkStatus, message: str) -> tuple[Cond
     final = outcome if status.state is State.COMPLETED else None
     stall = next((cause for cause in turn.causes if cause.stalls), None)
     ready = outcome is None and spec.task_total > 0 and is_full(status.ready_tasks)
-    suspended = (
-        bool(spec.suspend) and final is None and status.state in (State.CREATION_PENDING, State.ATTEMPT_COMPLETED)
-    )
+    suspended = turn.framework.is_suspended(status)
     paused = outcome is not None and outcome.code in codes.PAUSES
     admitted = status.attempt_status.admit_time is not None and not paused
     waiting = next(

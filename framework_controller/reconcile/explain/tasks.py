@@ -4,7 +4,7 @@ from framework_controller.api import barrier
 from framework_controller.api.addresses import tasks_in_spec, usable_address
 from framework_controller.api.core import Pod
 from framework_controller.api.status import FrameworkStatus, State, TaskStatus
-from framework_controller.reconcile import evidence
+from framework_controller.reconcile import evidence, retry
 from framework_controller.reconcile.explain import pods
 from framework_controller.reconcile.explain.cause import Cause, clock_time, last_line, one_line, some
 from framework_controller.reconcile.plan import ReviewAccess, role_group
@@ -61,9 +61,7 @@ def _of_task(turn: Turn, role: str, task: TaskStatus) -> Cause | None:
     if task.state is State.CREATION_PENDING:
         return _not_created(turn, role, task)
     if task.state is State.ATTEMPT_COMPLETED and (outcome := attempt.completion_status):
-        due = (attempt.completion_time or task.transition_time).timestamp() + (
-            task.retry_policy_status.retry_delay_sec or 0
-        )
+        due = retry.due_at(task)
         after = f"{outcome.phrase} ({outcome.code}): {last_line(evidence.log_tail(outcome))}".removesuffix(": ")
         return Cause("TaskRetryDelay", f"retry at {clock_time(due)} after {after}", stalls=False)
     sighting = turn.observed.pods.find(attempt.pod_name, attempt.pod_uid or "")
