@@ -1200,6 +1200,27 @@ spec:
                 type: string
                 format: date-time
                 nullable: true
+              timeline:
+                description: Its last 60 changes of activity, oldest first. One that lasted less than a second may be left
+                  out.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    activity:
+                      description: A key of secondsSpent. Absent once the work is over.
+                      type: string
+                      enum:
+                      - queued
+                      - starting
+                      - running
+                      - hung
+                      - recovering
+                      - suspended
+                    since:
+                      description: When it began. It lasts until the next one does.
+                      type: string
+                      format: date-time
               rolesWithoutAgent:
                 description: Roles whose image turned out to have no /bin/sh, so that their pods get no agent.
                 type: array

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from framework_controller.api.status import Activity, FrameworkStatus, SecondsSpent
+from framework_controller.api.status import Activity, FrameworkStatus, Period, SecondsSpent
 
 _HOLDING_GPUS = (Activity.STARTING, Activity.RUNNING, Activity.HUNG, Activity.RECOVERING)
 
@@ -13,6 +13,13 @@ def seconds_spent(status: FrameworkStatus, now: float) -> dict[str, int]:
     if status.activity and status.activity_since:
         spent[status.activity] += max(int(now - status.activity_since.timestamp()), 0)
     return spent
+
+
+def timeline(status: FrameworkStatus) -> tuple[Period, ...]:
+    """A status that was stored without one tells at least of the present."""
+    if status.timeline or not status.activity_since:
+        return status.timeline or ()
+    return (Period(activity=status.activity, since=status.activity_since),)
 
 
 def goodput(spent: dict[str, int]) -> float | None:

@@ -268,6 +268,11 @@ class SecondsSpent(Record, frozen=True, kw_only=True):
     suspended: Annotated[int, doc("Suspended.")] = 0
 
 
+class Period(Record, frozen=True, kw_only=True):
+    activity: Annotated[Activity | UnsetType, doc("A key of secondsSpent. Absent once the work is over.")] = UNSET
+    since: Annotated[datetime, doc("When it began. It lasts until the next one does.")]
+
+
 class GangPhase(StrEnum):
     WAITING = "Waiting"
     PLACING = "Placing"
@@ -439,6 +444,10 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
         doc("The key of secondsSpent that the time since then belongs to. Absent once the last outcome is known."),
     ] = UNSET
     activity_since: Annotated[datetime | None, doc("When secondsSpent was last brought up to date.")] = None
+    timeline: Annotated[
+        tuple[Period, ...] | UnsetType,
+        doc("Its last 60 changes of activity, oldest first. One that lasted less than a second may be left out."),
+    ] = UNSET
     roles_without_agent: Annotated[
         tuple[str, ...] | UnsetType,
         doc("Roles whose image turned out to have no /bin/sh, so that their pods get no agent."),

@@ -1,32 +1,47 @@
 """Keep account of a Framework's time. It is settled when something is stored anyway, so it costs no write."""
 
+from datetime import datetime
+
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from framework_controller.api import codes, goodput
-from framework_controller.api.status import Activity, FrameworkStatus, PreviousAttempt, SecondsSpent, State
+from framework_controller.api.status import Activity, FrameworkStatus, Period, PreviousAttempt, SecondsSpent, State
 from framework_controller.reconcile import features
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.inputs import Inputs
+
+PERIODS_KEPT = 60
 
 
 def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     activity, attempt, stored = _activity(inputs, status), status.attempt_status, inputs.framework.status
     if status.seconds_spent is None:  # new, or stored by a controller that did not count
         since = (attempt.run_time or status.transition_time) if activity else None
-        return replace(status, seconds_spent=SecondsSpent(), activity=activity, activity_since=since)
+        timeline = (Period(activity=activity, since=since),) if since else UNSET
+        return replace(status, seconds_spent=SecondsSpent(), activity=activity, activity_since=since, timeline=timeline)
     if activity is status.activity and stored and status.progress == stored.progress:
         return status
-    spent = goodput.seconds_spent(status, inputs.now)
+    spent, began = goodput.seconds_spent(status, inputs.now), inputs.stamp
     if activity is Activity.HUNG and attempt.hang and status.activity:  # only now is it known what the silence was
         silence = min(max(int((inputs.stamp - attempt.hang.since).total_seconds()), 0), spent[status.activity])
         spent[status.activity] -= silence
         spent[Activity.HUNG] += silence
+        began = attempt.hang.since
     history = status.previous_attempts
     if activity is Activity.RUNNING:
         history = tuple(replace(each, recovery_time=inputs.stamp) if _is_open(each) else each for each in history)
-    status = replace(status, seconds_spent=SecondsSpent(**spent), previous_attempts=history)
+    timeline = _continued(goodput.timeline(status), activity, began)
+    status = replace(status, seconds_spent=SecondsSpent(**spent), previous_attempts=history, timeline=timeline)
     return replace(status, activity=activity, activity_since=inputs.stamp if activity else None)
+
+
+def _continued(timeline: tuple[Period, ...], activity: Activity | UnsetType, since: datetime) -> tuple[Period, ...]:
+    if timeline and timeline[-1].since >= since:  # the last period has had no time
+        timeline, since = timeline[:-1], timeline[-1].since
+    if timeline and timeline[-1].activity is activity:
+        return timeline
+    return (*timeline, Period(activity=activity, since=since))[-PERIODS_KEPT:]
 
 
 def _activity(inputs: Inputs, status: FrameworkStatus) -> Activity | UnsetType:

@@ -5,7 +5,8 @@ import itertools
 import json
 
 import pytest
-from msgspec.structs import asdict
+from msgspec import UNSET
+from msgspec.structs import asdict, replace
 
 from tests.support.bench import START, counts
 from tests.support.build import BARRIER_DIRECTORY, container, policy, role, template, with_barrier
@@ -16,6 +17,11 @@ LOADS = ("load_batch (train.py:5)", "main (train.py:2)")
 SAVES = ("save (train.py:7)", "main (train.py:3)")
 LAUNCHER = ("_invoke_run (torch/distributed/elastic/agent/server/api.py:9)",)
 LOADER = ("select (selectors.py:1)", "_worker_loop (torch/utils/data/_utils/worker.py:3)")
+
+
+def periods(bench):
+    pairs = itertools.pairwise(bench.status.timeline)
+    return [(each.activity, (following.since - each.since).total_seconds()) for each, following in pairs]
 
 
 def blamed(outcome):
@@ -260,6 +266,21 @@ def test_time_is_accounted_for_through_a_queue_a_hang_a_restart_and_a_suspension
     bench.edit(suspend=True).settle().wait(16).edit(executionType="Stop").settle().settle(after=99)
     spent = {"queued": 1, "starting": 2, "running": 4, "hung": 60, "recovering": 8, "suspended": 16}
     assert (asdict(bench.status.seconds_spent), bench.status.activity_since) == (spent, None)
+    assert (periods(bench), bench.status.timeline[-1].activity) == (list(spent.items()), UNSET)
+
+
+def test_the_timeline_keeps_its_newest_periods():
+    bench = training(retryPolicy=policy(99))
+    for seconds in range(20, 60):
+        bench.crash(f"a-{seconds % 2}").settle().settle(after=2).stop_all().start_all().settle(after=seconds)
+    assert (len(bench.status.timeline), periods(bench)[-2:]) == (60, [("running", 58), ("recovering", 2)])
+
+
+def test_a_status_without_a_timeline_gets_one_with_its_next_change_and_no_sooner():
+    bench = training()
+    bench.status = before = replace(bench.status, timeline=UNSET)
+    assert bench.settle(after=5).status == before
+    assert periods(bench.crash("a-0").settle()) == [("running", 105)]
 
 
 def test_progress_changes_the_status_at_most_once_in_30_seconds():
