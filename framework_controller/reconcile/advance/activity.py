@@ -18,8 +18,8 @@ def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     activity, attempt, stored = _activity(inputs, status), status.attempt_status, inputs.framework.status
     if status.seconds_spent is None:  # new, or stored by a controller that did not count
         since = (attempt.run_time or status.transition_time) if activity else None
-        timeline = (Period(activity=activity, since=since),) if since else UNSET
-        return replace(status, seconds_spent=SecondsSpent(), activity=activity, activity_since=since, timeline=timeline)
+        first = (Period(activity=activity, since=since),) if since else UNSET
+        return replace(status, seconds_spent=SecondsSpent(), activity=activity, activity_since=since, timeline=first)
     if activity is status.activity and stored and status.progress == stored.progress:
         return status
     spent, began = goodput.seconds_spent(status, inputs.now), inputs.stamp
