@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import barriers, commands, gangs, launching, reactions, recovery, replay, rig, scale, waiting
+from benchmarks import barriers, commands, gangs, launching, page, reactions, recovery, replay, rig, scale, waiting
 from benchmarks.rig import OURS, Figures, Program, Results
 from framework_controller import logs
 
@@ -39,6 +39,7 @@ def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
         "decision": {name: partial(waiting.decision, name) for name in waiting.CLUSTERS},
         "waiting": {"ours": waiting.one_admission},
         "cli": {"ours": commands.run},
+        "ui": {"ours": page.run},
     }
 
 

@@ -1,14 +1,20 @@
 """A connection to one namespace."""
 
+import copy
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from framework_controller.access.errors import FrameworkError, Unreachable, translated
 from framework_controller.api import names
 from framework_controller.errors import UserError
 from framework_controller.kube.blocking import Client, Json
 from framework_controller.kube.location import locate
+
+AnySession = TypeVar("AnySession", bound="Session")
+
+MOST_LOG_STREAMS = 200  # that one reader follows at once
 
 
 class Session:
@@ -19,9 +25,16 @@ class Session:
             self._api = Client(locate(kubeconfig, context=context))
         except UserError as error:
             raise Unreachable(str(error)) from error
-        self.namespace = namespace or self._api.namespace
-        if not re.fullmatch(names.NAME_PATTERN, self.namespace):
-            raise FrameworkError(f"{self.namespace!r} cannot be a namespace's name")
+        self.namespace = _checked(namespace or self._api.namespace)
+
+
+@contextmanager
+def borrowed(session: AnySession, namespace: str) -> Iterator[AnySession]:
+    """The same user in any namespace, for a while. Afterwards, whatever threads still follow through it ends."""
+    other = copy.copy(session)
+    other.namespace = _checked(namespace)
+    with session._api.sibling() as other._api:
+        yield other
 
 
 def stored_frameworks(session: Session, selector: str | None, all_namespaces: bool) -> list[Json]:
@@ -35,3 +48,9 @@ def any_object(session: Session) -> Iterator[Client]:
     """For requests about other kinds than Frameworks. It is no method, since the SDK's client would inherit that."""
     with translated(session.namespace):
         yield session._api
+
+
+def _checked(namespace: str) -> str:
+    if not re.fullmatch(names.NAME_PATTERN, namespace):
+        raise FrameworkError(f"{namespace!r} cannot be a namespace's name")
+    return namespace

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from framework_controller.api.status import Activity, FrameworkStatus, Period, SecondsSpent
 
-_HOLDING_GPUS = (Activity.STARTING, Activity.RUNNING, Activity.HUNG, Activity.RECOVERING)
+HOLDING_GPUS = (Activity.RUNNING, Activity.STARTING, Activity.HUNG, Activity.RECOVERING)
 
 
 def seconds_spent(status: FrameworkStatus, now: float) -> dict[str, int]:
@@ -24,5 +24,5 @@ def timeline(status: FrameworkStatus) -> tuple[Period, ...]:
 
 def goodput(spent: dict[str, int]) -> float | None:
     """The share of its time on the nodes that a job has been at work. None before it has had any."""
-    held = sum(spent[each] for each in _HOLDING_GPUS)
+    held = sum(spent[each] for each in HOLDING_GPUS)
     return spent[Activity.RUNNING] / held if held else None

@@ -5,9 +5,11 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from framework_controller.access.errors import Unreachable
+from framework_controller.access.session import MOST_LOG_STREAMS
 from framework_controller.api import names
 from framework_controller.client._earlier_logs import has_had_run, of_run, stored_tails
 from framework_controller.jobs.job import Job
@@ -16,7 +18,6 @@ from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import LineSplitter
 
 ALL_CONTAINERS = "*"
-MAX_STREAMS = 200
 _DRAIN_SEC = 10
 _SILENCE_SEC = 30
 
@@ -31,6 +32,8 @@ class LogLine:
     """As the container wrote it, less the newline. It may hold control characters."""
     stored: bool = False
     """The pod is gone, and this is from the end of its log, which the Framework keeps."""
+    time: datetime | None = field(default=None, compare=False)
+    """When it was written, by its node's clock. None for a stored line, and for one of an earlier run."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ class LogReader:
 
         def open_streams(pod: Json) -> None:
             for run in self._runs(pod):
-                if run not in streams and sum(each.is_alive() for each in streams.values()) < MAX_STREAMS:
+                if run not in streams and sum(each.is_alive() for each in streams.values()) < MOST_LOG_STREAMS:
                     streams[run] = start(self._stream(run))
 
         try:
@@ -220,12 +223,13 @@ class LogReader:
                 yield from splitter.feed(chunk)
             yield from splitter.feed(b"\n")
 
+        container = "" if run.is_main else run.container
         try:
             for raw in split():
                 stamp, _, text = raw.decode(errors="replace").partition(" ")
                 if stamp[:4].isdigit():  # otherwise the kubelet says that the log has gone
                     self._heard.add((run.attempt, run.task))
-                    yield stamp, LogLine(task=run.task, container="" if run.is_main else run.container, text=text)
+                    yield stamp, LogLine(task=run.task, container=container, text=text, time=_moment(stamp))
         except ApiError as error:
             if error.status not in (400, 404):  # the container never started, or has gone
                 raise
@@ -251,3 +255,10 @@ class LogReader:
 
     def _last(self, lines: list[str]) -> list[str]:
         return lines if self._tail is None else lines[max(len(lines) - self._tail, 0) :]
+
+
+def _moment(stamp: str) -> datetime | None:
+    """A line that only looks stamped must not end the log."""
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(stamp)
+    return None

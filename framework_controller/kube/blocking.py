@@ -1,12 +1,13 @@
 """Blocking requests and watches, for the barrier and the CLI. The generated API classes are too slow to import."""
 
+import copy
 import itertools
 import json
 import math
 import ssl
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlencode, urlsplit
 
@@ -22,17 +23,35 @@ Query = Mapping[str, str]
 T = TypeVar("T")
 
 _TIMEOUT_SEC = 30.0
+_CLOSED = 499  # no server answers with this, and nobody tries again after it
 
 
 class Client:
     def __init__(self, location: Location) -> None:
         self._credentials = Credentials(location)
         self._pools: tuple[ssl.SSLContext, urllib3.PoolManager] | None = None
+        self._responses: set[urllib3.BaseHTTPResponse] = set()
+        self._is_closed = False
         self.namespace = self._credentials.namespace
 
     @property
     def credentials(self) -> Credentials:
         return self._credentials
+
+    @contextmanager
+    def sibling(self) -> Iterator["Client"]:
+        """A client with the same credentials. Afterwards it raises ApiError, also in threads that wait on a stream."""
+        other = copy.copy(self)
+        other._pools, other._responses = None, set()
+        try:
+            yield other
+        finally:
+            other._is_closed = True
+            for response in list(other._responses):
+                with suppress(OSError, RuntimeError, ValueError):  # it has just ended by itself
+                    response.shutdown()
+            if other._pools:
+                other._pools[1].clear()
 
     def request(
         self,
@@ -127,6 +146,7 @@ class Client:
         content = None if body is None else json.dumps(body).encode()
         try:
             for tries in itertools.count(1):
+                self._require_open()
                 identity = self._credentials.identity()
                 all_headers = urllib3.HTTPHeaderDict({"Content-Type": "application/json", **(headers or {})})
                 all_headers.extend(identity.headers)
@@ -147,13 +167,20 @@ class Client:
                 if (pause := error.pause_before_repeat(tries)) is None:
                     raise error
                 time.sleep(pause)
+            self._responses.add(response)
             try:
+                self._require_open()
                 yield response
             finally:
+                self._responses.discard(response)
                 response.close()  # a response read to its end has already given its connection back
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise ApiError.unanswered(self._credentials.host, error.__cause__ or error) from error
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise ApiError(_CLOSED, "the client has been closed")
 
     def _pool(self, tls: ssl.SSLContext) -> urllib3.PoolManager:
         if self._pools is None or self._pools[0] is not tls:

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Generic, Protocol, TypeVar
 
 import msgspec
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 PAGE_SIZE = 500
 WATCH_SEC = (30, 60)  # short, since a silent connection is noticed only when its watch fails to end
-_LONGEST_PAUSE_SEC = 5.0
+_SHORTEST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 0.1, 5.0
 _UNAVAILABLE_PAUSE_SEC = 15.0
 
 log = structlog.get_logger()
@@ -147,8 +147,18 @@ class Informer(Generic[T]):
                 if error.status in (410, 504):  # a version too old for the server, or too new
                     self._version = None
             lasted = loop.time() - began > _LONGEST_PAUSE_SEC
-            pause = 0.0 if lasted else min(2 * pause + 0.1, _LONGEST_PAUSE_SEC)
+            pause = 0.0 if lasted else min(2 * pause + _SHORTEST_PAUSE_SEC, _LONGEST_PAUSE_SEC)
             await asyncio.sleep(max(pause, asked_to_wait))
+
+    async def run_until_refused(self) -> None:
+        """For a caller that tells its user of trouble: it raises the first ApiError, where `run` would try again."""
+        while True:
+            await self.list()
+            with suppress(_LostPosition, msgspec.DecodeError):
+                while True:
+                    await self._watch()
+                    await asyncio.sleep(_SHORTEST_PAUSE_SEC)
+            await asyncio.sleep(_SHORTEST_PAUSE_SEC)
 
     def _set_access(self, has_access: bool) -> None:
         if has_access != self.has_access:

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support.waiting import until
 
@@ -46,6 +47,18 @@ def read(path):
     with contextlib.suppress(OSError):
         return path.read_bytes()
     return b""
+
+
+class Socket(NamedTuple):
+    local: str
+    remote_port: int  # 0 if it listens
+
+
+def sockets_of(pid):
+    """Its TCP sockets."""
+    opened = {os.path.realpath(each).rpartition("/")[2] for each in Path(f"/proc/{pid}/fd").iterdir()}
+    rows = [line.split() for table in ("tcp", "tcp6") for line in read(Path("/proc/net", table)).decode().splitlines()]
+    return [Socket(row[1], int(row[2][-4:], 16)) for row in rows if f"socket:[{row[9]}]" in opened]
 
 
 class Background:

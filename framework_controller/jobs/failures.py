@@ -1,0 +1,161 @@
+"""A job's failures: what went wrong, whose fault it was, what was done and what it cost."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from framework_controller.agent import lastwords
+from framework_controller.api import codes
+from framework_controller.api.culprit import culprit, was_stopped
+from framework_controller.api.status import FailedTask, FrameworkStatus, PreviousAttempt, Stack
+from framework_controller.jobs import layout
+from framework_controller.jobs.job import Job, framework_of
+
+_TAIL_LINES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """Of a whole run, or of a task whose run went on."""
+
+    key: str  # it stays the same as more failures follow
+    moment: datetime | None
+    summary: str
+    blamed: FailedTask | None
+    words: str  # the blamed task's error, or the end of its log
+    run: str = ""  # empty if the run went on
+    runs_back: int = 0
+    has_logs: bool = True
+    step: int | None = None
+    cause: str = ""
+    blame: str = "Culprit"
+    stacks: tuple[Stack, ...] = ()
+    victims: str = ""
+    others: str = ""
+    remedy: str = ""
+    cost: str = ""
+    lost_from: datetime | None = None
+    lost_until: datetime | None = None  # None while the loss goes on
+
+    @property
+    def headline(self) -> str:
+        """The line of its error that says most, if the error is the cause."""
+        error = self.blamed and self.blamed.error
+        return lastwords.headline(error) if error and not self.cause else self.summary
+
+    @property
+    def blamed_place(self) -> str:
+        if self.blamed is None:
+            return ""
+        doubt = "; its last words are about a peer, but no other task showed an error"
+        return _place(self.blamed) + doubt * bool(self.run and self.blamed.lost_peer)
+
+
+def failures(job: Job) -> list[Failure]:
+    """Oldest first, as far as the status remembers them."""
+    if not (status := framework_of(job).status):
+        return []
+    earlier, latest = status.previous_attempts, _latest_failure(status)
+    runs = [
+        (run, len(earlier) - position, _remedy(run))
+        for position, run in enumerate(earlier)
+        if not run.completion_status.succeeded
+    ]
+    runs += [(latest, 0, _now(job, status))] if latest else []
+    found: list[Failure] = []
+    for run, runs_back, remedy in reversed(runs):
+        found.insert(0, _of_run(job, run, runs_back, remedy, next_loss=found[0].lost_from if found else None))
+    alone = () if latest else status.attempt_status.failed_tasks  # retried alone, or their role tolerates it
+    return [*found, *map(_of_task, alone)]
+
+
+def _latest_failure(status: FrameworkStatus) -> PreviousAttempt | None:
+    """The current run, in the form that it would be filed in."""
+    attempt = status.attempt_status
+    outcome = attempt.run_outcome
+    if outcome is None or outcome.succeeded or outcome.code in codes.PAUSES:
+        return None
+    return PreviousAttempt(
+        id=attempt.id,
+        restart_count=attempt.restart_count,
+        start_time=attempt.run_start,
+        finish_time=attempt.restart.since if attempt.restart else attempt.finish_time,
+        completion_time=attempt.completion_time,
+        completion_status=outcome,
+        failed_tasks=attempt.failed_tasks,
+        progress=status.progress,
+        hang=attempt.hang,
+    )
+
+
+def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_loss: datetime | None) -> Failure:
+    outcome, blamed = run.completion_status, culprit(run.completion_status, run.failed_tasks)
+    is_told_by_log = blamed and (blamed.error or blamed.log_tail) and not -200 <= outcome.code < 0 and not run.hang
+    is_told_by_log = is_told_by_log and outcome.code != codes.DEPENDENCY_FAILED.number
+    rest = [each for each in run.failed_tasks if each is not blamed]
+    victims = ", ".join(_place(each) for each in rest if each.lost_peer)
+    others = [each for each in rest if not (each.lost_peer or was_stopped(each))]
+    # An earlier release did not record finishTime. It is late if the controller was away.
+    failed = run.finish_time and (min(run.finish_time, blamed.finish_time) if blamed else run.finish_time)
+    lost_from = failed and (run.hang.since if run.hang else failed)
+    lost_until, until = _end_of_loss(job, run, next_loss)
+    hung = f"{layout.duration(lost_from, failed)} hung, then " if run.hang else ""
+    gpus = f"; {layout.duration(lost_from, lost_until)} on each of {job.gpus} GPUs" if job.gpus else ""
+    return Failure(
+        key=f"{run.id}.{run.restart_count}",
+        moment=run.finish_time or run.completion_time,
+        summary=f"{outcome.phrase} ({outcome.code})",
+        blamed=blamed,
+        words=_words(blamed) if blamed and not run.hang else "",
+        run=f"attempt {run.id}" + (f", run {run.restart_count}" if run.in_place or run.restart_count else ""),
+        runs_back=runs_back,
+        has_logs=bool(run.failed_tasks),
+        step=run.progress.step if run.progress else None,
+        cause="" if is_told_by_log else outcome.diagnostics,
+        blame="Suspect" if run.hang else "Lost" if codes.is_disruption(outcome) else "Culprit",
+        stacks=run.hang.stacks if run.hang else (),
+        victims=victims and f"{victims}, which had only lost a peer",
+        others="; ".join(f"{_place(each)} failed with {each.phrase} ({each.code})" for each in others),
+        remedy=remedy,
+        cost=f"{hung}{layout.duration(failed, lost_until)} {until}{gpus}" if failed else "",
+        lost_from=lost_from,
+        lost_until=lost_until,
+    )
+
+
+def _of_task(task: FailedTask) -> Failure:
+    return Failure(
+        key=f"{task.name}.{task.finish_time.timestamp():.0f}",
+        moment=task.finish_time,
+        summary=f"{task.phrase} ({task.code})",
+        blamed=task,
+        words=_words(task),
+    )
+
+
+def _remedy(run: PreviousAttempt) -> str:
+    if not run.in_place:
+        return "a new attempt, with new pods"
+    return "restarted in place" + (f", with a new pod for {run.replaced_tasks}" if run.replaced_tasks else "")
+
+
+def _now(job: Job, status: FrameworkStatus) -> str:
+    if status.attempt_status.restart:
+        return "it is being restarted in place"
+    return "a retry follows" if status.activity else "no retry" + (", so the job ended" * job.completed)
+
+
+def _end_of_loss(job: Job, run: PreviousAttempt, next_loss: datetime | None) -> tuple[datetime | None, str]:
+    """With words for it. No second counts for two failures."""
+    if next_loss and (run.recovery_time is None or next_loss < run.recovery_time):
+        return next_loss, "until the next failure"
+    if run.recovery_time:
+        return run.recovery_time, "until it was at work again"
+    return job.ended, "without work" + " so far" * (not job.completed)
+
+
+def _words(task: FailedTask) -> str:
+    return task.error or "\n".join(task.log_tail.splitlines()[-_TAIL_LINES:])
+
+
+def _place(task: FailedTask) -> str:
+    return task.name + (f" on {task.node_name}" if task.node_name else "")

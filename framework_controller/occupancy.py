@@ -1,0 +1,73 @@
+"""Who uses the cluster's GPUs, and for whom they are reserved. `frameworkctl top` and the web page both show this."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from framework_controller.api import resources
+from framework_controller.api.capacity import BoundPod
+from framework_controller.api.core import Node
+from framework_controller.api.resources import GPUS
+from framework_controller.jobs.job import Job, framework_of
+from framework_controller.reconcile.model.nodes import health
+
+User = tuple[str, str]  # a namespace, and the name of a Framework or of a pod that has none
+POD_PREFIX = "pod/"
+
+
+class Gpus:
+    def __init__(self) -> None:
+        self.by_user: defaultdict[User, Counter[str]] = defaultdict(Counter)  # and then by node
+        self.by_node: defaultdict[str, Counter[User]] = defaultdict(Counter)
+
+    def add(self, user: User, node: str, gpus: int) -> None:
+        self.by_user[user][node] += gpus
+        self.by_node[node][user] += gpus
+
+    def on(self, node: str) -> int:
+        return self.by_node[node].total()
+
+
+@dataclass(frozen=True)
+class GpuNode:
+    name: str
+    size: int
+    state: str  # Ready, NotReady or Cordoned
+
+    @classmethod
+    def of(cls, node: Node) -> "GpuNode":
+        state = "NotReady" if health(node).trouble else "Cordoned" if node.spec.unschedulable else "Ready"
+        return cls(node.metadata.name, resources.counted(resources.parsed(node.status.allocatable))[GPUS], state)
+
+
+class Occupancy:
+    def __init__(self, jobs: Iterable[Job], pods: Iterable[BoundPod], nodes: Iterable[GpuNode], sees_all_pods: bool):
+        self.nodes = sorted((node for node in nodes if node.size), key=lambda node: node.name)
+        self.used, self.reserved = Gpus(), Gpus()
+        for pod in pods:
+            if pod.node and pod.requests[GPUS]:
+                user = pod.metadata.namespace, pod.framework or POD_PREFIX + pod.metadata.name
+                self.used.add(user, pod.node, pod.requests[GPUS])
+        sizes = {node.name: node.size for node in self.nodes} if sees_all_pods else {}
+        for job in jobs:
+            self._reserve(job, sizes)
+
+    def idle(self, node: GpuNode) -> int:
+        """Neither reserved, nor used by a pod in sight."""
+        return max(node.size - self.used.on(node.name) - self.reserved.on(node.name), 0)
+
+    def users(self) -> list[User]:
+        """The one that uses most comes first."""
+        everyone = {*self.used.by_user, *self.reserved.by_user}
+        return sorted(everyone, key=lambda user: (-self.used.by_user[user].total(), user))
+
+    def _reserve(self, job: Job, sizes: dict[str, int]) -> None:
+        """A reservation also covers GPUs that are still in use. If the nodes' sizes are known, those are left out."""
+        framework = framework_of(job)
+        gang = framework.status and framework.status.gang
+        nodes = (gang and gang.reserved_nodes) or {}
+        for role in framework.spec.task_roles:
+            for node, pods in nodes.get(role.name, {}).items():
+                gpus = pods * resources.gpus(role.task.pod)
+                idle = max(sizes.get(node, 0) - self.used.on(node) - self.reserved.on(node), 0)
+                self.reserved.add((job.namespace, job.name), node, min(gpus, idle) if sizes else gpus)

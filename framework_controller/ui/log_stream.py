@@ -1,0 +1,67 @@
+"""Send a job's log to a page, in batches."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+from aiohttp import web
+
+from framework_controller.access.session import borrowed
+from framework_controller.client import FrameworkClient, FrameworkError, LogLine, NotFound
+from framework_controller.jobs.failures import failures
+from framework_controller.jobs.layout import last_state
+from framework_controller.ui import live
+
+ALL_TASKS = "all"
+MOST_LINES = 200_000
+MOST_CHARACTERS = 2000
+
+_FEWEST_LINES_OF_A_TASK = 100
+_BATCH_LINES, _BATCH_SEC = 5000, 0.1
+
+
+async def send(client: FrameworkClient, request: web.Request) -> web.WebSocketResponse:
+    """Messages are {"lines": [[task, text, time in ms or null], ...]}. The last is {"end": words, "failed": bool}."""
+    socket = web.WebSocketResponse(compress=False)
+    # A slow page loses only what it would drop anyway.
+    waiting: deque[tuple[str, str, float | None]] = deque(maxlen=MOST_LINES)
+    ending: dict[str, object] = {}
+
+    def read(session: FrameworkClient) -> None:
+        is_stored = False
+        try:
+            for line in _lines(session, request.match_info["name"], request.query):
+                text, is_stored = last_state(line.text), line.stored
+                text = text[:MOST_CHARACTERS] + "…" * (len(text) > MOST_CHARACTERS)
+                waiting.append((line.task, text, line.time and 1000 * line.time.timestamp()))
+            ending.update(end="The pod is gone, so this is only the stored end of its log." * is_stored, failed=False)
+        except FrameworkError as error:
+            ending.update(end=f"The log cannot be read: {error}", failed=True)
+
+    async def relay() -> None:
+        with borrowed(client, request.match_info["namespace"]) as session:
+            (reader := threading.Thread(target=read, args=[session], daemon=True)).start()
+            while reader.is_alive() or waiting:
+                if batch := [waiting.popleft() for _ in range(min(len(waiting), _BATCH_LINES))]:
+                    await socket.send_json({"lines": batch})
+                await asyncio.sleep(0 if len(batch) == _BATCH_LINES else _BATCH_SEC)
+        await socket.send_json(ending)
+
+    return await live.while_open(request, socket, relay)
+
+
+def _lines(session: FrameworkClient, name: str, query: Mapping[str, str]) -> Iterator[LogLine]:
+    job, task, runs_back = session.get(name), query.get("task", ALL_TASKS), 0
+    if run := query.get("run"):
+        failure = next((each for each in failures(job) if each.key == run), None)
+        if failure is None:
+            raise NotFound(f"{name} no longer remembers that run")
+        runs_back = failure.runs_back
+    if task == ALL_TASKS:
+        tail = max(MOST_LINES // max(len(job.tasks), 1), _FEWEST_LINES_OF_A_TASK)
+        return session.logs(name, all_tasks=True, follow=not runs_back, tail=tail, previous=runs_back)
+    role, _, index = task.rpartition("-")
+    if not index.isdecimal():
+        raise NotFound(f"{name} has no task {task}")
+    return session.logs(name, role, int(index), follow=not runs_back, tail=MOST_LINES, previous=runs_back)

@@ -1,0 +1,182 @@
+"""The cluster as far as the user may see it, kept current by watches that all open pages share."""
+
+import asyncio
+import functools
+import json
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from enum import Enum, auto
+from typing import Generic, TypeVar
+
+import msgspec
+
+from framework_controller.access.errors import FrameworkError, translate
+from framework_controller.api import names
+from framework_controller.api.capacity import BOUND_PODS, BoundPod, Identity, decode_bound_pod
+from framework_controller.api.core import Node
+from framework_controller.api.resources import GPUS
+from framework_controller.client import Job
+from framework_controller.kube.connection import Connection
+from framework_controller.kube.errors import ApiError
+from framework_controller.kube.informer import Informer
+from framework_controller.kube.wire import decode_any_depth
+from framework_controller.occupancy import GpuNode
+
+T = TypeVar("T")
+Key = tuple[str, str]  # a namespace and a name
+
+_RETRY_SEC, _FORBIDDEN_RETRY_SEC = 1, 30
+_PROBE_SEC, _PROBE_TIMEOUT_SEC = 3, 8
+
+
+class Reach(Enum):
+    UNKNOWN = auto()
+    CLUSTER = auto()
+    NAMESPACE = auto()
+    NOTHING = auto()
+
+
+class _Named(msgspec.Struct):
+    metadata: Identity
+
+
+class Stored:
+    """A Framework, which is read only when a page shows it. A large one may change many times a second."""
+
+    def __init__(self, document: bytes) -> None:
+        self._document = document
+
+    @functools.cached_property
+    def job(self) -> Job:
+        return Job(decode_any_depth(json.loads, self._document))
+
+    @functools.cached_property
+    def gpus(self) -> int:
+        return self.job.gpus
+
+
+class Watched(Generic[T]):
+    """One kind of object, in the widest reach that is allowed. `decode` returns None for one that is of no interest."""
+
+    def __init__(
+        self,
+        mirror: "Mirror",
+        paths: Mapping[Reach, str],
+        query: Mapping[str, str],
+        decode: Callable[[bytes], T | None],
+    ) -> None:
+        self.items: dict[Key, T] = {}
+        self.reach = self._trying = Reach.UNKNOWN
+        self.trouble: FrameworkError | None = None
+        self.trouble_since = datetime.now(UTC)
+        self.has_tried = asyncio.Event()
+        self._mirror, self._paths, self._query, self._decode = mirror, paths, query, decode
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self._task = self._task or asyncio.create_task(self._keep_current())
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    def changed(self, item: tuple[Key, T | None]) -> None:
+        key, value = item
+        if value != self.items.get(key):
+            if value is None:
+                del self.items[key]
+            else:
+                self.items[key] = value
+            self._mirror.announce()
+
+    def deleted(self, item: tuple[Key, T | None], document: bytes) -> None:
+        self.changed((item[0], None))
+
+    def listed(self, items: list[tuple[Key, T | None]], version: int) -> None:
+        self.items = {key: value for key, value in items if value is not None}
+        self.reach = self._trying
+        self._conclude(None)
+
+    async def _keep_current(self) -> None:
+        while True:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._follow())
+                    tasks.create_task(_probe(self._mirror.api))
+            except* ApiError as errors:
+                error = errors.exceptions[0]
+            assert isinstance(error, ApiError)
+            if error.status == 403:
+                self.items, self.reach = {}, Reach.NOTHING
+            self._conclude(translate(error, self._mirror.namespace))
+            await asyncio.sleep(_FORBIDDEN_RETRY_SEC if error.status == 403 else _RETRY_SEC)
+
+    async def _follow(self) -> None:
+        for self._trying, path in self._paths.items():  # noqa: B020
+            try:
+                await Informer(self._mirror.api, path, self._query, self._keyed, self).run_until_refused()
+            except ApiError as error:
+                if error.status != 403 or self._trying is [*self._paths][-1]:
+                    raise
+
+    def _keyed(self, document: bytes) -> tuple[Key, T | None]:
+        identity = msgspec.json.decode(document, type=_Named).metadata
+        return (identity.namespace, identity.name), self._decode(document)
+
+    def _conclude(self, trouble: FrameworkError | None) -> None:
+        if self.trouble is None:
+            self.trouble_since = datetime.now(UTC)
+        self.trouble = trouble
+        self.has_tried.set()
+        self._mirror.announce()
+
+
+class Mirror:
+    def __init__(self, api: Connection, namespace: str) -> None:
+        self.api, self.namespace = api, namespace
+        self.listeners: set[asyncio.Event] = set()
+        jobs = {Reach.CLUSTER: names.frameworks_path(), Reach.NAMESPACE: names.frameworks_path(namespace)}
+        pods = {Reach.CLUSTER: "/api/v1/pods", Reach.NAMESPACE: f"/api/v1/namespaces/{namespace}/pods"}
+        self.frameworks = Watched(self, jobs, {}, Stored)
+        self.pods = Watched(self, pods, BOUND_PODS, _pod_with_gpus)
+        self.nodes = Watched(self, {Reach.CLUSTER: "/api/v1/nodes"}, {}, _node_with_gpus)
+
+    @property
+    def lost(self) -> Watched[Stored] | Watched[BoundPod] | Watched[GpuNode] | None:
+        """A watch that is out of date. Pods and nodes may be forbidden, which is no loss."""
+        if self.frameworks.trouble:
+            return self.frameworks
+        return next(
+            (each for each in (self.pods, self.nodes) if each.trouble and each.reach is not Reach.NOTHING), None
+        )
+
+    def announce(self) -> None:
+        for listener in self.listeners:
+            listener.set()
+
+    def stop(self) -> None:
+        for each in (self.frameworks, self.pods, self.nodes):
+            each.stop()
+
+
+async def _probe(api: Connection) -> None:
+    """Raises once the server is silent. A watch would take a minute to notice a link that has just gone dead."""
+    while True:
+        await asyncio.sleep(_PROBE_SEC)
+        try:
+            await asyncio.wait_for(api.request("GET", "/version"), _PROBE_TIMEOUT_SEC)
+        except TimeoutError as error:
+            raise ApiError.unanswered(api.host, error) from error
+        except ApiError as error:
+            if error.may_have_happened:
+                raise
+
+
+def _pod_with_gpus(document: bytes) -> BoundPod | None:
+    pod = decode_bound_pod(document)
+    return pod if pod.node and pod.requests[GPUS] else None
+
+
+def _node_with_gpus(document: bytes) -> GpuNode | None:
+    node = GpuNode.of(msgspec.json.decode(document, type=Node))
+    return node if node.size else None

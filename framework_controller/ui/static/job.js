@@ -1,0 +1,51 @@
+// A job's buttons, and the arrow keys in its grid of tasks.
+
+const element = (id) => document.getElementById(id);
+let isBusy = false;
+
+async function perform(verb, uid) {
+  const refusal = element("refusal");
+  isBusy = refusal.hidden = true;
+  let answer;
+  try {
+    answer = await (await fetch(`${location.pathname}/${verb}?uid=${uid}`, { method: "POST" })).json();
+  } catch {
+    answer = { error: `Could not ${verb} it: frameworkctl ui gave no answer.` };
+  }
+  if ("next" in answer) return location.assign(document.body.dataset.root + answer.next);
+  refusal.textContent = answer.error ?? "";
+  refusal.hidden = !answer.error;
+  isBusy = false;
+}
+
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button[data-verb]");
+  if (!button || isBusy || event.detail > 1) return; // a double click would rerun twice, or undo itself
+  const { verb, loss } = button.dataset;
+  const { name, uid } = button.parentElement.dataset;
+  if (!loss) return perform(verb, uid);
+  element("question").textContent = `${button.textContent} ${name}?`;
+  element("loss").textContent = loss;
+  element("confirm").textContent = button.textContent;
+  element("confirm").onclick = () => {
+    element("confirmation").close();
+    perform(verb, uid);
+  };
+  element("confirmation").showModal();
+});
+
+element("cancel").onclick = () => element("confirmation").close();
+
+addEventListener("pageshow", () => (isBusy = false)); // after the Back button
+
+document.addEventListener("keydown", (event) => {
+  const grid = event.target.closest("[data-grid]");
+  if (!grid || event.altKey || event.ctrlKey || event.metaKey) return;
+  const cells = [...grid.querySelectorAll("a")];
+  const row = Number(grid.dataset.grid);
+  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -row, ArrowDown: row, PageUp: -100, PageDown: 100 };
+  const step = { ...steps, Home: -Infinity, End: Infinity }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  cells[Math.min(Math.max(cells.indexOf(event.target) + step, 0), cells.length - 1)].focus();
+});

@@ -1,0 +1,161 @@
+// The log. Only the lines in sight are in the document, so its length does not matter. A line is only ever text.
+
+import { openSocket } from "./live.js";
+
+const LINE_PX = 18; // as in job.css
+const SPARE_LINES = 30;
+const HUES = 10;
+
+const [view, paper, shown, search, count, empty, latest, ending, again] =
+  ["window", "paper", "lines", "search", "count", "empty", "latest", "ending", "again"].map((name) =>
+    document.getElementById(`log-${name}`),
+  );
+
+let source = {}; // what the server says of the log to show
+let socket;
+let lines = []; // each has a number, a task, a text and a time
+let matches = [];
+let needle = "";
+let follows = true;
+let isPainting = false;
+let hasEnded = false;
+const rows = new Map(); // by line
+
+function open() {
+  socket?.close();
+  [lines, matches, follows, hasEnded] = [[], [], true, false];
+  ending.textContent = "";
+  again.hidden = true;
+  socket = source.log && openSocket(`${location.pathname}/log?${source.log}`);
+  if (socket) socket.onmessage = (message) => receive(JSON.parse(message.data));
+  repaint();
+}
+
+function receive(message) {
+  if (message.lines) {
+    add(message.lines.map(([task, text, time]) => ({ task, text, time })));
+    dropOldest();
+  } else {
+    ending.textContent = message.end;
+    again.hidden = !message.failed;
+    hasEnded = true;
+  }
+  repaint();
+}
+
+// Each task's lines arrive in order, but apart from the others'. So the newest are sorted again, by their times.
+function add(fresh) {
+  let number = lines.at(-1)?.number ?? 0;
+  if (showsTasks() && fresh.every((line) => line.time)) {
+    const earliest = Math.min(...fresh.map((line) => line.time));
+    const later = lines.splice(lines.findLastIndex((line) => !(line.time > earliest)) + 1);
+    number -= later.length;
+    matches.length = matches.findLastIndex((line) => line.number <= number) + 1;
+    fresh = later.concat(fresh).sort((one, other) => one.time - other.time);
+  }
+  for (const line of fresh) {
+    line.number = ++number;
+    lines.push(line);
+    if (isMatch(line)) matches.push(line);
+  }
+}
+
+function dropOldest() {
+  if (lines.length <= source.most) return;
+  lines.splice(0, lines.length - source.most);
+  const firstKept = matches.findIndex((line) => line.number >= lines[0].number);
+  view.scrollTop -= matches.splice(0, firstKept < 0 ? Infinity : firstKept).length * LINE_PX;
+}
+
+const showsTasks = () => new URLSearchParams(source.log).get("task") === "all";
+const isMatch = (line) => !needle || line.text.toLowerCase().includes(needle);
+
+function find() {
+  if (needle === search.value.toLowerCase()) return;
+  needle = search.value.toLowerCase();
+  matches = lines.filter(isMatch);
+  follows = true;
+  shown.replaceChildren();
+  rows.clear();
+  repaint();
+}
+
+function repaint() {
+  if (!isPainting) requestAnimationFrame(paint);
+  isPainting = true;
+}
+
+function paint() {
+  isPainting = false;
+  paper.style.height = `${matches.length * LINE_PX}px`;
+  if (follows) view.scrollTop = view.scrollHeight;
+  const first = Math.max(Math.floor(view.scrollTop / LINE_PX) - SPARE_LINES, 0);
+  const inSight = matches.slice(first, first + Math.ceil(view.clientHeight / LINE_PX) + 2 * SPARE_LINES);
+  shown.style.top = `${first * LINE_PX}px`;
+  placeRows(inSight);
+  const total = `${lines.length.toLocaleString("en")} line${lines.length === 1 ? "" : "s"}`;
+  const kept = lines.length >= source.most ? `the last ${total}` : total;
+  count.textContent = needle ? `${matches.length.toLocaleString("en")} of ${kept}` : kept;
+  const nothing = hasEnded ? "No line of this log is kept." : source.silence;
+  empty.textContent = matches.length || !again.hidden ? "" : lines.length ? "No line matches." : nothing;
+  latest.hidden = follows;
+}
+
+// Rows that stay in sight are left alone, so text can be selected while lines arrive.
+function placeRows(inSight) {
+  const wanted = new Set(inSight);
+  for (const [line, row] of rows) {
+    if (wanted.has(line)) continue;
+    row.remove();
+    rows.delete(line);
+  }
+  let next = shown.firstChild;
+  for (const line of inSight) {
+    if (rows.has(line)) next = next.nextSibling;
+    else rows.set(line, shown.insertBefore(rowOf(line), next));
+    rows.get(line).dataset.number = line.number;
+  }
+}
+
+function rowOf({ task, text, time }) {
+  const row = document.createElement("div");
+  if (time) row.title = new Date(time).toLocaleString();
+  if (showsTasks()) {
+    const hue = [...task].reduce((sum, character) => sum + character.codePointAt(0), 0) % HUES;
+    row.append(tagged("b", task, `hue-${hue}`));
+  }
+  const lower = text.toLowerCase();
+  let from = 0;
+  // Lower case can be longer, as for İ. The places would then be wrong.
+  for (let at; needle && lower.length === text.length && (at = lower.indexOf(needle, from)) >= 0; ) {
+    row.append(text.slice(from, at), tagged("mark", text.slice(at, (from = at + needle.length))));
+  }
+  row.append(text.slice(from));
+  return row;
+}
+
+function tagged(tag, textContent, className = "") {
+  return Object.assign(document.createElement(tag), { textContent, className });
+}
+
+function noticeSource() {
+  const before = source.log;
+  source = { ...document.querySelector("[data-log]")?.dataset };
+  if (source.log !== before) open();
+  find();
+  repaint();
+}
+
+view.addEventListener("scroll", () => {
+  follows = view.scrollHeight - view.scrollTop - view.clientHeight < LINE_PX;
+  repaint();
+});
+latest.onclick = () => {
+  follows = true;
+  view.focus();
+  repaint();
+};
+again.onclick = open;
+search.addEventListener("input", find);
+document.addEventListener("drawn", noticeSource);
+noticeSource();

@@ -1,0 +1,165 @@
+"""The web page's views, drawn from stored objects with no cluster."""
+
+import json
+import re
+from datetime import UTC, datetime, timedelta
+from html.parser import HTMLParser
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from framework_controller.client import Job
+from framework_controller.jobs.failures import failures
+from framework_controller.occupancy import GpuNode
+from framework_controller.ui.drawing import Drawer
+from framework_controller.ui.mirror import Mirror, Reach, Stored
+from framework_controller.ui.views import timeline
+from framework_controller.ui.views.cluster import ClusterView
+from framework_controller.ui.views.job import JobView
+from framework_controller.ui.views.jobs import JobsView
+from framework_controller.ui.views.palette import Palette
+from framework_controller.ui.views.timeline import Stretch, Timeline
+from tests.support.build import job, role, with_gpu
+from tests.support.recovery import training
+
+FIXTURES = sorted((Path(__file__).parents[1] / "stored").glob("*.json"))
+HOSTILE = """"'><hostile onhostile=x>"""
+NOON = datetime(2027, 1, 15, 12, tzinfo=UTC)
+DRAWER = Drawer("/token/")
+
+
+class Api:
+    host = "https://cluster"
+
+
+def mirror_of(*documents):
+    mirror = Mirror(Api, "team")
+    for each in (mirror.frameworks, mirror.pods, mirror.nodes):
+        each.reach = Reach.CLUSTER
+    for number, document in enumerate(documents):
+        metadata = document["metadata"] = {"namespace": "team", "uid": str(number)} | document["metadata"]
+        mirror.frameworks.items[metadata["namespace"], metadata["name"]] = Stored(json.dumps(document).encode())
+    return mirror
+
+
+def all_pages(mirror):
+    yield DRAWER.page(JobsView(mirror, {}))
+    yield DRAWER.page(ClusterView(mirror, {}, Palette()))
+    for key, stored in mirror.frameworks.items.items():
+        for failure in ("", *(each.key for each in failures(stored.job))):
+            yield DRAWER.page(JobView(mirror, {"failure": failure, "run": failure}, *key))
+
+
+def markup_of(page):
+    """The names of its tags and attributes."""
+    found, parser = set(), HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.update([tag], dict(attributes))
+    parser.feed(page)
+    return found
+
+
+def as_job(bench):
+    return Job(json.loads(bench.framework.document(bench.status)))
+
+
+def names(view):
+    return [each.job.name for entry in view.entries for each in entry.jobs]
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
+def test_what_each_release_stored_is_drawn_and_its_texts_stay_text(fixture):
+    def with_hostile_texts(fields):
+        texts = ("message", "diagnostics", "logTail", "error", "frames", "tasks", "phrase", "podNodeName", "nodeName")
+        return fields | {key: HOSTILE for key in texts if isinstance(fields.get(key), str)}
+
+    mirror = mirror_of(*json.loads(fixture.read_text(), object_hook=with_hostile_texts)["frameworks"])
+    pages = "".join(all_pages(mirror))
+    assert "&lt;hostile" in pages
+    assert not markup_of(pages) & {"hostile", "onhostile", "style"}
+
+
+def test_a_query_stays_text_and_a_senseless_one_is_harmless():
+    mirror = mirror_of(job())
+    for value in (HOSTILE, "-1", "9" * 5000, "²"):
+        for key in ("q", "sort", "page", "state", "namespace", "sweep", "task", "run", "failure", "find", "self"):
+            for view in (JobsView(mirror, {key: value}), JobView(mirror, {key: value}, "team", "job")):
+                assert not markup_of(DRAWER.page(view)) & {"hostile", "onhostile"}
+
+
+def test_a_job_that_cannot_be_read_is_listed_with_the_cause_and_harms_no_other():
+    odd = with_gpu(role(), "many")
+    broken = [job(name="spec") | {"spec": {"taskRoles": 5}}, job(name="status") | {"status": {"state": 5}}]
+    pages = list(all_pages(mirror_of(job(name="fine"), job(odd, name="amount"), *broken)))
+    assert re.findall(r'href="/token/jobs/team/(\w+)"', pages[0]) == ["amount", "fine", "spec", "status"]
+    assert "the controller cannot read" in pages[0]
+
+
+def test_the_list_is_paged_in_natural_order_and_sorts_a_missing_value_last():
+    stepping = training(recovery={"progressPattern": r"(\d+)"}).report("a-0", hasStepped=True, step=7, progressAgeSec=0)
+    mirror = mirror_of(*(job(name=f"n{number}") for number in range(119)), as_job(stepping.settle(after=40)).document)
+    assert names(JobsView(mirror, {"sort": "name", "page": "2"})) == [f"n{number}" for number in range(49, 99)]
+    assert len(names(JobsView(mirror, {"page": "99"}))) == 20
+    assert [names(JobsView(mirror, {"sort": order}))[0] for order in ("step", "-step", "-name")] == [
+        "job",
+        "job",
+        "n118",
+    ]
+
+
+def test_no_second_of_a_crash_loop_counts_twice():
+    bench = training(recovery={"progressPattern": r"(\d+)"})
+    for task in ("a-0", "a-1"):
+        bench.crash(task).settle().stop_all().start_all().settle(after=20)
+    first, second = failures(as_job(bench.report("a-0", hasStepped=True, step=1, progressAgeSec=0).settle()))
+    assert (first.cost, second.cost) == ("20s until the next failure", "20s until it was at work again")
+    assert first.lost_until == second.lost_from
+
+
+@pytest.mark.parametrize(("kept", "expected"), [(9, ["running", "recovering"]), (1, ["unrecorded", "recovering"])])
+def test_time_that_the_status_does_not_remember_is_shown_as_such(kept, expected):
+    bench = training().crash("a-0").settle()
+    bench.status = msgspec.structs.replace(bench.status, timeline=bench.status.timeline[-kept:])
+    document = as_job(bench).document
+    document["metadata"]["creationTimestamp"] = document["status"]["startTime"]
+    stretches = timeline.life(Job(document), datetime.fromtimestamp(bench.now + 5, UTC))
+    assert [(each.activity, (each.end - each.start).seconds) for each in stretches] == [
+        *zip(expected, (100, 5), strict=True)
+    ]
+
+
+def test_seconds_lost_in_days_stay_visible_and_marks_do_not_cover_each_other():
+    lost, end = NOON + timedelta(seconds=5), NOON + timedelta(days=2)
+    stretches = [
+        Stretch("running", NOON - timedelta(days=2), NOON),
+        Stretch("hung", NOON, lost),
+        Stretch("running", lost, end),
+    ]
+    whole = Timeline(stretches, stretches[0].start, end)
+    assert [(bar.stretch.activity, bar.left, bar.width) for bar in whole.bars][-1] == ("hung", 50, 0.3)
+    (failure,) = failures(as_job(training().crash("a-0").settle()))
+    assert [mark.lane for mark in whole.marks([failure] * 3)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("seconds", [0, 1, 7, 100, 5000, 90_000, 10**6, 10**8])
+def test_an_axis_has_a_few_ticks_with_different_labels(seconds):
+    ticks = list(Timeline([], NOON, NOON + timedelta(seconds=seconds)).ticks())
+    assert 2 <= len({label for _, label in ticks}) == len(ticks) <= 7
+
+
+def test_a_holder_keeps_its_colour_and_a_freed_one_is_given_again():
+    palette, (one, two, three) = Palette(), [("team", name) for name in "abc"]
+    assert palette.colours([one, two, ("team", "pod/x")]) == {one: "0", two: "1", ("team", "pod/x"): "other"}
+    assert palette.colours([three, two]) == {two: "1", three: "0"}
+
+
+def test_gpus_are_called_free_only_on_a_sound_node_whose_pods_are_all_in_sight():
+    mirror = mirror_of()
+    nodes = [GpuNode("a", 8, "Ready"), GpuNode("b", 4, "Cordoned"), GpuNode("sliced", 1000, "NotReady")]
+    mirror.nodes.items = {("", node.name): node for node in nodes}
+    view = ClusterView(mirror, {}, Palette())
+    assert (view.totals()["free"], view.totals()["unavailable"]) == (8, 1004)
+    assert DRAWER.parts(view)["nodes"].count("<rect") == 8 + 4 + 1
+    mirror.pods.reach = Reach.NAMESPACE
+    totals = ClusterView(mirror, {}, Palette()).totals()
+    assert (totals["free"], totals["unknown"]) == (0, 8)
