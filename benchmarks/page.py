@@ -34,6 +34,7 @@ async def run() -> Figures:
             figures = {"to address s": time.monotonic() - began}
             async with async_playwright() as playwright:
                 page = await (await playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)).new_page()
+                await page.goto(f"{address}no/such/page")  # a person's browser is running already
                 await page.add_init_script(_WATCH_PAUSES)
                 for measure in (_list, _tasks, _log):
                     figures |= await measure(bench, page, address)

@@ -1,6 +1,7 @@
 """Send a job's log to a page, in batches."""
 
 import asyncio
+import re
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -61,7 +62,6 @@ def _lines(session: FrameworkClient, name: str, query: Mapping[str, str]) -> Ite
     if task == ALL_TASKS:
         tail = max(MOST_LINES // max(len(job.tasks), 1), _FEWEST_LINES_OF_A_TASK)
         return session.logs(name, all_tasks=True, follow=not runs_back, tail=tail, previous=runs_back)
-    role, _, index = task.rpartition("-")
-    if not index.isdecimal():
+    if not (found := re.fullmatch("(.+)-([0-9]{1,9})", task)):
         raise NotFound(f"{name} has no task {task}")
-    return session.logs(name, role, int(index), follow=not runs_back, tail=MOST_LINES, previous=runs_back)
+    return session.logs(name, found[1], int(found[2]), follow=not runs_back, tail=MOST_LINES, previous=runs_back)

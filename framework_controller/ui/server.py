@@ -9,6 +9,7 @@ from pathlib import Path
 from aiohttp import hdrs, web
 
 from framework_controller.access.session import any_object
+from framework_controller.api import names
 from framework_controller.client import FrameworkClient
 from framework_controller.errors import UserError
 from framework_controller.kube.connection import Connection
@@ -70,7 +71,7 @@ def _application(client: FrameworkClient, mirror: Mirror, gate: Gate) -> web.App
 
         return web.get(gate.root + path, show)
 
-    job = "jobs/{namespace}/{name}"
+    job = f"jobs/{{namespace:{names.NAME_PATTERN.strip('^$')}}}/{{name}}"
     application = web.Application(middlewares=[gate.check])
     application.on_response_prepare.append(add_headers)
     application.add_routes(

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -137,6 +138,9 @@ def test_installed_from_a_wheel_it_runs_a_barrier_job(root, own, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, programs.ROOT], check=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     (wheel,) = tmp_path.glob("*.whl")
+    page = [each for each in (programs.ROOT / "framework_controller/ui").rglob("*.*") if each.suffix != ".pyc"]
+    with zipfile.ZipFile(wheel) as packed:
+        assert {str(each.relative_to(programs.ROOT)) for each in page} <= set(packed.namelist())
     pins = programs.ROOT / "constraints.txt"
     subprocess.run(
         [tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", "-c", pins, f"{wheel}[sandbox]"], check=True

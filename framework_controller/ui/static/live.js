@@ -11,10 +11,11 @@ export function openSocket(path) {
 }
 
 function connect() {
-  socket = openSocket(location.pathname + location.search);
+  const query = location.search;
+  socket = openSocket(location.pathname + query);
   socket.onopen = () => {
     document.getElementById("gone").hidden = true;
-    askAgain();
+    if (location.search !== query) askAgain();
   };
   socket.onmessage = (message) => draw(JSON.parse(message.data));
   socket.onclose = () => {

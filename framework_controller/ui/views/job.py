@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from framework_controller.access.session import MOST_LOG_STREAMS
 from framework_controller.client import Job, Task
 from framework_controller.jobs.failures import Failure, failures
+from framework_controller.jobs.job import framework_of
 from framework_controller.ui import actions, log_stream
 from framework_controller.ui.mirror import Mirror
 from framework_controller.ui.views import timeline
@@ -55,6 +56,11 @@ class JobView(View):
             self.actions = actions.offered(self.job)
             self._look_back(self.job)
             self._choose_log(self.job)
+
+    @property
+    def progress_time(self) -> datetime | None:
+        status = framework_of(self.job).status
+        return status.progress.time if status and status.progress else None
 
     def roles(self) -> list[Role]:
         by_role = defaultdict(list)
