@@ -51,11 +51,14 @@ class Job:
     """A Framework at one moment."""
 
     def __init__(self, document: dict[str, Any]) -> None:
-        self._document = document
         try:
-            self._framework = decode_framework(msgspec.json.encode(document))
+            framework = decode_framework(msgspec.json.encode(document))
         except RecursionError:
-            self._framework = decode_framework(msgspec.json.encode(_shallow(document, _DEEPEST)))
+            framework = decode_framework(msgspec.json.encode(_shallow(document, _DEEPEST)))
+        self._hold(framework, document)
+
+    def _hold(self, framework: Framework, document: dict[str, Any] | bytes) -> None:
+        self._framework, self._document = framework, document
         self._status = self._framework.status
         self._outcome = self._status.attempt_status.completion_status if self._status else None
 
@@ -72,7 +75,8 @@ class Job:
     @functools.cached_property
     def document(self) -> dict[str, Any]:
         """The whole object as the API server has it, with a compressed status expanded, down to 90 levels."""
-        document: dict[str, Any] = _shallow(self._document, _DEEPEST)
+        whole = msgspec.json.decode(self._document) if isinstance(self._document, bytes) else self._document
+        document: dict[str, Any] = _shallow(whole, _DEEPEST)
         return document if self._framework.status_problem else expand_document(document)
 
     @property
@@ -238,6 +242,13 @@ class Job:
             for role in (self._status.attempt_status.roles if self._status else ())
             for task in role.task_statuses
         ]
+
+
+def job_from_json(document: bytes) -> Job:
+    """Quicker than `Job`, as long as nobody asks for its `document`. It raises RecursionError for absurd nesting."""
+    job = Job.__new__(Job)
+    job._hold(decode_framework(document), document)  # noqa: SLF001
+    return job
 
 
 def framework_of(job: Job) -> Framework:

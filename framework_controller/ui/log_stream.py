@@ -35,7 +35,7 @@ async def send(client: FrameworkClient, request: web.Request) -> web.WebSocketRe
             for line in _lines(session, request.match_info["name"], request.query):
                 text, is_stored = last_state(line.text), line.stored
                 text = text[:MOST_CHARACTERS] + "…" * (len(text) > MOST_CHARACTERS)
-                waiting.append((line.task, text, line.time and 1000 * line.time.timestamp()))
+                waiting.append((line.task, text, 1000 * line.time.timestamp() if line.time else None))
             ending.update(end="The pod is gone, so this is only the stored end of its log." * is_stored, failed=False)
         except FrameworkError as error:
             ending.update(end=f"The log cannot be read: {error}", failed=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import json
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from enum import Enum, auto
@@ -16,6 +15,7 @@ from framework_controller.api.capacity import BOUND_PODS, BoundPod, Identity, de
 from framework_controller.api.core import Node
 from framework_controller.api.resources import GPUS
 from framework_controller.client import Job
+from framework_controller.jobs.job import job_from_json
 from framework_controller.kube.connection import Connection
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
@@ -48,7 +48,7 @@ class Stored:
 
     @functools.cached_property
     def job(self) -> Job:
-        return Job(decode_any_depth(json.loads, self._document))
+        return decode_any_depth(job_from_json, self._document)
 
     @functools.cached_property
     def gpus(self) -> int:
