@@ -62,12 +62,13 @@ class Occupancy:
         return sorted(everyone, key=lambda user: (-self.used.by_user[user].total(), user))
 
     def _reserve(self, job: Job, sizes: dict[str, int]) -> None:
-        """A reservation also covers GPUs that are still in use. If the nodes' sizes are known, those are left out."""
+        """A reservation also covers GPUs that are still in use, and those are left out."""
         framework = framework_of(job)
         gang = framework.status and framework.status.gang
         nodes = (gang and gang.reserved_nodes) or {}
         for role in framework.spec.task_roles:
             for node, pods in nodes.get(role.name, {}).items():
                 gpus = pods * resources.gpus(role.task.pod)
-                idle = max(sizes.get(node, 0) - self.used.on(node) - self.reserved.on(node), 0)
-                self.reserved.add((job.namespace, job.name), node, min(gpus, idle) if sizes else gpus)
+                kept = self.reserved.on(node)
+                size = sizes.get(node, 0) if sizes else kept + gpus  # a node out of sight has that many at least
+                self.reserved.add((job.namespace, job.name), node, min(gpus, max(size - self.used.on(node) - kept, 0)))

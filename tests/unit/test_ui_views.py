@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from framework_controller.api.capacity import decode_bound_pod
 from framework_controller.client import Job
 from framework_controller.jobs.failures import failures
 from framework_controller.occupancy import GpuNode
@@ -20,6 +21,7 @@ from framework_controller.ui.views.job import JobView
 from framework_controller.ui.views.jobs import JobsView
 from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.timeline import Stretch, Timeline
+from tests.support.bench import Bench
 from tests.support.build import job, role, with_gpu
 from tests.support.recovery import training
 
@@ -163,3 +165,18 @@ def test_gpus_are_called_free_only_on_a_sound_node_whose_pods_are_all_in_sight()
     mirror.pods.reach = Reach.NAMESPACE
     totals = ClusterView(mirror, {}, Palette()).totals()
     assert (totals["free"], totals["unknown"]) == (0, 8)
+
+
+@pytest.mark.parametrize("sees_nodes", [True, False])
+def test_a_gpu_that_is_reserved_and_still_in_use_is_drawn_once(sees_nodes):
+    workers = with_gpu(role("w", size=4))
+    bench, spec = Bench(job(workers, gang={})), workers["task"]["pod"]["spec"] | {"nodeName": "a"}
+    bench.plan()
+    document = json.loads(bench.framework.document(bench.status))
+    document["status"]["gang"]["reservedNodes"] = {"w": {"a": 4}}
+    mirror = mirror_of(document)
+    mirror.pods.items = {"x": decode_bound_pod(json.dumps({"metadata": {"name": "x"}, "spec": spec}).encode())}
+    mirror.nodes.items = {("", "a"): GpuNode("a", 4, "Ready")} if sees_nodes else {}
+    mirror.nodes.reach = Reach.CLUSTER if sees_nodes else Reach.NOTHING
+    totals = ClusterView(mirror, {}, Palette()).totals()
+    assert {use: gpus for use, gpus in totals.items() if gpus} == {"used": 1, "reserved": 3}
