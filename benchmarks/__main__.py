@@ -1,4 +1,4 @@
-"""Run the benchmarks: each subject of each case in a fresh sandbox, in turns. Prints medians, ranges and ratios."""
+"""Run the benchmarks: the subjects of each case take turns. Prints medians, ranges and ratios."""
 
 import argparse
 import asyncio
@@ -9,7 +9,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import barriers, commands, gangs, launching, page, reactions, recovery, replay, rig, scale, waiting
+from benchmarks import (
+    barriers,
+    baseline,
+    bulky,
+    commands,
+    events,
+    gangs,
+    launching,
+    page,
+    reactions,
+    recovery,
+    replay,
+    rig,
+    scale,
+    soak,
+    vast,
+    waiting,
+)
 from benchmarks.rig import OURS, Figures, Program, Results
 from framework_controller import logs
 
@@ -19,7 +36,7 @@ _STOCK_QPS, _AMPLE_QPS = 20, 1000
 
 
 def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
-    """Ratios are to a case's first subject."""
+    """Each run has a fresh sandbox. Ratios are to a case's first subject."""
 
     def launch(qps: int) -> Subjects:
         controllers = {each.label: partial(launching.controller, each, qps) for each in programs}
@@ -28,18 +45,34 @@ def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
     return {
         "launch": launch(_AMPLE_QPS) | {"Indexed Job": launching.indexed_job},
         "launch-stock": launch(_STOCK_QPS),
-        "many": {each.label: partial(scale.many, each) for each in reversed(programs)},
+        "many": {each.label: partial(scale.many, each) for each in programs},
         "huge": {f"{size} tasks": partial(scale.huge, size) for size in (1000, 10_000)},
+        "bulky": {each.label: partial(bulky.run, each) for each in programs},
+        "vast": {f"{nodes} nodes": partial(vast.run, nodes) for nodes in (500, 5000)},
+        "soak": {"ours": soak.run},
         "idle": {"ours": scale.idle},
         "release": {"hand-written": partial(barriers.release, False), "added": partial(barriers.release, True)},
+        "barrier": {"added": barriers.added_process},
         "crowd": {"ours": barriers.crowd},
         "failover": {"ours": reactions.failover},
         "explanation": {"ours": reactions.explanation},
-        "gangs": {each.label: partial(gangs.run, each, seed) for each in reversed(programs)},
+        "gangs": {each.label: partial(gangs.run, each, seed) for each in programs},
         "decision": {name: partial(waiting.decision, name) for name in waiting.CLUSTERS},
         "waiting": {"ours": waiting.one_admission},
         "cli": {"ours": commands.run},
         "ui": {"ours": page.run},
+    }
+
+
+def cases_in_one_sandbox(programs: list[Program]) -> dict[str, Callable[[int], Results]]:
+    """Those that take long to set up. Each is given the number of repeats."""
+    return {
+        **{
+            f"event-{size}": lambda repeats, size=size: asyncio.run(events.measure(programs, size, repeats))
+            for size in events.SIZES
+        },
+        "list": lambda repeats: asyncio.run(commands.long_list(repeats)),
+        **recovery.CASES,
     }
 
 
@@ -52,46 +85,65 @@ def report(case: str, results: Results) -> None:
             ratio = f"x{median / bases[name]:.2f}" if bases.get(name) else ""
             bases.setdefault(name, median)
             print(
-                f"  {subject:14} {name:16} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
+                f"  {subject:14} {name:20} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
                 flush=True,
             )
 
 
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    choices = f"{', '.join([*cases([]), 'replay', *recovery.CASES])}, or recovery for all of those"
+    choices = f"{', '.join(_names())}, or recovery for all of those"
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {choices} (default: all)")
-    parser.add_argument("--repeats", type=int, help="default: 3, and 5 for recovery")
+    parser.add_argument("--repeats", type=int, help="default: 5, and 1 for soak")
     parser.add_argument("--only", action="append", metavar="SUBJECT", help="such as ours; may be repeated")
+    parser.add_argument(
+        "--baseline",
+        default=baseline.DEFAULT,
+        metavar="COMMIT",
+        help="whose controller takes turns with ours, or '' for none (default: %(default)s)",
+    )
     parser.add_argument(
         "--peer", type=Path, metavar="PROGRAM", help="another Framework controller, run with no rate limit"
     )
     parser.add_argument("--trace", type=Path, metavar="FILE", help="for replay: a CSV file of submit,gpus,duration")
     parser.add_argument("--nodes", type=int, default=15, help="for replay: of 8 GPUs each (default: 15)")
+    return parser
+
+
+def _names() -> list[str]:
+    return [*cases([]), *cases_in_one_sandbox([]), "replay"]
+
+
+def _run(case: str, programs: list[Program], repeats: int, only: list[str] | None) -> Results:
+    if measure_all := cases_in_one_sandbox([each for each in programs if not only or each.label in only]).get(case):
+        return measure_all(repeats)
+    results: Results = defaultdict(lambda: defaultdict(list))
+    for seed in range(repeats):
+        for subject, measure in cases(programs, seed)[case].items():
+            if not only or subject in only:
+                rig.add(results, subject, asyncio.run(measure()))
+    return results
+
+
+def main() -> None:
+    parser = _parser()
     flags = parser.parse_args()
     logs.configure("benchmarks", level="error")
-    unlimited = {"kubeClientQps": 10_000, "kubeClientBurst": 10_000}
-    programs = [OURS, *([Program("peer", (str(flags.peer.absolute()),), unlimited)] if flags.peer else [])]
-    known = [*cases(programs), "replay"]
     wanted = [each for case in flags.cases for each in (recovery.CASES if case == "recovery" else [case])]
-    if unknown := set(wanted) - {*known, *recovery.CASES}:
+    if unknown := set(wanted) - {*_names()}:
         parser.error(f"no such case: {', '.join(unknown)}")
-    for case in wanted or [*known, *recovery.CASES]:
-        if case == "replay":
-            try:
-                replay.report(flags.trace, flags.nodes)
-            except (OSError, ValueError) as error:
-                parser.error(str(error))
+    earlier = flags.baseline and baseline.program(flags.baseline)
+    unlimited = {"kubeClientQps": 10_000, "kubeClientBurst": 10_000}
+    peer = flags.peer and Program("peer", (str(flags.peer.absolute()),), unlimited)
+    programs = [each for each in (peer, earlier, OURS) if each]
+    for case in wanted or _names():
+        if case != "replay":
+            report(case, _run(case, programs, flags.repeats or (1 if case == "soak" else 5), flags.only))
             continue
-        if case in recovery.CASES:
-            report(case, recovery.CASES[case](flags.repeats or 5))
-            continue
-        results: Results = defaultdict(lambda: defaultdict(list))
-        for seed in range(flags.repeats or 3):
-            for subject, measure in cases(programs, seed)[case].items():
-                if not flags.only or subject in flags.only:
-                    rig.add(results, subject, asyncio.run(measure()))
-        report(case, results)
+        try:
+            replay.report(flags.trace, flags.nodes)
+        except (OSError, ValueError) as error:
+            parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """How soon the barrier lets go, how much it downloads, and what its process costs."""
 
 import asyncio
+import base64
 import os
 import sys
 import time
@@ -79,29 +80,45 @@ async def crowd() -> Figures:
         kubeconfig = str(bench.sandbox.layout.kubeconfig)
         variables = {"FC_FRAMEWORK_NAMESPACE": "default", "FC_FRAMEWORK_NAME": "job", "KUBECONFIG": kubeconfig}
         clients = [CountingClient(Location(kubeconfig, None, False, None)) for _ in range(size)]
-        program = str(Path(sys.executable).with_name("frameworkbarrier"))
-        # Through a small parent, since a child's peak memory starts at its parent's.
-        measure = "import os, sys; _, _, use = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0); "
-        measure += "print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
-        process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            "-c",
-            measure,
-            program,
-            cwd=bench.sandbox.layout.root,
-            env=os.environ | variables,
-            stdout=-1,
-            stderr=-3,
-        )
+        process = await _start_barrier(bench.sandbox.layout.root, variables)
         with ThreadPoolExecutor(size) as pool:
             waits = [pool.submit(Waiter(client, settings.from_environment(variables)).wait) for client in clients]
             for index in range(size):
                 await bench.report(f"job-a-{index}", "Running", index)
                 await asyncio.sleep(0.1)
             await asyncio.gather(*map(asyncio.wrap_future, waits))
-        cpu, kilobytes = map(float, (await process.communicate())[0].split())
-        return {
-            "most downloads": max(each.downloads for each in clients),
-            "CPU s": cpu,
-            "peak MB": kilobytes * 1024 / 1e6,
-        }
+        return {"most downloads": max(each.downloads for each in clients)} | await _cost(process)
+
+
+async def added_process() -> Figures:
+    """It waits for 10 s, as it would in a pod, until the real ConfigMap of a job of 200 is put where it looks."""
+    size = 200
+    async with rig.fresh() as bench:
+        await bench.start(OURS)
+        pods = await bench.watch(PODS, Named)
+        await bench.post(FRAMEWORKS, rig.framework("job", size, discovery={"barrier": True}))
+        await rig.until(lambda: len(pods.items) == size)
+        await rig.each(range(size), lambda index: bench.report(f"job-a-{index}", "Running", index))
+        path, folder = "/api/v1/namespaces/default/configmaps/job-attempt", bench.sandbox.layout.root
+        content = (await bench.poll(path, lambda found: "binaryData" in found))["binaryData"][barrier.FEED_KEY]
+        variables = {"FC_FRAMEWORK_NAMESPACE": "default", "FC_FRAMEWORK_NAME": "job"}
+        process = await _start_barrier(folder, variables | {barrier.FEED_VARIABLE: str(folder / "feed")})
+        await asyncio.sleep(10)
+        (folder / "new").write_bytes(base64.b64decode(content))
+        (folder / "new").replace(folder / "feed")
+        return await _cost(process)
+
+
+async def _start_barrier(folder: Path, variables: dict[str, str]) -> asyncio.subprocess.Process:
+    """Through a small parent, since a child's peak memory starts at its parent's."""
+    measure = "import os, sys; _, code, use = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0); "
+    measure += "print(code, use.ru_utime + use.ru_stime, use.ru_maxrss)"
+    command = sys.executable, "-c", measure, Path(sys.executable).with_name("frameworkbarrier")
+    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.DEVNULL}
+    return await asyncio.create_subprocess_exec(*command, cwd=folder, env=os.environ | variables, **pipes)
+
+
+async def _cost(process: asyncio.subprocess.Process) -> Figures:
+    code, cpu, kilobytes = map(float, (await process.communicate())[0].split())
+    assert code == 0, "the barrier did not pass"
+    return {"CPU s": cpu, "peak MB": kilobytes * 1024 / 1e6}

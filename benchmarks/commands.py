@@ -5,10 +5,11 @@ import random
 import statistics
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from benchmarks import rig
-from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Named, Rig, Tracked
+from benchmarks import rig, scale
+from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Named, Results, Rig, Tracked
 
 _FRAMEWORKCTL = str(Path(sys.executable).with_name("frameworkctl"))
 _JOBS, _ROUNDS, _SUBMITS = 20, 21, 5
@@ -31,6 +32,22 @@ async def run() -> Figures:
     helping, ours, theirs = (1000 * statistics.median(each) for each in zip(*rounds, strict=True))
     listing = {"list ms": ours, "kubectl ms": theirs, "list / kubectl": ours / theirs}
     return {"to pods s": statistics.median(submits), "--help ms": helping, **listing}
+
+
+async def long_list(repeats: int) -> Results:
+    """Of 1,000 completed jobs."""
+    results: Results = defaultdict(lambda: defaultdict(list))
+    async with rig.fresh() as bench:
+        await scale.add_completed(bench, 1000)
+        subjects = {"kubectl": (str(bench.sandbox.kubectl), "get", "fw"), "ours": (_FRAMEWORKCTL, "list")}
+        forms = {"table s": (), "yaml s": ("-o", "yaml"), "json s": ("-o", "json")}
+        folder = bench.sandbox.layout.root
+        await _timed(bench, folder, *subjects["kubectl"])  # it caches what the server offers
+        for subject, command in [*subjects.items()] * repeats:
+            rig.add(
+                results, subject, {name: await _timed(bench, folder, *command, *form) for name, form in forms.items()}
+            )
+    return results
 
 
 def _project(folder: Path) -> Path:

@@ -63,7 +63,11 @@ class Rig:
     async def start(self, program: Program, *flags: str) -> "Process":
         """Returns once it has served a Framework."""
         process = self.spawn(program, *flags)
-        await self.probe()
+        probing = asyncio.create_task(self.probe())
+        await until(lambda: probing.done() or process.popen.poll() is not None)
+        if probing.cancel():
+            raise RuntimeError(f"{program.label} has exited: {process.log.read_text()[-2000:]}")
+        await probing
         return process
 
     async def probe(self) -> None:
@@ -73,9 +77,16 @@ class Rig:
                 path = f"{FRAMEWORKS}/{(await self.post(FRAMEWORKS, manifest))['metadata']['name']}"
                 break
             await asyncio.sleep(0.1)
-        async with asyncio.timeout(120):
-            while ((await self.get(path)).get("status") or {}).get("state") != "Completed":  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
+        await self.completed(path)
+
+    async def completed(self, path: str) -> Json:
+        return await self.poll(path, lambda found: (found.get("status") or {}).get("state") == "Completed")
+
+    async def poll(self, path: str, condition: Callable[[Json], bool], pause_sec: float = 0.05) -> Json:
+        async with asyncio.timeout(PATIENCE_SEC):
+            while not condition(found := await self.get(path)):  # noqa: ASYNC110
+                await asyncio.sleep(pause_sec)
+        return found
 
     async def get(self, path: str) -> Any:
         return json.loads(await self.api.request("GET", path))
@@ -87,15 +98,26 @@ class Rig:
         headers = {"Content-Type": "application/merge-patch+json"}
         await self.api.request("PATCH", path, json.dumps(patch).encode(), headers=headers)
 
-    async def report(self, pod: str, phase: str, number: int = 1) -> None:
-        """As a kubelet would."""
-        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    async def report(self, pod: str, phase: str, number: int = 1, uid: str = "") -> None:
+        """As a kubelet would. With `uid`, it cannot hit a later pod of that name."""
+        now = _now()
         ended = {"terminated": {"exitCode": int(phase == "Failed"), "finishedAt": now}}
         state = {"running": {"startedAt": now}} if phase == "Running" else ended
         container = {"name": "main", "image": "busybox", "imageID": "", "state": state}
         status = {"phase": phase, "containerStatuses": [container]}
         address = {"podIP": f"10.1.{number // 250}.{number % 250 + 1}"} if phase == "Running" else {}
-        await self.patch(f"{PODS}/{pod}/status", {"status": status | address})
+        precondition = {"metadata": {"uid": uid}} if uid else {}
+        await self.patch(f"{PODS}/{pod}/status", {"status": status | address} | precondition)
+
+    async def add_node(self, name: str, capacity: Json) -> None:
+        """It has no kubelet, so it stays ready only while that is reported."""
+        status = {"capacity": capacity, "conditions": [{"type": "Ready", "status": "True"}]}
+        await self.post("/api/v1/nodes", {"metadata": {"name": name}, "status": status})
+        await self.patch(f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
+
+    async def report_ready(self, node: str) -> None:
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": _now()}
+        await self.patch(f"/api/v1/nodes/{node}/status", {"status": {"conditions": [ready]}})
 
     async def watch(self, path: str, shape: type[T], on_change: Callable[[T], None] = lambda _: None) -> "Mirror[T]":
         mirror = Mirror(on_change)
@@ -112,13 +134,31 @@ class Process:
 
     @property
     def cpu_sec(self) -> float:
-        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(~self.popen.pid << 3 | 2)  # Linux's id for that process's CPU clock
 
     @property
     def peak_mb(self) -> float:
-        lines = Path(f"/proc/{self.popen.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+        return memory_mb(self.popen.pid, "VmHWM")
+
+    async def idle(self) -> None:
+        """Until it has used next to no CPU for a second and a half, which outlasts any pause between two passes."""
+        cpu = -1.0
+        while self.cpu_sec > cpu + 0.01:
+            cpu = self.cpu_sec
+            await asyncio.sleep(1.5)
+
+    async def stop(self) -> None:
+        self.popen.terminate()
+        await asyncio.to_thread(self.popen.wait)
+
+
+def memory_mb(pid: int, field: str) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 class Identity(msgspec.Struct):

@@ -5,7 +5,7 @@ import json
 import time
 
 from benchmarks import rig
-from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Named, Program, Tracked
+from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Named, Program, Rig, Tracked
 
 IDLE_SEC = 60
 
@@ -71,23 +71,9 @@ async def huge(size: int) -> Figures:
 
 
 async def idle() -> Figures:
-    """10,000 completed Frameworks of 4 tasks, which are copies of one that ran, and 5,000 pods of other owners."""
+    """10,000 completed Frameworks and 5,000 pods of other owners."""
     async with rig.fresh() as bench:
-        first = await bench.start(OURS)
-        await bench.post(FRAMEWORKS, rig.framework("model", 4))
-        pods = await bench.watch(PODS, Named)
-        await rig.until(lambda: len(pods.items) == 4)
-        await rig.each(list(pods.items), lambda name: bench.report(name, "Succeeded"))
-        while (status := (await bench.get(f"{FRAMEWORKS}/model"))["status"])["state"] != "Completed":  # noqa: ASYNC110
-            await asyncio.sleep(0.1)
-        first.popen.terminate()
-
-        async def copy(name: str) -> None:
-            stored = await bench.post(FRAMEWORKS, rig.framework(name, 4))
-            body = json.dumps(stored | {"status": status}).replace("model-", f"{name}-")
-            await bench.api.request("PUT", f"{FRAMEWORKS}/{name}/status", body.encode())
-
-        await rig.each((f"done{number}" for number in range(10_000)), copy)
+        await add_completed(bench, 10_000)
         await rig.each(range(5000), lambda n: bench.post(PODS, rig.template() | {"metadata": {"name": f"other{n}"}}))
         frameworks = await bench.watch(FRAMEWORKS, Named)
         began = time.monotonic()
@@ -103,3 +89,21 @@ async def idle() -> Figures:
             "idle writes": frameworks.changes - writes,
             "idle CPU %": busy,
         }
+
+
+async def add_completed(bench: Rig, count: int) -> None:
+    """Frameworks of 4 tasks, which are copies of one that ran. No controller runs afterwards."""
+    controller = await bench.start(OURS)
+    await bench.post(FRAMEWORKS, rig.framework("model", 4))
+    await bench.poll(PODS, lambda pods: len(pods["items"]) == 4)
+    await rig.each(range(4), lambda index: bench.report(f"model-a-{index}", "Succeeded"))
+    status = (await bench.completed(f"{FRAMEWORKS}/model"))["status"]
+    await controller.stop()
+    await bench.api.request("DELETE", FRAMEWORKS)
+
+    async def copy(name: str) -> None:
+        stored = await bench.post(FRAMEWORKS, rig.framework(name, 4))
+        body = json.dumps(stored | {"status": status}).replace("model-", f"{name}-")
+        await bench.api.request("PUT", f"{FRAMEWORKS}/{name}/status", body.encode())
+
+    await rig.each((f"done{number}" for number in range(count)), copy)

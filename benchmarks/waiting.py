@@ -10,7 +10,6 @@ import time
 from benchmarks import rig, synthetic
 from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Json, Named, Tracked
 from framework_controller.controller.main import collect_garbage_seldom
-from framework_controller.reconcile.model.blocker import clock_time
 from framework_controller.reconcile.queue.decision import decide
 from framework_controller.reconcile.queue.gang import Gang, by_node
 from framework_controller.reconcile.queue.room import Room
@@ -83,9 +82,7 @@ async def one_admission() -> Figures:
 
 
 async def _add_full_node(bench: rig.Rig, name: str) -> None:
-    status = {"capacity": synthetic.ALLOCATABLE, "conditions": [{"type": "Ready", "status": "True"}]}
-    await bench.post("/api/v1/nodes", {"metadata": {"name": name}, "status": status})
-    await bench.patch(f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
+    await bench.add_node(name, synthetic.ALLOCATABLE)
     await bench.post(PODS, {"metadata": {"name": name}, **_pod(nodeName=name)})
 
 
@@ -93,11 +90,8 @@ async def _keep_nodes_ready(bench: rig.Rig) -> None:
     """Each reports every 20 s."""
     while True:
         for first in range(0, NODES, NODES // 20):
-            ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": clock_time(time.time())}
-            paths = (f"/api/v1/nodes/node{number:04}/status" for number in range(first, first + NODES // 20))
-            await asyncio.gather(
-                asyncio.sleep(1), *(bench.patch(path, {"status": {"conditions": [ready]}}) for path in paths)
-            )
+            nodes = (f"node{number:04}" for number in range(first, first + NODES // 20))
+            await asyncio.gather(asyncio.sleep(1), *map(bench.report_ready, nodes))
 
 
 async def _quiet(frameworks: rig.Mirror[Tracked]) -> None:

@@ -1,11 +1,14 @@
 """The benchmarks of `spec.recovery`. Each case takes the number of repeats, and runs its subjects in turns."""
 
+from functools import partial
+
 from benchmarks.recovery import agent, blame, crowd, failover, restarting
 
 CASES = {
     "recovery-crash": restarting.crash,
     "recovery-ddp": restarting.ddp,
-    "recovery-crowd": crowd.measure,
+    "recovery-crowd": partial(crowd.measure, 1000),
+    "recovery-throng": partial(crowd.measure, 10_000),
     "recovery-agent": agent.measure,
     "recovery-blame": blame.measure,
     "recovery-failover": failover.measure,

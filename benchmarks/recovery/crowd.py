@@ -1,4 +1,4 @@
-"""1,000 stand-ins for agents, with real tokens and the real protocol, for pods whose status is patched."""
+"""Thousands of stand-ins for agents, with real tokens and the real protocol, for pods whose status is patched."""
 
 import asyncio
 import json
@@ -13,12 +13,12 @@ from benchmarks.recovery.stage import IN_PLACE, PYTORCH
 from benchmarks.rig import FRAMEWORKS, OURS, PODS, Json, Named, Results, Rig, Tracked
 from framework_controller.agent import protocol
 
-SIZE = 1000
 _IDLE_SEC = 35  # long enough to hold a write of the progress
 
 
 class StandIn:
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self._size = size
         self.count, self.phase, self.started_at = 0, "Running", 0.0
         self._failure: Json = {}
 
@@ -34,7 +34,7 @@ class StandIn:
                 self.phase = "Stopped"
                 self._report()
             elif order["command"] == "Run" and order["restartCount"] > self.count:
-                assert order["variables"]["WORLD_SIZE"] == str(SIZE)
+                assert order["variables"]["WORLD_size"] == str(self._size)
                 self.count, self.phase, self.started_at, self._failure = (
                     order["restartCount"],
                     "Running",
@@ -61,21 +61,21 @@ class StandIn:
         self._writer.write(json.dumps(message).encode() + b"\n")
 
 
-def measure(repeats: int) -> Results:
+def measure(size: int, repeats: int) -> Results:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    return asyncio.run(_measure(repeats))
+    return asyncio.run(_measure(size, repeats))
 
 
-async def _measure(repeats: int) -> Results:
+async def _measure(size: int, repeats: int) -> Results:
     results: Results = defaultdict(lambda: defaultdict(list))
     async with rig.fresh() as bench, asyncio.TaskGroup() as group:
         process = await bench.start(OURS, "--agent-address=127.0.0.1:0")
         pods, frameworks = await bench.watch(PODS, Named), await bench.watch(FRAMEWORKS, Tracked)
         recovery = {"inPlace": True, "hangTimeoutSec": 600, "progressPattern": r"step (\d+)"}
         spec = IN_PLACE | PYTORCH | {"recovery": recovery, "retryPolicy": {"maxRetryCount": -1}}
-        await bench.post(FRAMEWORKS, rig.framework("job", SIZE, **spec))
-        await rig.until(lambda: len(pods.items) == SIZE)
-        await rig.each(range(SIZE), lambda index: bench.report(f"job-a-{index}", "Running", index))
+        await bench.post(FRAMEWORKS, rig.framework("job", size, **spec))
+        await rig.until(lambda: len(pods.items) == size)
+        await rig.each(range(size), lambda index: bench.report(f"job-a-{index}", "Running", index))
         agents, rng = await _connect(bench, pods), random.Random(0)
         work = [group.create_task(each.obey()) for each in agents]
         work += [group.create_task(each.beat(rng.uniform(0, protocol.HEARTBEAT_SEC))) for each in agents]
@@ -92,9 +92,9 @@ async def _measure(repeats: int) -> Results:
                 "released s": max(each.started_at for each in agents) - began,
                 "writes": frameworks.changes - writes,
             }
-            churn = len(pods.uids) - SIZE + SIZE - len(pods.items)
+            churn = len(pods.uids) - size + size - len(pods.items)
             rig.add(
-                results, f"{SIZE} agents", figures | {"pods made, gone": churn} | idle | {"peak MB": process.peak_mb}
+                results, f"{size} agents", figures | {"pods made, gone": churn} | idle | {"peak MB": process.peak_mb}
             )
         for task in work:
             task.cancel()
@@ -106,7 +106,7 @@ async def _connect(bench: Rig, pods: rig.Mirror[Named]) -> list[StandIn]:
     directions = json.loads(config_map["data"][".agent-controller"])
     tls = ssl.create_default_context(cadata=directions["certificates"])
     tls.check_hostname = False
-    agents = [StandIn() for _ in range(SIZE)]
+    agents = [StandIn(len(pods.items)) for _ in pods.items]
 
     async def connect(index: int) -> None:
         pod = pods.items[f"job-a-{index}"].metadata
@@ -117,5 +117,5 @@ async def _connect(bench: Rig, pods: rig.Mirror[Named]) -> list[StandIn]:
         reply = await bench.post("/api/v1/namespaces/default/serviceaccounts/default/token", {"spec": spec})
         await agents[index].connect(directions, tls, reply["status"]["token"])
 
-    await rig.each(range(SIZE), connect)
+    await rig.each(range(len(agents)), connect)
     return agents

@@ -395,6 +395,9 @@ class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
     def tasks(self) -> list[TaskStatus]:
         return [task for role in self.roles for task in role.task_statuses]
 
+    def tasks_in(self, state: State) -> list[TaskStatus]:
+        return [task for role in self.roles for task in role.task_statuses if task.state is state]
+
     @property
     def present_roles(self) -> list[RoleStatus]:
         return [role for role in self.roles if role.is_present]

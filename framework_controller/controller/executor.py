@@ -35,7 +35,8 @@ WRITE_INTERVAL_SEC = 0.5  # between writes that nobody waits for
 BUSY_DELAY_SEC = 5.0  # more, while pods are made or deleted in bulk: a write would only compete with them
 MESSAGE_DELAY_SEC = 1.5  # more, if nothing but the explanation has changed
 _LONGEST_SLEEP_SEC = 3600.0  # deadlines are on the wall clock, which may jump
-_PAUSE_PER_TASK_SEC = 0.0001
+# After a reconcile that had nothing to do, a large job lets news gather for this many times as long as that took.
+_PAUSE_FACTOR, _LONGEST_PAUSE_SEC = 19, 1.0
 
 log = structlog.get_logger()
 
@@ -93,9 +94,11 @@ class Executor:
         self._agents.send_new_orders(key)
 
         seed = self._rng.getrandbits(128)
+        entry.steady.renew(framework, entry.children.pods, self._cache.nodes)
         known = entry.children, entry.expectations, self._cache.nodes
         around = self._agents.endpoint, gangs.capacity.classes, self._cache.prerequisites.peers(key, framework)
-        plan = reconcile(Inputs(framework, *known, grant, self._settings, now, seed, *around))
+        plan = reconcile(Inputs(framework, *known, grant, self._settings, now, seed, *around, entry.steady))
+        pause = min(_PAUSE_FACTOR * (self._clock() - now), _LONGEST_PAUSE_SEC)
         write_at = _write_time(entry, framework.status, plan)
         writes = write_at is not None and write_at <= now
         if writes:
@@ -105,12 +108,12 @@ class Executor:
         if writes or write_at is None:
             entry.expectations.status_stored(framework.metadata.uid, plan.status, unwatched)
 
-        actions, size = plan.allowed_actions(is_stored=writes), framework.spec.task_total
+        actions = plan.allowed_actions(is_stored=writes)
         await Actor(self._api, self._clock, entry, framework.metadata).perform_all(actions)
         if writes or (actions and actions != (DeleteFramework(),)):
             return 0
-        if size > SMALLEST_BATCH and plan.status.state is not State.COMPLETED:
-            await asyncio.sleep(size * _PAUSE_PER_TASK_SEC)  # a reconcile walks every task, so let news gather
+        if framework.spec.task_total > SMALLEST_BATCH and plan.status.state is not State.COMPLETED:
+            await asyncio.sleep(pause)
         return self._seconds_until(earliest((plan.wake_at, write_at)))
 
     def _seconds_until(self, due: float | None) -> float | None:

@@ -27,6 +27,7 @@ from framework_controller.reconcile.model.statuses import (
     new_task,
     with_attempt,
     with_each_task,
+    with_each_unsteady_task,
     with_outcome,
 )
 from framework_controller.reconcile.model.timing import earliest
@@ -75,7 +76,8 @@ def advance_tasks(inputs: Inputs, status: FrameworkStatus) -> Advanced:
         retried.append(TaskRetried(role, task))
         return _next_attempt(inputs, task, specs[role.name], decision)
 
-    status = evidence.with_failures(with_each_task(status, advance), stopped)
+    status = with_each_task(status, advance) if is_ending else with_each_unsteady_task(inputs, status, advance)
+    status = evidence.with_failures(status, stopped)
     status, removed = _without_scaled_away(inputs, status)
     return Advanced(status, (*retried, *removed), earliest(retry_times))
 
@@ -108,7 +110,8 @@ def _without_scaled_away(inputs: Inputs, status: FrameworkStatus) -> tuple[Frame
     roles, removed = [], []
     for role in status.attempt_status.roles:
         tasks, wanted = list(role.task_statuses), sizes.get(role.name, 0) if role.phase is not RolePhase.OVER else 0
-        for task in reversed([each for each in tasks if each.deletion_pending and each.state is State.COMPLETED]):
+        leaving = [each for each in inputs.steady.unsteady(role) if each.deletion_pending]
+        for task in reversed([each for each in leaving if each.state is State.COMPLETED]):
             if task.index >= wanted and task is tasks[-1]:
                 removed.append(TaskRemoved(role, tasks.pop()))
             elif task.index < wanted and not is_ending:

@@ -1,9 +1,11 @@
 """The clocks and counts that follow from the states."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from framework_controller.api import codes
-from framework_controller.api.addresses import tasks_in_spec, usable_address
+from framework_controller.api.addresses import usable_address
 from framework_controller.api.status import FrameworkStatus, State, TaskStatus
 from framework_controller.reconcile import features
 from framework_controller.reconcile.model.inputs import Inputs
@@ -38,12 +40,18 @@ def with_active_time(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus
 
 
 def with_counts(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-    tasks = [task for _, _, task in tasks_in_spec(inputs.framework.spec, status)]
-    ready = sum(_is_ready(inputs, task) for task in tasks if task and task.state is State.RUNNING)
-    addressed = sum(usable_address(task) is not None for task in tasks)
-    return replace(status, ready_tasks=f"{ready}/{len(tasks)}", addressed_tasks=f"{addressed}/{len(tasks)}")
+    sizes = {role.name: role.task_number for role in inputs.framework.spec.task_roles}
+
+    def count(purpose: str, holds: Callable[[TaskStatus], bool]) -> str:
+        roles = (role for role in status.attempt_status.roles if role.name in sizes)
+        found = sum(inputs.steady.of_each(role, purpose, holds)[: sizes[role.name]].count(True) for role in roles)
+        return f"{found}/{sum(sizes.values())}"
+
+    ready = count("is ready", lambda task: _is_ready(inputs, task))
+    addressed = count("has an address", lambda task: usable_address(task) is not None)
+    return replace(status, ready_tasks=ready, addressed_tasks=addressed)
 
 
 def _is_ready(inputs: Inputs, task: TaskStatus) -> bool:
-    pod = inputs.children.pod_of(task)
+    pod = inputs.children.pod_of(task) if task.state is State.RUNNING else None
     return pod is not None and pod.has_condition("Ready")

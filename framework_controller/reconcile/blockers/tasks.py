@@ -1,6 +1,7 @@
 """Why an attempt's tasks wait."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -15,9 +16,7 @@ from framework_controller.reconcile.model.inputs import Inputs
 
 def of_tasks(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     for role in status.attempt_status.roles:
-        for task in role.task_statuses:
-            if task.state is not State.COMPLETED and (blocker := _of_task(inputs, role.name, task)):
-                yield replace(blocker, subject=f"{role.name}-{task.index}")
+        yield from filter(None, inputs.steady.of_each(role, "blocker", partial(_with_subject, inputs, role.name)))
 
 
 def not_created(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
@@ -30,6 +29,11 @@ def not_created(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
     if backoffs and (backoff := backoffs.get(role_key(role))) and backoff.is_lasting:
         return Blocker("QuotaExceeded" if backoff.error.is_over_quota else "PodCreationFailed", backoff.error.message)
     return None
+
+
+def _with_subject(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
+    blocker = None if task.state is State.COMPLETED else _of_task(inputs, role, task)
+    return blocker and replace(blocker, subject=f"{role}-{task.index}")
 
 
 def _of_task(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:

@@ -18,7 +18,7 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     everyone: list[Finished] = []
     deciders: list[tuple[Finished, str]] = []
     for role in spec.task_roles:
-        if finished := finished_for_good(role, status):
+        if finished := finished_for_good(inputs, role, status):
             everyone += finished
             deciders += _deciders(role.framework_attempt_completion_policy, finished)
     # Until the last stage, a success ends only the stage.

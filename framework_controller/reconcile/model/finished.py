@@ -1,7 +1,10 @@
 """The tasks that are over for good, and the outcome that one of them gives to its Framework's attempt."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -15,19 +18,20 @@ from framework_controller.api.status import (
     Trigger,
 )
 from framework_controller.reconcile.model import retry
+from framework_controller.reconcile.model.inputs import Inputs
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
-    at: datetime
+    # When it ended, in whole seconds. On a tie failure goes first: a false success is the worse mistake.
+    order: tuple[datetime, bool]
     role: str
     task: TaskStatus
     outcome: TaskOutcome
 
     @property
-    def order(self) -> tuple[datetime, bool]:
-        # Times are whole seconds. On a tie failure goes first: a false success is the worse mistake.
-        return self.at, self.outcome.succeeded
+    def at(self) -> datetime:
+        return self.order[0]
 
     def as_framework_outcome(self, why: str) -> FrameworkOutcome:
         own = self.outcome
@@ -35,19 +39,26 @@ class Finished:
         return triggered(outcome, self.role, self.task, why)
 
 
-def finished_for_good(spec: TaskRole, status: FrameworkStatus) -> list[Finished]:
-    return finished_tasks(spec, next(role for role in status.attempt_status.roles if role.name == spec.name))
+def finished_for_good(inputs: Inputs, spec: TaskRole, status: FrameworkStatus) -> list[Finished]:
+    role = next(role for role in status.attempt_status.roles if role.name == spec.name)
+    return _in_order(inputs.steady.of_each(role, "finished", partial(_finished, spec)))
 
 
 def finished_tasks(spec: TaskRole, role: RoleStatus) -> list[Finished]:
-    """In the order they ended. A task counts once no retry will follow, even while its pod is still there."""
-    finished = []
-    for task in role.task_statuses:
-        attempt = task.attempt_status
-        if attempt.completion_status and not task.deletion_pending and not retry.decide_for_task(spec.task, task):
-            at = attempt.finish_time or attempt.completion_time or task.transition_time
-            finished.append(Finished(at, spec.name, task, attempt.completion_status))
-    return sorted(finished, key=lambda each: each.order)
+    return _in_order(_finished(spec, task) for task in role.task_statuses)
+
+
+def _in_order(found: Iterable[Finished | None]) -> list[Finished]:
+    return sorted(filter(None, found), key=attrgetter("order"))
+
+
+def _finished(spec: TaskRole, task: TaskStatus) -> Finished | None:
+    """A task counts once no retry will follow, even while its pod is still there."""
+    attempt = task.attempt_status
+    if not (outcome := attempt.completion_status) or task.deletion_pending or retry.decide_for_task(spec.task, task):
+        return None
+    at = attempt.finish_time or attempt.completion_time or task.transition_time
+    return Finished((at, outcome.succeeded), spec.name, task, outcome)
 
 
 def triggered(outcome: FrameworkOutcome, role: str, task: TaskStatus, why: str) -> FrameworkOutcome:

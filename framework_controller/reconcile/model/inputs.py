@@ -19,6 +19,7 @@ from framework_controller.reconcile.model.failures import Classifier
 from framework_controller.reconcile.model.grant import Grant
 from framework_controller.reconcile.model.nodes import Nodes
 from framework_controller.reconcile.model.peers import Peers
+from framework_controller.reconcile.model.steady import SteadyTasks
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Inputs:
     endpoint: Endpoint | None = None  # None if this controller serves no agents
     classes: Classes = field(default_factory=Classes)
     peers: Peers = field(default_factory=Peers)
+    steady: SteadyTasks = field(default_factory=SteadyTasks)
 
     @cached_property
     def stamp(self) -> datetime:

@@ -48,6 +48,18 @@ def with_each_task(status: FrameworkStatus, step: Callable[[RoleStatus, TaskStat
     return with_attempt(status, task_role_statuses=roles)
 
 
+def with_each_unsteady_task(
+    inputs: Inputs, status: FrameworkStatus, step: Callable[[RoleStatus, TaskStatus], TaskStatus]
+) -> FrameworkStatus:
+    def stepped(role: RoleStatus) -> RoleStatus:
+        tasks = list(role.task_statuses)
+        for position in inputs.steady.unsteady_positions(role):
+            tasks[position] = step(role, tasks[position])
+        return replace(role, task_statuses=tuple(tasks))
+
+    return with_each_role(status, stepped)
+
+
 def with_each_present_task(
     status: FrameworkStatus, step: Callable[[RoleStatus, TaskStatus], TaskStatus]
 ) -> FrameworkStatus:

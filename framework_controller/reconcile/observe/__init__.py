@@ -13,7 +13,12 @@ from framework_controller.reconcile import features
 from framework_controller.reconcile.model import evidence, rescale
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import ConfigMapIs, config_map_is
-from framework_controller.reconcile.model.statuses import first_status, with_attempt, with_each_task, with_run_time
+from framework_controller.reconcile.model.statuses import (
+    first_status,
+    with_attempt,
+    with_each_unsteady_task,
+    with_run_time,
+)
 from framework_controller.reconcile.model.timing import earliest
 from framework_controller.reconcile.observe import logs, tasks
 
@@ -77,4 +82,4 @@ def _with_tasks(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
             failures.append(evidence.of_failure(role.name, seen, outcome, inputs.stamp))
         return seen
 
-    return evidence.with_failures(with_each_task(status, observe_task), failures)
+    return evidence.with_failures(with_each_unsteady_task(inputs, status, observe_task), failures)

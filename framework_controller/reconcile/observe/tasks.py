@@ -45,7 +45,7 @@ def is_running(task: TaskStatus) -> bool:
 
 def watch_deadlines(inputs: Inputs, status: FrameworkStatus) -> Iterator[float]:
     """When pods that the watch has not shown will be given up on."""
-    for task in status.attempt_status.tasks:
+    for task in inputs.steady.all_unsteady(status.attempt_status):
         if task.state is State.CREATION_REQUESTED and (deadline := _watch_deadline(inputs, task)) > inputs.now:
             yield deadline
 

@@ -47,8 +47,8 @@ def updates(inputs: Inputs, attempt: FrameworkAttempt) -> Iterator[Patch | Reche
         return
     awaited = [entry for entry in entries if entry.need and entry.value is not None]
     if awaited and cached.presence is Presence.WATCHED:
-        for task in attempt.tasks:
-            if task.state is State.PREPARING and (pod := inputs.children.pod_of(task)) and pod.spec.node_name:
+        for task in attempt.tasks_in(State.PREPARING):
+            if (pod := inputs.children.pod_of(task)) and pod.spec.node_name:
                 yield from _nudge(inputs, pod, awaited)
 
 

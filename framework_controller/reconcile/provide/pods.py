@@ -26,7 +26,7 @@ def creations(inputs: Inputs, status: FrameworkStatus) -> Iterator[Create | Refu
 def _of_role(
     inputs: Inputs, status: FrameworkStatus, role: RoleStatus, spec: TaskSpec
 ) -> Iterator[Create | RefusePod | Recheck]:
-    pending = [task for task in role.task_statuses if task.state is State.CREATION_PENDING]
+    pending = [task for task in inputs.steady.unsteady(role) if task.state is State.CREATION_PENDING]
     if not pending:
         return
     backoffs, active = inputs.expectations.backoffs, features.of(inputs.framework)

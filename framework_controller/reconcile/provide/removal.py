@@ -32,7 +32,7 @@ def of_pods(inputs: Inputs, status: FrameworkStatus, strays: list[Cached[Pod]]) 
     pods, attempt = inputs.children.pods, status.attempt_status
     specs = {} if attempt.completion_status else {role.name: role.task for role in inputs.framework.spec.task_roles}
     for role in attempt.roles:
-        for task in role.task_statuses:
+        for task in inputs.steady.unsteady(role):
             own = task.attempt_status
             if own.completion_status is None or task.state in CHILDLESS_STATES:
                 continue

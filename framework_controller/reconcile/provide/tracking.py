@@ -16,7 +16,7 @@ def of_recorded_children(inputs: Inputs, attempt: FrameworkAttempt) -> Iterator[
         need := _track(inputs, config_maps, attempt.config_map_name, attempt.config_map_uid)
     ):
         yield need
-    for task in attempt.tasks:
+    for task in inputs.steady.all_unsteady(attempt):
         own = task.attempt_status
         if (
             own.pod_uid

@@ -53,7 +53,7 @@ def broken(inputs: Inputs, status: FrameworkStatus) -> Answer:
         each
         for role in spec.task_roles
         if role.name in members
-        for each in finished_for_good(role, status)
+        for each in finished_for_good(inputs, role, status)
         if not each.outcome.succeeded and (spec.has_gate or not each.task.attempt_status.pod_node_name)
     ]
     if not lost:
