@@ -7,25 +7,18 @@ import signal
 import sys
 from pathlib import Path
 
-import structlog
-
-from barrier import feed, files, peers, resolving, settings
+from barrier import feed, files, log, peers, resolving, settings
 from barrier.failure import OTHER, PERMANENT, Failure
-from framework_controller import logs
 from framework_controller.api import injector, launchers
 from framework_controller.errors import UserError
-from framework_controller.kube.location import locate
 
 _TERMINATION_LOG = "/dev/termination-log"
 
-log = structlog.get_logger()
-
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="frameworkbarrier", description=__doc__)
+    parser = argparse.ArgumentParser(prog=log.PROGRAM, description=__doc__)
     parser.add_argument("--output-dir", type=Path, default=Path(), help="where to write (default: here)")
     output_dir = parser.parse_args().output_dir
-    logs.configure("frameworkbarrier", "klog")
     # Process 1 of a container ignores signals that it does not handle, and would hold up its pod's deletion.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
@@ -62,8 +55,11 @@ def _run(output_dir: Path) -> None:
 def _server(given: settings.Settings) -> resolving.Source:
     # Imported here, since most of the barrier's start-up time is this client's.
     from barrier.waiting import Waiter
+    from framework_controller import logs
     from framework_controller.kube.blocking import Client
+    from framework_controller.kube.location import locate
 
+    logs.configure(log.PROGRAM, "klog")  # for the client's libraries
     return Waiter(Client(locate()), given).wait
 
 

@@ -4,8 +4,7 @@ import socket
 import time
 from collections.abc import Callable
 
-import structlog
-
+from barrier import log
 from barrier.failure import TIMED_OUT, Failure
 from barrier.settings import Settings
 from framework_controller.api import names
@@ -15,7 +14,6 @@ from framework_controller.api.status import State
 
 _PAUSE_SEC = 0.25
 
-log = structlog.get_logger()
 
 Source = Callable[[], tuple[Framework, bytes]]
 

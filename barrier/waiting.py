@@ -8,10 +8,9 @@ import math
 import time
 from contextlib import closing
 
-import structlog
 import tenacity
 
-from barrier import peers
+from barrier import log, peers
 from barrier.failure import OTHER, PERMANENT, TIMED_OUT, Failure
 from barrier.settings import Settings
 from framework_controller.api import barrier, names
@@ -23,8 +22,6 @@ from framework_controller.kube.wire import decode_any_depth
 
 _TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
 _LONGEST_WATCH_SEC = 120
-
-log = structlog.get_logger()
 
 
 class Waiter:

@@ -40,6 +40,15 @@ AGENT_ANNOTATION = f"internal.{GROUP}/agent"  # the container that has one
 IN_PLACE_ANNOTATION = f"internal.{GROUP}/in-place"  # a digest of what the pod was made from
 POD_SETS_ANNOTATION = f"internal.{GROUP}/pod-sets"  # on a Workload: what it was made for
 NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet look at its pod again
+ABRIDGED_ANNOTATION = f"{GROUP}/abridged"  # only ever in a logged snapshot
+
+# The annotations that name a pod's task, and all that the controller puts on a pod and reads again.
+IDENTITY_ANNOTATIONS = (
+    *(FRAMEWORK_NAME, TASKROLE_NAME, TASK_INDEX, FRAMEWORK_NAMESPACE, CONFIGMAP_NAME, POD_NAME),
+    *(FRAMEWORK_UID, FRAMEWORK_ATTEMPT_ID, FRAMEWORK_ATTEMPT_INSTANCE_UID, CONFIGMAP_UID),
+    *(TASKROLE_UID, TASK_UID, TASK_ATTEMPT_ID),
+)
+POD_ANNOTATIONS = frozenset((*IDENTITY_ANNOTATIONS, MAIN_CONTAINER_ANNOTATION, AGENT_ANNOTATION, IN_PLACE_ANNOTATION))
 
 GATE_KEY_PREFIX = ".gang-admitted-"  # of the private key in a ConfigMap that a gang's containers wait for
 ORDER_KEY_PREFIX = ".dependencies-ready-"  # of the one that a role with dependsOn waits for

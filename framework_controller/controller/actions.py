@@ -8,10 +8,10 @@ import msgspec
 import structlog
 
 from framework_controller.api import barrier, names
-from framework_controller.api.core import Companion, ConfigMap, Metadata, Pod
-from framework_controller.api.kueue import Workload
+from framework_controller.api.core import Metadata
 from framework_controller.controller import kept_logs, ssh_keys
 from framework_controller.controller.cache import Entry
+from framework_controller.controller.decoders import DECODERS
 from framework_controller.kube.connection import METADATA_ONLY, Api
 from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError
 from framework_controller.reconcile.model.actions import (
@@ -31,11 +31,6 @@ from framework_controller.reconcile.model.actions import (
     role_key,
 )
 from framework_controller.reconcile.model.children import Kind
-
-_SHAPES = {Kind.POD: Pod, Kind.CONFIG_MAP: ConfigMap, Kind.WORKLOAD: Workload}
-DECODERS: dict[Kind, Callable[[bytes], Any]] = {
-    kind: msgspec.json.Decoder(_SHAPES.get(kind, Companion)).decode for kind in Kind
-}
 
 _AT_A_TIME = 16
 

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple
 
+import msgspec
+
 from framework_controller.api import names
+from framework_controller.api.capacity import Identity
 from framework_controller.api.core import Child, Metadata, Pod, PodEvent
 from framework_controller.api.framework import Framework
 from framework_controller.controller.snapshots import Snapshots
@@ -18,6 +21,13 @@ from framework_controller.reconcile.queue.board import GangBoard
 from framework_controller.reconcile.queue.capacity import Capacity
 
 _PROMISES = ("TriggeredScaleUp", "Nominated")  # of a node, by cluster-autoscaler and by Karpenter
+
+
+class _Header(msgspec.Struct):
+    metadata: Identity
+
+
+_decode_header = msgspec.json.Decoder(_Header).decode
 
 
 class Key(NamedTuple):
@@ -74,6 +84,14 @@ class Cache:
         """Tell those who decide among several Frameworks."""
         self.gangs.note(key, framework)
         self.prerequisites.note(key, framework)
+
+    def known_or_decoded(self, decode: Callable[[bytes], Framework], document: bytes) -> Framework:
+        """Most of what the watch shows is the controller's own last write, and a large status is costly to decode."""
+        shown = _decode_header(document).metadata
+        known = self._framework(shown.namespace, shown.name)
+        if known and (known.metadata.uid, known.metadata.resource_version) == (shown.uid, shown.resource_version):
+            return known
+        return decode(document)
 
     def _framework(self, namespace: str, name: str) -> Framework | None:
         entry = self.entries.get(Key(namespace, name))

@@ -18,6 +18,7 @@ from framework_controller.api.capacity import (
     decode_bound_pod,
 )
 from framework_controller.api.core import Node
+from framework_controller.api.resources import GPUS
 from framework_controller.api.spec import GangProvider
 from framework_controller.controller.cache import Cache
 from framework_controller.controller.nodes import NodeSink
@@ -136,17 +137,18 @@ class _PodSink:
         self._board, self._capacity, self._clock = cache.gangs, cache.gangs.capacity, clock
 
     def changed(self, item: BoundPod) -> None:
-        self._set(item.metadata.uid, item)
+        self._set(item, is_gone=False)
 
     def deleted(self, item: BoundPod, document: bytes) -> None:
-        self._set(item.metadata.uid, None)
+        self._set(item, is_gone=True)
 
     def listed(self, items: list[BoundPod], version: int) -> None:
         for uid in self._capacity.pods.keys() - {item.metadata.uid for item in items}:
-            self._set(uid, None)
+            self._set(self._capacity.pods[uid], is_gone=True)
         for item in items:
             self.changed(item)
 
-    def _set(self, uid: str, pod: BoundPod | None) -> None:
-        if self._capacity.set_pod(uid, pod, self._clock()):
-            self._board.room_changed()
+    def _set(self, pod: BoundPod, is_gone: bool) -> None:
+        if self._capacity.set_pod(pod.metadata.uid, None if is_gone else pod, self._clock()):
+            # In a large cluster such pods come and go all the time, and are seldom what a gang waits for.
+            self._board.room_changed(is_minor=not (pod.framework_uid or pod.requests[GPUS]))

@@ -45,6 +45,7 @@ class SnapshotConfig(Record, frozen=True, kw_only=True):
     framework: FrameworkSnapshots = FrameworkSnapshots()
     task: TaskSnapshots = TaskSnapshots()
     pod: PodSnapshots = PodSnapshots()
+    max_pod_bytes: Annotated[int, Meta(ge=4096)] = 65536  # also of a task
 
 
 class Config(Record, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,11 +13,11 @@ import structlog
 
 from framework_controller.api import names
 from framework_controller.api.core import PodEvent
-from framework_controller.controller.actions import DECODERS
 from framework_controller.controller.agents.exchange import Exchange
 from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key, PodEventSink
 from framework_controller.controller.capacity import CapacityWatch
 from framework_controller.controller.config import Config
+from framework_controller.controller.decoders import DECODERS
 from framework_controller.controller.executor import Executor
 from framework_controller.controller.metrics import Metrics
 from framework_controller.controller.reporter import Reporter
@@ -98,13 +99,12 @@ class Controller:
 def _informers(api: Api, cache: Cache, config: Config, namespace: str | None) -> list[Informer[Any]]:
     """Pods are listed before ConfigMaps, so one that went with its ConfigMap is never seen to go alone."""
     labelled, decode_event = {"labelSelector": names.FRAMEWORK_NAME}, msgspec.json.Decoder(PodEvent).decode
+    decode_framework = partial(cache.known_or_decoded, config.framework_decoder())
     watched = (kind for kind in Kind if kind is not Kind.SECRET)
     sinks: dict[Kind, ChildSink[Any]] = {kind: ChildSink(cache, namespace, kind) for kind in watched}
     events = f"/api/v1/namespaces/{namespace}/events" if namespace else "/api/v1/events"
     return [
-        Informer(
-            api, names.frameworks_path(namespace), {}, config.framework_decoder(), FrameworkSink(cache, namespace)
-        ),
+        Informer(api, names.frameworks_path(namespace), {}, decode_framework, FrameworkSink(cache, namespace)),
         # A PodGroup's CRD may be missing, and an older role for the controller does not let it watch companions.
         *(
             Informer(api, kind.path(namespace), labelled, DECODERS[kind], sink, optional=kind.is_companion)

@@ -10,6 +10,7 @@ from framework_controller.reconcile.model.nodes import DELETED, NodeHealth, heal
 class NodeSink:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
+        self._deleted: set[str] = set()  # each is remembered while a pod of ours is on it
 
     def changed(self, item: Node) -> None:
         self._record({item.metadata.name: health(item)})
@@ -30,7 +31,9 @@ class NodeSink:
         users = self._users()
         for key in {key for name in changed for key in users[name]}:
             self._cache.wake(key)
-        for name in [name for name, known in nodes.items() if known.trouble == DELETED and not users[name]]:
+        self._deleted = {name for name in (*self._deleted, *changed) if nodes[name].trouble == DELETED}
+        for name in [name for name in self._deleted if not users[name]]:
+            self._deleted.remove(name)
             del nodes[name]
 
     def _users(self) -> defaultdict[str, list[Key]]:

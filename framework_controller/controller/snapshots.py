@@ -6,6 +6,7 @@ import structlog
 from framework_controller.api import names
 from framework_controller.api.framework import Framework
 from framework_controller.api.status import RoleStatus, TaskStatus
+from framework_controller.controller.abridging import abridged
 from framework_controller.controller.config import SnapshotConfig
 from framework_controller.pods import manifests
 from framework_controller.pods.template import BadTemplate
@@ -27,9 +28,9 @@ class Snapshots:
             case FrameworkRetried() if self._config.framework.on_framework_retry:
                 _log("OnFrameworkRetry", key, framework.document(notice.before))
             case TaskRetried() if self._config.task.on_task_retry:
-                _log("OnTaskRetry", key, _task_object(framework, notice.role, notice.before))
+                self._log_abridged("OnTaskRetry", key, _task_object(framework, notice.role, notice.before))
             case TaskRemoved() if self._config.task.on_task_deletion:
-                _log("OnTaskDeletion", key, _task_object(framework, notice.role, notice.before))
+                self._log_abridged("OnTaskDeletion", key, _task_object(framework, notice.role, notice.before))
 
     def framework_deleted(self, key: str, document: bytes) -> None:
         if self._config.framework.on_framework_deletion:
@@ -37,7 +38,10 @@ class Snapshots:
 
     def pod_deleted(self, key: str, document: bytes) -> None:
         if self._config.pod.on_pod_deletion:
-            _log("OnPodDeletion", key, document)
+            self._log_abridged("OnPodDeletion", key, document)
+
+    def _log_abridged(self, trigger: str, key: str, document: bytes) -> None:
+        _log(trigger, key, abridged(document, self._config.max_pod_bytes))
 
 
 def _log(trigger: str, key: str, document: bytes) -> None:

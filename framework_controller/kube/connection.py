@@ -11,7 +11,7 @@ import aiohttp
 import aiohttp_socks
 
 from framework_controller.kube.credentials import Credentials, Identity
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError
+from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError, ReplyTooLong
 from framework_controller.kube.location import Location
 from framework_controller.kube.wire import LineSplitter, warning_text
 from framework_controller.kube.writes import Writes
@@ -39,6 +39,7 @@ class Api(Protocol):
         query: Query | None = None,
         headers: Query | None = None,
         warnings: list[str] | None = None,
+        most_bytes: int | None = None,
     ) -> bytes: ...
 
     def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]: ...
@@ -91,12 +92,13 @@ class Connection:
         query: Query | None = None,
         headers: Query | None = None,
         warnings: list[str] | None = None,
+        most_bytes: int | None = None,
     ) -> bytes:
-        """The server's warnings are added to `warnings`."""
+        """The server's warnings are added to `warnings`. A reply past `most_bytes` raises ReplyTooLong."""
         tries = itertools.count(1)
         while True:
             try:
-                return await self._request_once(method, path, body, query, headers, warnings)
+                return await self._request_once(method, path, body, query, headers, warnings, most_bytes)
             except ApiError as error:
                 if (pause := error.pause_before_repeat(next(tries))) is None:
                     raise
@@ -144,6 +146,7 @@ class Connection:
         query: Query | None,
         headers: Query | None,
         warnings: list[str] | None,
+        most_bytes: int | None,
     ) -> bytes:
         if self._rate_limit:
             await self._rate_limit.wait()
@@ -156,8 +159,10 @@ class Connection:
                     async with await self._send(
                         identity, method, target, body, headers, REQUEST_TIMEOUT_SEC
                     ) as response:
-                        reply, status = await response.read(), response.status
+                        status = response.status
+                        reply = await (_read_at_most(response, most_bytes) if most_bytes else response.read())
                 except _NO_ANSWER as error:
+                    status = None
                     raise ApiError.unanswered(self.host, error) from error
                 except ApiError as error:
                     status = error.status
@@ -190,6 +195,15 @@ class Connection:
     async def _identity(self) -> Identity:
         renew = self._credentials.identity
         return await asyncio.to_thread(renew) if self._credentials.is_due else renew()
+
+
+async def _read_at_most(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    chunks = []
+    async for chunk in response.content.iter_any():
+        chunks.append(chunk)
+        if (most_bytes := most_bytes - len(chunk)) < 0:
+            raise ReplyTooLong
+    return b"".join(chunks)
 
 
 @asynccontextmanager

@@ -15,6 +15,10 @@ _NO_CREDENTIALS = "NoCredentials"
 _MOST_THROTTLED_TRIES = 10
 
 
+class ReplyTooLong(Exception):
+    """It passed the limit that the caller set, and was not read to its end."""
+
+
 class ApiError(Exception):
     def __init__(self, status: int | None, message: str, retry_after: float | None = None, *, reason: str = "") -> None:
         """`status` is None if no answer came."""

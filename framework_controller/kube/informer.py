@@ -10,12 +10,12 @@ import msgspec
 import structlog
 
 from framework_controller.kube.connection import Api, Query
-from framework_controller.kube.errors import ApiError
+from framework_controller.kube.errors import ApiError, ReplyTooLong
 from framework_controller.kube.wire import decode_any_depth
 
 T = TypeVar("T")
 
-PAGE_SIZE = 500
+PAGE_SIZE, PAGE_BYTES = 500, 24_000_000
 WATCH_SEC = (30, 60)  # short, since a silent connection is noticed only when its watch fails to end
 _SHORTEST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 0.1, 5.0
 _UNAVAILABLE_PAUSE_SEC = 15.0
@@ -107,10 +107,9 @@ class Informer(Generic[T]):
 
     async def list(self) -> None:
         """Hand the sink every object at once. The read is consistent, never from a server's stale cache."""
-        items = []
-        query = {**self._query, "limit": str(PAGE_SIZE)}
+        items, query, size = [], {**self._query}, PAGE_SIZE
         while True:
-            page = decode_any_depth(_decode_page, await self._api.request("GET", self.path, query=query))
+            page, size = await self._page(query, size)
             self._heard_at = self._clock()
             items += [item for raw in page.items or () if (item := self._decoded(bytes(raw))) is not None]
             if not page.metadata.next_page:
@@ -159,6 +158,19 @@ class Informer(Generic[T]):
                     await self._watch()
                     await asyncio.sleep(_SHORTEST_PAUSE_SEC)
             await asyncio.sleep(_SHORTEST_PAUSE_SEC)
+
+    async def _page(self, query: Query, size: int) -> tuple[_Page, int]:
+        """With the size for the next one. A page is asked for by its count of objects, and one may have megabytes."""
+        while True:
+            try:
+                reply = await self._api.request(
+                    "GET", self.path, query={**query, "limit": str(size)}, most_bytes=PAGE_BYTES if size > 1 else None
+                )
+            except ReplyTooLong:
+                size = max(size // 32, 1)
+            else:
+                fitting = size * PAGE_BYTES // (2 * len(reply))
+                return decode_any_depth(_decode_page, reply), min(max(fitting, 1), PAGE_SIZE)
 
     def _set_access(self, has_access: bool) -> None:
         if has_access != self.has_access:

@@ -20,11 +20,6 @@ from framework_controller.pods.template import (
 
 _LABEL_KEYS = (names.FRAMEWORK_NAME, names.TASKROLE_NAME, names.TASK_INDEX)
 _PLACEHOLDER_KEYS = (*_LABEL_KEYS, names.FRAMEWORK_NAMESPACE, names.CONFIGMAP_NAME, names.POD_NAME)
-_IDENTITY_KEYS = (
-    *_PLACEHOLDER_KEYS,
-    *(names.FRAMEWORK_UID, names.FRAMEWORK_ATTEMPT_ID, names.FRAMEWORK_ATTEMPT_INSTANCE_UID, names.CONFIGMAP_UID),
-    *(names.TASKROLE_UID, names.TASK_UID, names.TASK_ATTEMPT_ID),
-)
 _PLACEHOLDER = re.compile(rb"\{\{(%s)\}\}" % "|".join(_PLACEHOLDER_KEYS).encode())
 
 # A template pasted from a live pod has these, and the server refuses to create a pod with some of them.
@@ -66,7 +61,7 @@ def draft_pod(
 def finish_pod(pod: Json) -> Json:
     spec, annotations = pod["spec"], pod["metadata"]["annotations"]
     spec["restartPolicy"] = spec.get("restartPolicy") or "Never"
-    add_variables(spec, _variables({key: annotations[key] for key in _IDENTITY_KEYS}))
+    add_variables(spec, _variables({key: annotations[key] for key in names.IDENTITY_ANNOTATIONS}))
     for container, _ in containers(spec):
         container["terminationMessagePolicy"] = container.get("terminationMessagePolicy") or "FallbackToLogsOnError"
     return pod
@@ -74,7 +69,7 @@ def finish_pod(pod: Json) -> Json:
 
 def trial_pod(namespace: str, framework: str, role: TaskRole) -> Json:
     """For a dry run: the role's first pod, with nothing added that would shift the paths in the server's answer."""
-    identity = dict.fromkeys(_IDENTITY_KEYS, "0") | {
+    identity = dict.fromkeys(names.IDENTITY_ANNOTATIONS, "0") | {
         names.FRAMEWORK_NAMESPACE: namespace,
         names.FRAMEWORK_NAME: framework,
         names.CONFIGMAP_NAME: names.config_map_name(framework),

@@ -44,7 +44,7 @@ class Link:
     async def _travel(self, resource):
         await asyncio.sleep(self._chance["latency", resource].uniform(0.001, 0.03))
 
-    async def request(self, method, path, body=None, query=None, headers=None, warnings=None):
+    async def request(self, method, path, body=None, query=None, headers=None, warnings=None, most_bytes=None):
         if ".x-k8s.io" in path or "karpenter" in path:  # this cluster has only Volcano's CRD
             raise ApiError.from_response(404, b"404 page not found")
         if path == "/api/v1/nodes" and self._server.hides_nodes:

@@ -1,11 +1,24 @@
+import dataclasses
+
 import pytest
 
+from framework_controller.controller import executor
+from framework_controller.reconcile.model.steady import SteadyTasks
+from framework_controller.reconcile.pipeline import reconcile
 from tests.simulation.schedule import complaints
 
 BATCH = 50
 
 
+def reconcile_also_the_slow_way(inputs):
+    plan = reconcile(inputs)
+    assert plan == reconcile(dataclasses.replace(inputs, steady=SteadyTasks()))
+    return plan
+
+
 @pytest.mark.parametrize("first", range(0, 500, BATCH))
-def test_invariants_hold_and_all_comes_to_rest(first):
+def test_invariants_hold_and_all_comes_to_rest(monkeypatch, first):
     """`python -m tests.simulation --seed N` shows a schedule that fails."""
+    if first % 250 == 0:
+        monkeypatch.setattr(executor, "reconcile", reconcile_also_the_slow_way)
     assert {seed: found for seed in range(first, first + BATCH) if (found := complaints(seed))} == {}

@@ -1,5 +1,6 @@
 """Feed the pure reconcile its inputs by hand. Children appear and go at once, unless a test says otherwise."""
 
+import dataclasses
 import json
 from datetime import UTC, datetime
 from itertools import count
@@ -18,6 +19,7 @@ from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.grant import Grant
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.peers import Peers
+from framework_controller.reconcile.model.steady import SteadyTasks
 from framework_controller.reconcile.observe import observe
 from framework_controller.reconcile.pipeline import reconcile
 from tests.support.patching import merged
@@ -64,6 +66,7 @@ class Bench:
         """As a new controller, whose watches have shown nothing yet."""
         self.cache = ChildCache()
         self.expectations = Expectations(self.cache)
+        self.steady = SteadyTasks()
 
     def restart(self):
         self.forget()
@@ -94,7 +97,10 @@ class Bench:
 
     def plan(self):
         """One reconcile, with its status stored and its actions left undone."""
-        plan = reconcile(self.inputs)
+        inputs = self.inputs
+        self.steady.renew(inputs.framework, self.cache.pods, self.nodes)
+        plan = reconcile(dataclasses.replace(inputs, steady=self.steady))
+        assert plan == reconcile(inputs), "passing over the steady tasks has changed the plan"
         self.status, self.wake_at = plan.status, plan.wake_at
         self.notices += plan.notices
         self.expectations.status_stored("framework-uid", plan.status, [])

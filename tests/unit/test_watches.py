@@ -138,3 +138,23 @@ async def test_an_optional_watch_holds_up_nothing_and_begins_once_it_is_possible
         await sink.has_last.wait()
         running.cancel()
     assert sink.seen[0] == "list 1"
+
+
+async def test_a_list_has_smaller_pages_where_its_objects_are_large(monkeypatch):
+    monkeypatch.setattr(informer, "PAGE_BYTES", 100_000)
+    sizes = [0] * 600 + [9000] * 40 + [300_000] + [0] * 1200
+    things, limits, listed = [item(1, number=n, ballast="x" * size) for n, size in enumerate(sizes)], [], []
+
+    async def handle(request):
+        first, limit = int(request.query.get("continue", 0)), int(request.query["limit"])
+        limits.append(limit)
+        position = {"resourceVersion": "1", "continue": str(first + limit) if first + limit < len(things) else ""}
+        return web.json_response({"metadata": position, "items": things[first : first + limit]})
+
+    sink = Sink()
+    sink.listed = lambda items, version: listed.extend(items)
+    async with serving(handle) as address, connection.connect(Location(None, None, False, address)) as api:
+        await informer.Informer(api, "/things", {}, json.loads, sink).list()
+    assert listed == things
+    assert (limits[0], min(limits), limits[-1]) == (500, 1, 500)
+    assert len(limits) < 40

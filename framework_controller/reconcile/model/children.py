@@ -7,6 +7,7 @@ is tracked by UID together with how it is known, and it is GONE only once the AP
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from framework_controller.api import kueue
@@ -91,8 +92,7 @@ class Children(Generic[AnyChild]):
         self._by_name: dict[str, dict[str, Cached[AnyChild]]] = {}
 
     def __iter__(self) -> Iterator[Cached[AnyChild]]:
-        for namesakes in self._by_name.values():
-            yield from namesakes.values()
+        return chain.from_iterable(map(dict.values, self._by_name.values()))
 
     def __bool__(self) -> bool:
         return bool(self._by_name)
@@ -200,4 +200,5 @@ class ChildCache:
 
     def unwatched(self) -> Unwatched:
         """Those that no watch keeps fresh, and that would therefore stay for ever unless they are forgotten."""
-        return [(children, each) for children in self for each in children if each.presence is not Presence.WATCHED]
+        watched = Presence.WATCHED  # looking it up would cost more than the rest of the loop
+        return [(children, each) for children in self for each in children if each.presence is not watched]

@@ -51,9 +51,9 @@ class SteadyTasks:
 
     def renew(self, framework: Framework, pods: Children[Pod], nodes: Nodes) -> None:
         """Before each reconcile."""
-        status, spec_version = framework.status, (framework.metadata.uid, framework.metadata.generation)
+        status, spec_version = framework.status, (framework.metadata.uid, framework.spec_json)
         if status is None or status.state in CHILDLESS_STATES:
-            self._roles, self._nodes = {}, {}
+            self._roles, self._nodes, self._spec_version = {}, {}, None
             return
         if spec_version != self._spec_version or any(map(ne, map(nodes.get, self._nodes), self._nodes.values())):
             self._roles, self._nodes, self._spec_version = {}, {}, spec_version

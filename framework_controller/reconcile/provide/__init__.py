@@ -20,9 +20,10 @@ from framework_controller.reconcile.model.timing import Recheck, earliest
 from framework_controller.reconcile.provide import companions, config_map, pods, removal, tracking
 
 # A batch is the actions of one reconcile. A short one lets a failure or Stop be noticed soon, but each reconcile walks
-# every task, so a larger Framework gets longer ones.
+# every task that is on its way, so a larger Framework gets longer ones.
 SMALLEST_BATCH = 64
 _LARGEST_BATCH = 500
+_BATCH_BYTES = 50_000_000  # it holds a copy of the template for each pod
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Provision:
 
 
 def provide(inputs: Inputs, status: FrameworkStatus) -> Provision:
-    room = min(max(inputs.framework.spec.task_total // 5, SMALLEST_BATCH), _LARGEST_BATCH)
+    framework = inputs.framework
+    largest = min(_LARGEST_BATCH, _BATCH_BYTES // len(framework.spec_json))
+    room = max(min(framework.spec.task_total // 5, largest), SMALLEST_BATCH)
     backoffs = inputs.expectations.backoffs
     actions: list[Action] = []
     blockers: list[Blocker] = []

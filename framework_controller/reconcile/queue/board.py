@@ -22,6 +22,7 @@ Key = TypeVar("Key", bound=Hashable)
 NEWS_DELAY_SEC = 2  # a start follows an end at once, and those that wait are told of both in one write
 _PASSED_OVER_SEC = 30
 _REST_FACTOR = 3  # after a decision, the controller does other work for this many times as long
+_MINOR_REST_FACTOR = 30
 _LONGEST_REST_SEC = 60
 _NOTHING = Grant()
 
@@ -50,7 +51,7 @@ class GangBoard(Generic[Key]):
         self._news: dict[Key, Outlook] = {}
         self._news_due = math.inf
         self._valid_until = math.inf
-        self._rests_until = 0.0
+        self._rests_until = self._minor_due = 0.0
         self._is_at_ease = True  # no gang lacks anything
 
     def note(self, key: Key, framework: Framework | None) -> None:
@@ -78,14 +79,19 @@ class GangBoard(Generic[Key]):
             self._passed_over[key] = self._clock() + _PASSED_OVER_SEC
             self._expire()
 
-    def room_changed(self) -> None:
-        """After a change of the capacity's pods, nodes or quotas."""
-        if self._sees_nodes:
+    def room_changed(self, is_minor: bool = False) -> None:
+        """After a change of the capacity's pods, nodes or quotas. A minor one may wait, and share a later decision."""
+        if not self._sees_nodes:
+            return
+        if self._is_at_ease or not (is_minor and 0 < self._minor_due - self._clock() <= _LONGEST_REST_SEC):
             self._expire(is_pressing=not self._is_at_ease)
+        elif self._minor_due < self._valid_until:
+            self._valid_until = self._minor_due
+            self._wake(self._own_key)
 
     def rebuild(self, sees_nodes: bool, is_due: bool = False) -> None:
         """After a change of the nodes. `is_due` is for one of the classes, which alters how gangs are seen."""
-        offered = frozenset(name for node in self.capacity.index.nodes.values() for name in node.allocatable)
+        offered = frozenset(self.capacity.index.offers)
         if is_due or (sees_nodes, offered) != (self._sees_nodes, self._offered):
             self._sees_nodes, self._offered = sees_nodes, offered
             for entries in (self._stored, self._claims):
@@ -145,7 +151,8 @@ class GangBoard(Generic[Key]):
         self._is_at_ease = all(grant is decision.AS_IT_IS for grant in self._grants.values()) and not self._told
         self._news_due = min(self._news_due, now + NEWS_DELAY_SEC) if self._news else math.inf
         self._valid_until = min([decided.valid_until, *self._passed_over.values()])
-        self._rests_until = self._clock() + _REST_FACTOR * (self._clock() - now)
+        took = self._clock() - now
+        self._rests_until, self._minor_due = (now + took * (1 + each) for each in (_REST_FACTOR, _MINOR_REST_FACTOR))
         if min(self._valid_until, self._news_due) < math.inf:
             self._wake(self._own_key)
 

@@ -36,6 +36,7 @@ class NodeIndex:
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
+        self.offers: Counter[str] = Counter()  # how many nodes have each resource
         self.misfits: dict[Hashable, str] = {}  # for `shortages.misfit`
         self._eligible: WeakKeyDictionary[Constraints, dict[str, int]] = WeakKeyDictionary()
         self._sizes: WeakKeyDictionary[Constraints, Sizes] = WeakKeyDictionary()
@@ -45,8 +46,11 @@ class NodeIndex:
         """Returns whether anything has changed."""
         if self.nodes.get(name) == node:
             return False
-        self.nodes.pop(name, None)
-        self.nodes |= {name: node} if node else {}
+        if old := self.nodes.pop(name, None):
+            self.offers -= Counter(old.allocatable.keys())
+        if node:
+            self.nodes[name] = node
+            self.offers.update(node.allocatable.keys())
         self._sizes.clear()
         self._barring.clear()
         self.misfits.clear()

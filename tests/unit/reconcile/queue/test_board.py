@@ -149,3 +149,19 @@ def test_the_room_of_a_deleted_gang_is_still_expected_while_its_pods_go():
     board.site.with_pod("n0", 1, age=9999, owner="a")
     board.note("a", None)
     assert board.grant("b").allotment.reserved == {"a": {"n0": 1}}
+
+
+def test_a_minor_change_of_the_room_waits_longer_for_its_decision_than_any_other(monkeypatch):
+    board, decisions, decide = Board("ab"), [], GangBoard._decide
+
+    def decide_for_a_second(*arguments):
+        decisions.append(board.site.now - START)
+        board.site.now += 1
+        return decide(*arguments)
+
+    monkeypatch.setattr(GangBoard, "_decide", decide_for_a_second)
+    board.refresh()
+    for is_minor, seconds in ((True, 29), (True, 1), (False, 3)):
+        board.room_changed(is_minor)
+        board.wakes(after=seconds)
+    assert decisions == [0, 31, 35]

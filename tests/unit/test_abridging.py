@@ -1,0 +1,50 @@
+import json
+
+import pytest
+
+from framework_controller.api import names
+from framework_controller.controller.abridging import abridged
+from framework_controller.controller.decoders import DECODERS
+from framework_controller.reconcile.model.children import Kind
+
+LIMIT = 8192
+MARK = {names.ABRIDGED_ANNOTATION: "true"}
+OURS = {names.TASK_UID: "task"}
+
+
+def pod(variables=(), containers=1, **annotations):
+    env = [{"name": "V", "value": value} for value in variables]
+    statuses = [{"name": f"c{number}"} for number in range(containers)]
+    metadata = {"name": "p", "uid": "u", "annotations": OURS | annotations, "managedFields": []}
+    return {"metadata": metadata, "spec": {"containers": [{"env": env}]}, "status": {"containerStatuses": statuses}}
+
+
+def logged(document):
+    text = abridged(json.dumps(document).encode(), LIMIT)
+    assert len(text) <= LIMIT
+    return json.loads(text)
+
+
+def test_a_snapshot_within_the_limit_is_left_as_it_is():
+    assert logged(pod(["v" * 5000])) == pod(["v" * 5000])
+
+
+def test_long_texts_are_cut_first():
+    found = logged(pod(["é" * 900_000, "short"], notes="n" * 9000))
+    assert found["spec"] == pod(["é" * 1000 + "...", "short"])["spec"]
+    assert found["metadata"] == {"name": "p", "uid": "u", "annotations": OURS | MARK | {"notes": "n" * 1000 + "..."}}
+
+
+@pytest.mark.parametrize(("containers", "parts"), [(1, {"metadata", "status"}), (1000, {"metadata"})])
+def test_then_the_spec_goes_and_then_the_status(containers, parts):
+    found = logged(pod(["v"] * 1000, containers, notes="n"))
+    assert (set(found), found["metadata"]["annotations"]) == (parts, OURS | MARK)
+
+
+def test_a_template_of_any_depth_is_abridged():
+    text = b'{"metadata": {"name": "p"}, "spec": %s}' % (b"[" * 9000 + b"]" * 9000)
+    assert json.loads(abridged(text, LIMIT))["metadata"]["annotations"] == MARK
+
+
+def test_the_cache_keeps_only_the_annotations_that_the_controller_reads():
+    assert DECODERS[Kind.POD](json.dumps(pod(notes="n")).encode()).metadata.annotations == OURS
