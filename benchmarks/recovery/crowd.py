@@ -7,6 +7,7 @@ import resource
 import ssl
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 from benchmarks import rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
@@ -34,7 +35,7 @@ class StandIn:
                 self.phase = "Stopped"
                 self._report()
             elif order["command"] == "Run" and order["restartCount"] > self.count:
-                assert order["variables"]["WORLD_size"] == str(self._size)
+                assert order["variables"]["WORLD_SIZE"] == str(self._size)
                 self.count, self.phase, self.started_at, self._failure = (
                     order["restartCount"],
                     "Running",
@@ -76,9 +77,13 @@ async def _measure(size: int, repeats: int) -> Results:
         await bench.post(FRAMEWORKS, rig.framework("job", size, **spec))
         await rig.until(lambda: len(pods.items) == size)
         await rig.each(range(size), lambda index: bench.report(f"job-a-{index}", "Running", index))
-        agents, rng = await _connect(bench, pods), random.Random(0)
-        work = [group.create_task(each.obey()) for each in agents]
-        work += [group.create_task(each.beat(rng.uniform(0, protocol.HEARTBEAT_SEC))) for each in agents]
+        rng, work = random.Random(0), []
+
+        def set_to_work(agent: StandIn) -> None:
+            work.extend(map(group.create_task, (agent.obey(), agent.beat(rng.uniform(0, protocol.HEARTBEAT_SEC)))))
+
+        unconnected_mb = process.peak_mb
+        agents = await _connect(bench, pods, set_to_work)
         await rig.settled(frameworks)
         for count in range(1, repeats + 1):
             cpu, writes = process.cpu_sec, frameworks.changes
@@ -92,16 +97,15 @@ async def _measure(size: int, repeats: int) -> Results:
                 "released s": max(each.started_at for each in agents) - began,
                 "writes": frameworks.changes - writes,
             }
+            memory = {"MB before agents": unconnected_mb, "peak MB": process.peak_mb}
             churn = len(pods.uids) - size + size - len(pods.items)
-            rig.add(
-                results, f"{size} agents", figures | {"pods made, gone": churn} | idle | {"peak MB": process.peak_mb}
-            )
+            rig.add(results, f"{size} agents", figures | {"pods made, gone": churn} | idle | memory)
         for task in work:
             task.cancel()
     return results
 
 
-async def _connect(bench: Rig, pods: rig.Mirror[Named]) -> list[StandIn]:
+async def _connect(bench: Rig, pods: rig.Mirror[Named], then: Callable[[StandIn], None]) -> list[StandIn]:
     config_map = await bench.get("/api/v1/namespaces/default/configmaps/job-attempt")
     directions = json.loads(config_map["data"][".agent-controller"])
     tls = ssl.create_default_context(cadata=directions["certificates"])
@@ -116,6 +120,7 @@ async def _connect(bench: Rig, pods: rig.Mirror[Named]) -> list[StandIn]:
         }
         reply = await bench.post("/api/v1/namespaces/default/serviceaccounts/default/token", {"spec": spec})
         await agents[index].connect(directions, tls, reply["status"]["token"])
+        then(agents[index])
 
     await rig.each(range(len(agents)), connect)
     return agents

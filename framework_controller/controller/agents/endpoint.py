@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import hashlib
 import json
+import socket
 import ssl
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -15,9 +16,10 @@ from typing import Any
 import msgspec
 import structlog
 
-from framework_controller.agent.protocol import HEARTBEAT_SEC, LONGEST_REPORT_BYTES
+from framework_controller.agent.protocol import HEARTBEAT_SEC
 from framework_controller.controller.agents import certificates
 from framework_controller.controller.agents.exchange import Exchange, Refused, Session
+from framework_controller.controller.agents.line import TlsLine
 from framework_controller.controller.agents.program import program
 from framework_controller.controller.agents.tokens import Tokens
 from framework_controller.controller.listening import listen
@@ -28,7 +30,7 @@ from framework_controller.reconcile.model.agents import Endpoint
 _GREETING_SEC = 15
 _SILENCE_SEC = 2.5 * HEARTBEAT_SEC
 _RENEWAL_CHECK_SEC, _RETRY_SEC = 3600, 5
-_LONGEST_BACKLOG_BYTES = 16 << 20  # of orders that an agent does not read
+_BACKLOG = 4096
 
 log = structlog.get_logger()
 
@@ -46,21 +48,6 @@ class _Greeting(msgspec.Struct):
     token: str = ""
 
 
-class _Line:
-    def __init__(self, writer: asyncio.StreamWriter) -> None:
-        self._writer = writer
-
-    def send(self, message: dict[str, Any]) -> None:
-        if self._writer.is_closing():
-            return
-        self._writer.write(msgspec.json.encode(message) + b"\n")
-        if self._writer.transport.get_write_buffer_size() > _LONGEST_BACKLOG_BYTES:
-            self.close()
-
-    def close(self) -> None:
-        self._writer.transport.abort()
-
-
 class AgentEndpoint:
     def __init__(self, api: Api, address: Address) -> None:
         self._api = api
@@ -69,20 +56,14 @@ class AgentEndpoint:
         self._certificates: list[certificates.Certificate] = []
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.num_tickets = 0  # no agent resumes a session
-        self._lines: set[_Line] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
     async def serving(self, exchange: Exchange) -> AsyncIterator[None]:
         """Without its Secret it serves nobody, and keeps trying. Jobs run all the same."""
         listener = listen(self._address.bind, "--agent-address")
-        server = await asyncio.start_server(
-            lambda reader, writer: self._converse(exchange, reader, writer),
-            sock=listener,
-            ssl=self._tls,
-            ssl_handshake_timeout=_GREETING_SEC,
-            limit=LONGEST_REPORT_BYTES,
-            backlog=4096,
-        )
+        listener.listen(_BACKLOG)
+        listener.setblocking(False)
         port = listener.getsockname()[1]
 
         async def keep_renewing(has_worked: bool) -> None:
@@ -90,16 +71,43 @@ class AgentEndpoint:
                 await asyncio.sleep(_RENEWAL_CHECK_SEC if has_worked else _RETRY_SEC)
                 has_worked = await self._renew(exchange, port)
 
-        with contextlib.ExitStack() as stack:
-            stack.callback(self._hang_up)
-            stack.callback(server.close)
-            stack.callback(asyncio.create_task(keep_renewing(await self._renew(exchange, port))).cancel)
-            log.info("serving agents", port=port)
-            yield
+        with listener:
+            try:
+                self._start(keep_renewing(await self._renew(exchange, port)))
+                self._start(self._accept(exchange, listener))
+                log.info("serving agents", port=port)
+                yield
+            finally:
+                for task in self._tasks:
+                    task.cancel()
+                await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _hang_up(self) -> None:
-        for line in self._lines:
-            line.close()
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _accept(self, exchange: Exchange, listener: socket.socket) -> None:
+        while True:
+            try:
+                accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+            except OSError as error:  # as when the process may open no more files
+                log.warning("cannot accept an agent's call", cause=str(error))
+                await asyncio.sleep(1)
+            else:
+                self._start(self._answer(exchange, accepted))
+                await asyncio.sleep(0)  # after a failover all call at once, and the Lease must still be renewed
+
+    async def _answer(self, exchange: Exchange, accepted: socket.socket) -> None:
+        with accepted, contextlib.suppress(OSError):
+            line = TlsLine(accepted, self._tls)
+            try:
+                await self._converse(exchange, line)
+            except Refused as refusal:
+                exchange.on_refusal(refusal.args[0])
+                line.send({"refused": refusal.args[1]})
+                await line.part()
+            finally:
+                line.release()
 
     async def _renew(self, exchange: Exchange, port: int) -> bool:
         address, now = self._address, datetime.now(UTC)
@@ -120,36 +128,19 @@ class AgentEndpoint:
         exchange.announce(Endpoint(json.dumps(directions), program(), digest, since))
         return True
 
-    async def _converse(self, exchange: Exchange, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        line, session, loop = _Line(writer), None, asyncio.get_running_loop()
-        self._lines.add(line)
-        try:
-            async with asyncio.timeout(_GREETING_SEC) as patience:
-                session = await self._greet(exchange, await _read(reader), line)
+    async def _converse(self, exchange: Exchange, line: TlsLine) -> None:
+        async with asyncio.timeout(_GREETING_SEC) as patience:
+            session = await self._greet(exchange, await line.read(), line)
+            try:
                 while True:
-                    patience.reschedule(loop.time() + _SILENCE_SEC)
-                    exchange.receive(session, await _read(reader))
-        except Refused as refusal:
-            exchange.on_refusal(refusal.args[0])
-            line.send({"refused": refusal.args[1]})
-        except (OSError, asyncio.IncompleteReadError):
-            line.close()
-        finally:
-            self._lines.discard(line)
-            writer.close()
-            if session:
+                    patience.reschedule(asyncio.get_running_loop().time() + _SILENCE_SEC)
+                    exchange.receive(session, await line.read())
+            finally:
                 exchange.disconnect(session)
 
-    async def _greet(self, exchange: Exchange, first_line: bytes, line: _Line) -> Session:
+    async def _greet(self, exchange: Exchange, first_line: bytes, line: TlsLine) -> Session:
         try:
             greeting = msgspec.json.decode(first_line, type=_Greeting)
         except (ValueError, RecursionError) as error:
             raise Refused("token", "the first line must have a token and a Framework's name") from error
         return exchange.connect(await self._tokens.caller(greeting.token), greeting.framework, line)
-
-
-async def _read(reader: asyncio.StreamReader) -> bytes:
-    try:
-        return await reader.readuntil()
-    except asyncio.LimitOverrunError as error:
-        raise Refused("size", f"a report may have {LONGEST_REPORT_BYTES} bytes") from error
