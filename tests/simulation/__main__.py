@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 
+from framework_controller.controller.main import collect_garbage_seldom
 from tests.simulation.schedule import complaints
 from tests.support.virtual_time import EPOCH, now
 
@@ -36,17 +37,18 @@ def main():
     parser.add_argument("--seed", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     flags = parser.parse_args()
-    if flags.seed is None:
-        with multiprocessing.Pool() as pool:
-            seeds = range(flags.first, flags.first + flags.count)
-            results = dict(zip(seeds, pool.map(complaints, seeds, chunksize=20), strict=True))
-    else:
-        results = {flags.seed: complaints(flags.seed, _show)}
-    failures = {seed: found for seed, found in results.items() if found}
-    for seed, found in failures.items():
-        print(f"seed {seed}: {found[0]}")
-    print(f"{len(results) - len(failures)} of {len(results)} schedules passed")
-    raise SystemExit(bool(failures))
+    seeds = range(flags.first, flags.first + flags.count) if flags.seed is None else [flags.seed]
+    collect_garbage_seldom()
+    passed = 0
+    with multiprocessing.Pool() as pool:
+        results = pool.imap(complaints, seeds, chunksize=20) if flags.seed is None else [complaints(flags.seed, _show)]
+        for done, (seed, found) in enumerate(zip(seeds, results, strict=True), 1):
+            passed += not found
+            if found:
+                print(f"seed {seed}: {found[0]}", flush=True)
+            if done % 1000 == 0 or done == len(seeds):
+                print(f"{passed} of {done} schedules passed", flush=True)
+    raise SystemExit(passed < len(seeds))
 
 
 if __name__ == "__main__":

@@ -86,18 +86,21 @@ class Fairness:
     def _check_preemption(self, victim):
         winners = [head for head in self._heads() if _may_evict(head, victim)]
         self._require(winners, f"{name_of(victim)} is preempted, and no gang that may do that has a reservation")
-        for head in winners[:1]:
+        # A head that is about to start may still have its reservation stored when the next one has stored its own.
+        for head in sorted(winners, key=lambda each: not self._has_room_after_preempting(each))[:1]:
             is_again = self._winners.get(name_of(victim)) == name_of(head)
             self._require(not is_again, f"{name_of(victim)} is preempted again, and {name_of(head)} has not started")
             self._winners[name_of(victim)] = name_of(head)
-            taken = Counter()
-            for name, other in self._frameworks.items():
-                if not (_may_evict(head, other) or _is_ending(other)):
-                    for pod in self._pods_of(name):
-                        taken[pod["spec"].get("nodeName")] += gpus_of(pod)
-            reserved = _reserved(head)
-            helps = all(taken[node] + needed <= self._size(node) for node, needed in reserved.items())
+            helps = self._has_room_after_preempting(head)
             self._require(helps, f"the preemption of {name_of(victim)} does not make room for {name_of(head)}")
+
+    def _has_room_after_preempting(self, head):
+        taken = Counter()
+        for name, other in self._frameworks.items():
+            if not (_may_evict(head, other) or _is_ending(other)):
+                for pod in self._pods_of(name):
+                    taken[pod["spec"].get("nodeName")] += gpus_of(pod)
+        return all(taken[node] + needed <= self._size(node) for node, needed in _reserved(head).items())
 
     def _size(self, node):
         return int(self._nodes[node]["status"]["allocatable"]["nvidia.com/gpu"])
