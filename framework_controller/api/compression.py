@@ -14,8 +14,8 @@ THRESHOLD_BYTES = 700 * 1024
 _roles = msgspec.json.Decoder(tuple[RoleStatus, ...] | None)
 
 
-def compressed(status: FrameworkStatus, roles_json: bytes) -> FrameworkStatus:
-    packed = gzip.compress(roles_json, compresslevel=5, mtime=0)
+def compressed(status: FrameworkStatus, packed: bytes) -> FrameworkStatus:
+    """`packed` is the JSON of its roles, in gzip's format."""
     attempt = replace(status.attempt_status, task_role_statuses=None, task_role_statuses_compressed=packed)
     return replace(status, attempt_status=attempt)
 

@@ -50,8 +50,8 @@ def current(spec: FrameworkSpec, status: FrameworkStatus | None) -> FrameworkSpe
     ):
         return spec
     stored = {role.name: role for role in status.attempt_status.roles} if status else {}
-    numbers, stage = stages.numbers(spec.task_roles), (status and status.attempt_status.stage) or 0
-    roles = []
+    numbers = {} if all(role.name in stored for role in spec.task_roles) else stages.numbers(spec.task_roles)
+    roles, stage = [], (status and status.attempt_status.stage) or 0
     for role in spec.task_roles:
         own = stored.get(role.name)
         if own.is_present if own else numbers[role.name] <= stage:

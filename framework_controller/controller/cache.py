@@ -17,6 +17,7 @@ from framework_controller.reconcile.model.children import AnyChild, ChildCache, 
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.nodes import NodeHealth
 from framework_controller.reconcile.model.steady import SteadyTasks
+from framework_controller.reconcile.packing import Packer
 from framework_controller.reconcile.queue.board import GangBoard
 from framework_controller.reconcile.queue.capacity import Capacity
 
@@ -49,6 +50,7 @@ class Entry:
     children: ChildCache = field(default_factory=ChildCache)
     expectations: Expectations = field(init=False)
     steady: SteadyTasks = field(default_factory=SteadyTasks)
+    packer: Packer = field(default_factory=Packer)
     must_reread: bool = False  # the server may hold a status other than `framework`'s
     must_check_config_map: bool = False  # a pod is going, perhaps because its ConfigMap is
     next_write_at: float = 0.0

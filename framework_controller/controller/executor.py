@@ -163,7 +163,7 @@ class Executor:
 
     async def _store(self, key: Key, entry: Entry, framework: Framework, plan: Plan) -> None:
         began = self._clock()
-        status, encoded = budget.fit(framework, plan.status, self._compress)
+        status, encoded = budget.fit(framework, plan.status, self._compress, entry.packer)
         known = framework.metadata
         # A PUT, since a merge patch drops nulls. The server takes nothing but the status from it.
         body = {

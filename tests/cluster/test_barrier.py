@@ -1,3 +1,4 @@
+import gzip
 import json
 import stat
 import subprocess
@@ -30,7 +31,7 @@ def store_with_status(space, bench, compress=False):
     status = bench.status
     if compress:
         roles = json.loads(bench.framework.document(status))["status"]["attemptStatus"]["taskRoleStatuses"]
-        status = compression.compressed(status, json.dumps(roles).encode())
+        status = compression.compressed(status, gzip.compress(json.dumps(roles).encode()))
     document = json.loads(bench.framework.document(status))
     del document["status"]["addressedTasks"]
     space.apply(document | {"metadata": {"name": "job"}})

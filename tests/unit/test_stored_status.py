@@ -8,12 +8,14 @@ import uuid
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from framework_controller.api.compression import THRESHOLD_BYTES
 from framework_controller.api.framework import decode_framework
 from framework_controller.reconcile import budget
 from framework_controller.reconcile.model.actions import Create
 from framework_controller.reconcile.model.children import Kind
+from framework_controller.reconcile.packing import Packer
 from tests.support.bench import Bench, ended
 from tests.support.build import job, role
 
@@ -23,7 +25,7 @@ OUTCOME = {"code", "phrase", "type", "diagnostics"}
 
 
 def stored(bench, compress=True):
-    return json.loads(budget.fit(bench.framework, bench.status, compress)[1])
+    return json.loads(budget.fit(bench.framework, bench.status, compress, Packer())[1])
 
 
 def test_every_key_is_present_even_while_null():
@@ -66,6 +68,20 @@ def test_compression_starts_at_700_kib_and_reads_back_whole():
     assert decode_framework(json.dumps(above.manifest | {"status": stored(above)}).encode()).status == above.status
 
 
+@pytest.mark.parametrize("sizes", [(), (0,), (250,), (700, 0, 3, 249, 1), (1,) * 300])
+def test_tasks_that_are_packed_again_and_again_unpack_as_their_plain_json(sizes):
+    (model,) = Bench(job(executionType="Create")).settle().status.attempt_status.roles
+    rng, packer, (task,) = random.Random(0), Packer(), model.task_statuses
+    assert len(msgspec.json.encode(task)) > budget._LEAST_TASK_BYTES
+    tasks = [[replace(task, index=index) for index in range(size)] for size in sizes]
+    for _ in range(10):
+        roles = [replace(model, name=f"r{n}\0", task_statuses=tuple(each)) for n, each in enumerate(tasks)]
+        assert gzip.decompress(packer.pack(roles)) == msgspec.json.encode(roles)
+        for each in rng.sample(tasks, min(len(tasks), 1)):
+            position = rng.randint(0, len(each))
+            each[position : position + rng.randint(0, 2)] = [replace(task, instance_uid="x" * rng.randrange(9))]
+
+
 def test_a_status_that_fits_in_no_other_way_is_compressed_whatever_the_setting():
     bench = Bench(job(role(size=5000), executionType="Create")).settle()
     assert "taskRoleStatusesCompressed" in stored(bench, compress=False)["attemptStatus"]
@@ -92,7 +108,7 @@ def test_messages_are_trimmed_to_fit_but_those_of_the_trigger_last(size, compres
         bench.show(name)
     assert not any(isinstance(action, Create) and action.kind is Kind.POD for action in bench.plan().actions)
 
-    status, encoded = budget.fit(bench.framework, bench.status, compress)
+    status, encoded = budget.fit(bench.framework, bench.status, compress, Packer())
     assert len(encoded) + 5 * (encoded.count(b"<") + encoded.count(b">")) < budget.OBJECT_BYTES
     assert status.attempt_status.completion_status == bench.outcome
     trigger, other = (

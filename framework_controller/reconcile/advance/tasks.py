@@ -109,8 +109,11 @@ def _without_scaled_away(inputs: Inputs, status: FrameworkStatus) -> tuple[Frame
     is_ending, uids = status.attempt_status.completion_status is not None, fresh_uids(inputs, "successors")
     roles, removed = [], []
     for role in status.attempt_status.roles:
-        tasks, wanted = list(role.task_statuses), sizes.get(role.name, 0) if role.phase is not RolePhase.OVER else 0
         leaving = [each for each in inputs.steady.unsteady(role) if each.deletion_pending]
+        if not leaving and role.name in sizes:
+            roles.append(role)
+            continue
+        tasks, wanted = list(role.task_statuses), sizes.get(role.name, 0) if role.phase is not RolePhase.OVER else 0
         for task in reversed([each for each in leaving if each.state is State.COMPLETED]):
             if task.index >= wanted and task is tasks[-1]:
                 removed.append(TaskRemoved(role, tasks.pop()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from framework_controller.api.framework import Framework
+from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.reconcile.features.barrier import Barrier
 from framework_controller.reconcile.features.dns import Dns
@@ -33,9 +34,16 @@ FEATURES: tuple[Feature, ...] = (
     Gang(),
 )
 
+_last_answer: list[tuple[FrameworkSpec, tuple[Feature, ...]]] = [(FrameworkSpec(), ())]
 
-def of(framework: Framework) -> list[Feature]:
-    return [feature for feature in FEATURES if feature.applies(framework.whole_spec)]
+
+def of(framework: Framework) -> tuple[Feature, ...]:
+    """One reconcile asks this a dozen times."""
+    spec, found = _last_answer[0]
+    if spec is not framework.whole_spec:
+        found = tuple(feature for feature in FEATURES if feature.applies(framework.whole_spec))
+        _last_answer[0] = framework.whole_spec, found
+    return found
 
 
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:

@@ -62,7 +62,7 @@ class Inputs:
     def at(self, status: FrameworkStatus) -> "Inputs":
         """With the spec as it is in force under that status, which may be at another stage or size than the stored."""
         spec = effective.current(self.framework.whole_spec, status)
-        if spec is self.framework.spec:
+        if spec == self.framework.spec:
             return self
         return replace(self, framework=msgspec.structs.replace(self.framework, spec=spec))
 

@@ -73,7 +73,7 @@ def stray_pods(inputs: Inputs, attempt: FrameworkAttempt) -> list[Cached[Pod]]:
     """Our pods that no task names: kept from an earlier attempt, or made by a create that had been given up on."""
     if not inputs.children.pods:
         return []
-    recorded = {uid for role in attempt.roles for uid in inputs.steady.of_each(role, "pod's UID", _pod_uid)}
+    recorded = set().union(*(inputs.steady.of_each(role, "pod's UID", _pod_uid) for role in attempt.roles))
     owners = inputs.framework.metadata.uid, attempt.config_map_uid
     return [
         cached

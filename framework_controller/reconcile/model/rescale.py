@@ -42,4 +42,5 @@ def _rescaled(inputs: Inputs, role: RoleStatus, spec: TaskRole | None, uids: Ite
     )
     added = (new_task(inputs, role.name, index, next(uids)) for index in range(len(tasks), wanted))
     timeout = (spec.task if spec else role).pod_graceful_deletion_timeout_sec
-    return replace(role, task_statuses=(*tasks[:wanted], *surplus, *added), pod_graceful_deletion_timeout_sec=timeout)
+    rescaled = tasks if len(tasks) == wanted else (*tasks[:wanted], *surplus, *added)
+    return replace(role, task_statuses=rescaled, pod_graceful_deletion_timeout_sec=timeout)

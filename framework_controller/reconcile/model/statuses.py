@@ -52,10 +52,12 @@ def with_each_unsteady_task(
     inputs: Inputs, status: FrameworkStatus, step: Callable[[RoleStatus, TaskStatus], TaskStatus]
 ) -> FrameworkStatus:
     def stepped(role: RoleStatus) -> RoleStatus:
-        tasks = list(role.task_statuses)
+        old, new = role.task_statuses, None
         for position in inputs.steady.unsteady_positions(role):
-            tasks[position] = step(role, tasks[position])
-        return replace(role, task_statuses=tuple(tasks))
+            if (task := step(role, old[position])) is not old[position]:
+                new = new or list(old)
+                new[position] = task
+        return replace(role, task_statuses=tuple(new)) if new else role
 
     return with_each_role(status, stepped)
 

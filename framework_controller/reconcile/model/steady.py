@@ -7,8 +7,8 @@ Nobody has to tell this of a change. Tasks and pods are immutable, so it compare
 now, mostly by identity. Those comparisons do cover every task, but in loops that run in C.
 """
 
-from collections.abc import Callable, Hashable, Iterator
-from itertools import chain, compress, count, repeat
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, compress, count
 from operator import attrgetter, is_not, ne, or_
 from typing import Any, TypeVar
 
@@ -32,6 +32,7 @@ class _Role:
         self.tasks: list[TaskStatus | None] = [None] * size  # None for one that is not steady
         self.pods = [_NO_POD] * size
         self.looks = [_look_at(_NO_POD)] * size
+        self.last_asked: tuple[object, list[int]] = (None, [])  # a role's tasks, and which of them are unsteady
         self.memos: dict[Hashable, tuple[list[Any], set[int]]] = {}  # the values, and which are out of date
 
     def changes(self, tasks: tuple[TaskStatus, ...]) -> list[int]:
@@ -70,14 +71,20 @@ class SteadyTasks:
             known.pods[position], known.looks[position] = cached or _NO_POD, _look_at(cached or _NO_POD)
             if cached and cached.latest:
                 self._nodes[cached.latest.spec.node_name] = nodes.get(cached.latest.spec.node_name)
+        known.last_asked = tasks, [position for position in changes if known.tasks[position] is None]
         for _, outdated in known.memos.values():
             outdated.update(filter(known.tasks.__getitem__, changes))
         return known
 
-    def unsteady_positions(self, role: RoleStatus) -> Iterator[int]:
+    def unsteady_positions(self, role: RoleStatus) -> Sequence[int]:
         """The role may be a later one than the stored. A task that a stage has changed is no longer steady."""
-        known = self._roles.get(role.name)
-        return compress(count(), map(is_not, role.task_statuses, chain(known.tasks if known else (), repeat(None))))
+        tasks, known = role.task_statuses, self._roles.get(role.name)
+        if known is None:
+            return range(len(tasks))
+        if known.last_asked[0] is not tasks:
+            positions = compress(count(), map(is_not, tasks, known.tasks))
+            known.last_asked = tasks, [*positions, *range(len(known.tasks), len(tasks))]
+        return known.last_asked[1]
 
     def unsteady(self, role: RoleStatus) -> Iterator[TaskStatus]:
         return map(role.task_statuses.__getitem__, self.unsteady_positions(role))

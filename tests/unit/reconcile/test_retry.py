@@ -3,6 +3,7 @@ import pytest
 from framework_controller.api.status import State
 from framework_controller.reconcile import budget
 from framework_controller.reconcile.model.plan import FrameworkRetried, TaskRetried
+from framework_controller.reconcile.packing import Packer
 from tests.support.bench import Bench, counts
 from tests.support.build import job, policy, role
 
@@ -150,4 +151,4 @@ def test_the_last_ten_attempts_are_kept_with_the_first_and_last_tasks_to_fail():
     assert [(each.task_index, each.log_tail[-6:]) for each in history[-1].failed_tasks] == [
         (index, f"task {index}") for index in (8, 7, 6, 5, 1, 0)
     ]
-    assert len(budget.fit(bench.framework, bench.status, compress=False)[1]) < 100_000
+    assert len(budget.fit(bench.framework, bench.status, False, Packer())[1]) < 100_000

@@ -64,10 +64,11 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
     attempt = status.attempt_status
     if attempt.is_stopping or attempt.hang:
         return [], 0
-    tasks = list(watched.everyone(inputs, status))
-    held = [each for each in tasks if each.is_open and each.current and each.current.report.failure]
+    troubled = watched.with_failure_reported(inputs, status)
+    held = [each for each in troubled if each.is_open and each.current]
     if not (held and all(map(blame.lost_peer, held))):
         return held, 0
+    tasks = list(watched.everyone(inputs, status))
     has_cause = any(
         (outcome := each.task.attempt_status.completion_status)
         and not outcome.succeeded
@@ -81,7 +82,7 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
 
 def _with_missing_shells(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     """A shell finds the image's Python. Where there is none, nothing has run, and a pod without an agent follows."""
-    lacking = [each for each in watched.everyone(inputs, status) if _lacks_shell(inputs, each)]
+    lacking = [each for each in watched.unsteady(inputs, status) if _lacks_shell(inputs, each)]
     if not lacking:
         return status
     outcome = codes.AGENT_CANNOT_START.outcome(TaskOutcome, f"The image has no {wrapping.SHELL} to start the agent")

@@ -43,8 +43,13 @@ def awaits_first_step(inputs: Inputs, status: FrameworkStatus) -> bool:
     """Only a pattern tells a step from the rest, and only where some agent can report one."""
     if not wrapping.usable_pattern(inputs.framework.spec.recovery or Recovery()):
         return False
-    agents = [each for each in watched.everyone(inputs, status) if each.has_agent and not each.is_missing(inputs)]
-    return bool(agents) and not any(each.current and each.current.report.has_stepped for each in agents)
+    has_agents = False
+    for each in watched.everyone(inputs, status):
+        if each.has_agent and not each.is_missing(inputs):
+            if each.current and each.current.report.has_stepped:
+                return False
+            has_agents = True
+    return has_agents
 
 
 def _due(status: FrameworkStatus) -> float:

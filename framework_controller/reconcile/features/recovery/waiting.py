@@ -23,7 +23,7 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
         yield Blocker("HangDetected", text, stalls=False, warns=True)
     for text in _limits(inputs, status):
         yield Blocker("RecoveryLimited", one_line(text), stalls=False, warns=True)
-    for each in watched.everyone(inputs, status):
+    for each in watched.unconnected(inputs, status):
         if each.is_open and each.has_agent and each.phase is not Phase.ENDING and (due := each.overdue_at(inputs)):
             cause = (
                 "its connection is lost"

@@ -1,13 +1,14 @@
 """Each task of the current stage, with its pod and what that pod's agent has said."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import names
 from framework_controller.api.core import Pod
-from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
+from framework_controller.api.status import FrameworkStatus, RoleStatus, State, TaskStatus
 from framework_controller.reconcile.model.agents import Heard
+from framework_controller.reconcile.model.children import Cached
 from framework_controller.reconcile.model.inputs import Inputs
 
 CALL_SEC = 15  # within this an agent calls: after its container starts, and after a controller does
@@ -58,6 +59,34 @@ def everyone(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
     for role in status.attempt_status.present_roles:
         for task in role.task_statuses:
             yield watch(inputs, status, role, task)
+
+
+def unsteady(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    for role in status.attempt_status.present_roles:
+        for task in inputs.steady.unsteady(role):
+            yield watch(inputs, status, role, task)
+
+
+def with_failure_reported(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    return _whose_agent(inputs, status, lambda heard: heard and heard.report.failure)
+
+
+def unconnected(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    return _whose_agent(inputs, status, lambda heard: not heard or heard.lost_at)
+
+
+def _whose_agent(inputs: Inputs, status: FrameworkStatus, test: Callable[[Heard | None], object]) -> Iterator[Watched]:
+    """Among the tasks that are not completed and have a pod. It is far quicker than sifting `everyone`."""
+    for role in status.attempt_status.present_roles:
+        pods = inputs.steady.of_each(role, "cached pod", lambda task: _cached(inputs, task))
+        for task, cached in zip(role.task_statuses, pods, strict=True):
+            if cached and test(cached.agent):
+                yield watch(inputs, status, role, task)
+
+
+def _cached(inputs: Inputs, task: TaskStatus) -> Cached[Pod] | None:
+    is_over = task.state is State.COMPLETED
+    return None if is_over else inputs.children.pods.find(task.attempt_status.pod_name, task.attempt_status.pod_uid)
 
 
 def listening_since(inputs: Inputs) -> float:
