@@ -8,6 +8,7 @@ import ssl
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 
 from benchmarks import rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
@@ -29,8 +30,9 @@ class StandIn:
         self._report()
         assert json.loads(await self._reader.readline())["command"] == "Run"
 
-    async def obey(self) -> None:
-        while order := json.loads(await self._reader.readline()):
+    async def obey(self, log: Path) -> None:
+        while line := await self._reader.readline():
+            order = json.loads(line)
             if order["command"] == "Stop" and self.phase != "Stopped":
                 self.phase = "Stopped"
                 self._report()
@@ -43,6 +45,7 @@ class StandIn:
                     {},
                 )
                 self._report()
+        raise ConnectionError(f"the controller has hung up. Its log ends:\n{log.read_text()[-2000:]}")
 
     async def beat(self, offset: float) -> None:
         await asyncio.sleep(offset)
@@ -80,7 +83,8 @@ async def _measure(size: int, repeats: int) -> Results:
         rng, work = random.Random(0), []
 
         def set_to_work(agent: StandIn) -> None:
-            work.extend(map(group.create_task, (agent.obey(), agent.beat(rng.uniform(0, protocol.HEARTBEAT_SEC)))))
+            work.append(group.create_task(agent.obey(process.log)))
+            work.append(group.create_task(agent.beat(rng.uniform(0, protocol.HEARTBEAT_SEC))))
 
         unconnected_mb = process.peak_mb
         agents = await _connect(bench, pods, set_to_work)

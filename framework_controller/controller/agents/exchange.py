@@ -1,7 +1,8 @@
 """Take the reports of agents whose pod is proven, and send them their orders. The simulation drives this too."""
 
+import asyncio
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -15,6 +16,7 @@ from framework_controller.reconcile.model.children import Cached
 from framework_controller.reconcile.orders import Order, Orders
 
 REPORTS_PER_SEC, REPORT_BURST = 5, 50
+ORDERS_AT_A_TIME = 50
 
 _decode_report = msgspec.json.Decoder(Report).decode
 
@@ -113,10 +115,20 @@ class Exchange:
         known = self._orders.get(key)
         if key not in self._sessions or (orders := self._orders_of(key)) is known or orders is None:
             return
-        for session in self._sessions[key].values():
+        self._send_to_some(key, orders, iter(list(self._sessions[key].values())))
+
+    def _send_to_some(self, key: Key, orders: Orders, sessions: Iterator[Session]) -> None:
+        """A large job's orders take seconds in all. Other jobs and the Lease must not wait for that."""
+        if self._orders.get(key) is not orders:
+            return  # newer ones are on their way to everyone
+        sent = 0
+        for session in filter(self._is_current, sessions):
             pod = (cached := self._cached(session)) and cached.existing
             if pod and session.last_order and orders.is_of_this_attempt(pod) and orders.of(pod) != session.last_order:
                 self._send(session, orders, pod, {})
+                if (sent := sent + 1) == ORDERS_AT_A_TIME:
+                    asyncio.get_running_loop().call_soon(self._send_to_some, key, orders, sessions)
+                    return
 
     def _send(self, session: Session, orders: Orders, pod: Pod, remark: dict[str, str]) -> None:
         session.last_order = orders.of(pod)

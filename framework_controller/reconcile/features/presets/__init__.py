@@ -75,21 +75,24 @@ def _variables(
     addresses: topology.Hosts | None = None,
 ) -> topology.Variables:
     discovery, hosts = framework.spec.discovery or Discovery(), _hosts(framework)
-    local, ranked = hosts, rendezvous.with_its_name(hosts, framework, attempt)
-    if not pod_spec.get("hostNetwork"):
-        # A pod's hostname is in its /etc/hosts from the start. DNS learns of it only seconds later.
+
+    def local(peers: topology.Hosts) -> topology.Hosts:
+        """A pod's hostname is in its /etc/hosts from the start. DNS learns of it only seconds later."""
         own = names.hostname(framework.metadata.name, role, index)
-        local, ranked = (topology.renamed(each, role, index, own) for each in (local, ranked))
+        return peers if pod_spec.get("hostNetwork") else topology.renamed(peers, role, index, own)
+
     values: topology.Variables = {}
     for preset, (variables, usual_port) in _LIBRARIES.items():
         if preset in discovery.presets:
             # TF_CONFIG names its own task by index, and its list must be the same in every task.
-            seen = addresses or (hosts if preset is Preset.TENSORFLOW else ranked)
+            seen = addresses or (
+                hosts if preset is Preset.TENSORFLOW else local(rendezvous.with_its_name(hosts, framework, attempt))
+            )
             values |= variables(seen, role, index, dict.fromkeys(hosts, discovery.port or usual_port).__getitem__)
     return (
         values
         | _of_launchers(framework, role, values)
-        | (volcano.variables(local, index) if Preset.VOLCANO in discovery.presets else {})
+        | (volcano.variables(local(hosts), index) if Preset.VOLCANO in discovery.presets else {})
     )
 
 
