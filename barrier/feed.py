@@ -18,9 +18,9 @@ def wait(path: Path, settings: Settings) -> tuple[Framework, bytes]:
     seen = None
     while time.monotonic() < settings.deadline:
         try:
-            # A kubelet swaps a link to a new directory, so the real path changes with the content.
-            if (version := path.resolve(strict=True)) != seen:
-                document, seen = unpack(version.read_bytes()), version
+            file = path.stat()  # a kubelet puts new content into a new file
+            if (version := (file.st_ino, file.st_ctime_ns)) != seen:
+                document, seen = unpack(path.read_bytes()), version
                 framework = decode_any_depth(decode_framework, document)
                 if peers.reason_to_wait(framework, settings.own_pod_uid) is None:
                     return framework, document

@@ -24,6 +24,7 @@ from framework_controller.kube.location import Location
 
 _NODES, _PODS = "/api/v1/nodes", "/api/v1/pods"
 _PODS_ON_A_NODE, _EVENTS = 20, 2000
+_ROUNDS = 10  # of those events, each of which undoes what it has done
 _CHURN_PER_SEC, _CHURN_SEC = 100, 10
 
 
@@ -74,6 +75,7 @@ class _Generated:
 
     async def cost_us(self, path: str, events: Iterable[tuple[str, Json]], pause_sec: float = 0) -> float:
         lines = [json.dumps({"type": kind, "object": item}).encode() for kind, item in events]
+        lines *= 1 if pause_sec else _ROUNDS
         began = time.process_time()
         for line in lines:
             self._lines[path].put_nowait(line)
