@@ -1,6 +1,7 @@
 """Thousands of stand-ins for agents, with real tokens and the real protocol, for pods whose status is patched."""
 
 import asyncio
+import itertools
 import json
 import random
 import resource
@@ -8,7 +9,10 @@ import ssl
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
+
+import msgspec
 
 from benchmarks import rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
@@ -16,6 +20,15 @@ from benchmarks.rig import FRAMEWORKS, OURS, PODS, Json, Named, Results, Rig, Tr
 from framework_controller.agent import protocol
 
 _IDLE_SEC = 35  # long enough to hold a write of the progress
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+
+
+class _Renewal(msgspec.Struct, rename="camel"):
+    renew_time: datetime
+
+
+class _Lease(Named):
+    spec: _Renewal
 
 
 class StandIn:
@@ -45,7 +58,8 @@ class StandIn:
                     {},
                 )
                 self._report()
-        raise ConnectionError(f"the controller has hung up. Its log ends:\n{log.read_text()[-2000:]}")
+        words = await asyncio.to_thread(log.read_text)
+        raise ConnectionError(f"the controller has hung up. Its log ends:\n{words[-2000:]}")
 
     async def beat(self, offset: float) -> None:
         await asyncio.sleep(offset)
@@ -89,7 +103,10 @@ async def _measure(size: int, repeats: int) -> Results:
         unconnected_mb = process.peak_mb
         agents = await _connect(bench, pods, set_to_work)
         await rig.settled(frameworks)
+        renewals: list[float] = []
+        await bench.watch(_LEASES, _Lease, lambda lease: renewals.append(lease.spec.renew_time.timestamp()))
         for count in range(1, repeats + 1):
+            del renewals[:-1]
             cpu, writes = process.cpu_sec, frameworks.changes
             await asyncio.sleep(_IDLE_SEC)
             idle = {"idle CPU %": 100 * (process.cpu_sec - cpu) / _IDLE_SEC, "idle writes": frameworks.changes - writes}
@@ -100,10 +117,12 @@ async def _measure(size: int, repeats: int) -> Results:
             figures = {
                 "released s": max(each.started_at for each in agents) - began,
                 "writes": frameworks.changes - writes,
+                "pods made, gone": len(pods.uids) - size + size - len(pods.items),
+                "longest Lease gap s": max(later - earlier for earlier, later in itertools.pairwise(renewals)),
+                "MB before agents": unconnected_mb,
+                "peak MB": process.peak_mb,
             }
-            memory = {"MB before agents": unconnected_mb, "peak MB": process.peak_mb}
-            churn = len(pods.uids) - size + size - len(pods.items)
-            rig.add(results, f"{size} agents", figures | {"pods made, gone": churn} | idle | memory)
+            rig.add(results, f"{size} agents", figures | idle)
         for task in work:
             task.cancel()
     return results

@@ -31,6 +31,7 @@ _GREETING_SEC = 15
 _SILENCE_SEC = 2.5 * HEARTBEAT_SEC
 _RENEWAL_CHECK_SEC, _RETRY_SEC = 3600, 5
 _BACKLOG = 4096
+_REPORTS_AT_A_TIME = 100
 
 log = structlog.get_logger()
 
@@ -57,6 +58,7 @@ class AgentEndpoint:
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.num_tickets = 0  # no agent resumes a session
         self._tasks: set[asyncio.Task[None]] = set()
+        self._turns = asyncio.Semaphore(_REPORTS_AT_A_TIME)
 
     @contextlib.asynccontextmanager
     async def serving(self, exchange: Exchange) -> AsyncIterator[None]:
@@ -134,9 +136,16 @@ class AgentEndpoint:
             try:
                 while True:
                     patience.reschedule(asyncio.get_running_loop().time() + _SILENCE_SEC)
-                    exchange.receive(session, await line.read())
+                    report = await line.read()
+                    await self._take_turn()
+                    exchange.receive(session, report)
             finally:
                 exchange.disconnect(session)
+
+    async def _take_turn(self) -> None:
+        """In a restart all of a job's agents report at once, and the Lease must still be renewed."""
+        await self._turns.acquire()
+        asyncio.get_running_loop().call_soon(self._turns.release)
 
     async def _greet(self, exchange: Exchange, first_line: bytes, line: TlsLine) -> Session:
         try:

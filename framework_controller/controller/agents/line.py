@@ -20,7 +20,7 @@ _PARTING_SEC = 2
 
 
 class TlsLine:
-    __slots__ = ("_descriptor", "_is_closed", "_loop", "_received", "_socket", "_unsent")
+    __slots__ = ("_descriptor", "_is_closed", "_loop", "_readable", "_received", "_socket", "_unsent")
 
     def __init__(self, accepted: socket.socket, tls: ssl.SSLContext) -> None:
         """The first read shakes hands."""
@@ -30,6 +30,7 @@ class TlsLine:
         self._loop, self._descriptor = asyncio.get_running_loop(), self._socket.fileno()
         self._received, self._unsent = b"", bytearray()
         self._is_closed = False
+        self._readable: asyncio.Future[None] | None = None  # None while the loop does not watch the socket
 
     async def read(self) -> bytes:
         """Raises OSError once the connection has ended."""
@@ -69,21 +70,27 @@ class TlsLine:
 
     def release(self) -> None:
         self.close()
+        self._loop.remove_reader(self._descriptor)
         self._socket.close()
 
     async def _receive(self) -> bytes:
         """It always waits first, so that no agent can keep the event loop to itself."""
-        readable = self._loop.create_future()
-        self._loop.add_reader(self._descriptor, _resolve, readable)
-        try:
-            await readable
-        finally:
-            self._loop.remove_reader(self._descriptor)
+        if self._readable is None:
+            self._loop.add_reader(self._descriptor, self._on_readable)
+        self._readable = self._loop.create_future()
+        await self._readable
         with contextlib.suppress(ssl.SSLWantReadError):
             if self._is_closed or not (chunk := self._socket.recv(_RECORD_BYTES)):
                 raise ConnectionError
             return chunk
         return b""
+
+    def _on_readable(self) -> None:
+        if self._readable and not self._readable.done():
+            self._readable.set_result(None)
+        else:  # nobody reads just now, so the loop would call this again and again
+            self._readable = None
+            self._loop.remove_reader(self._descriptor)
 
     def _flush(self) -> None:
         try:
@@ -95,8 +102,3 @@ class TlsLine:
             self.close()
         else:
             self._loop.remove_writer(self._descriptor)
-
-
-def _resolve(future: asyncio.Future[None]) -> None:
-    if not future.done():
-        future.set_result(None)
