@@ -45,7 +45,8 @@ async def run() -> Figures:
         async with asyncio.TaskGroup() as group:
             users = [group.create_task(be_a_user()) for _ in range(_JOBS_AT_A_TIME)]
             while not all(each.done() for each in users):
-                samples.append(rig.memory_mb(process.popen.pid, "VmRSS"))
+                # Without the pages of files, which the kernel drops and reads again as it likes.
+                samples.append(sum(rig.memory_mb(process.popen.pid, each) for each in ("RssAnon", "VmSwap")))
                 await bench.report_ready("node")
                 await asyncio.sleep(_SAMPLE_SEC)
         length = len(samples) // _PARTS
