@@ -2,6 +2,8 @@
 
 import functools
 import json
+import time
+from datetime import datetime
 
 import pytest
 
@@ -79,9 +81,22 @@ def test_a_pod_that_finished_before_it_was_deleted_keeps_its_outcome(live):
     live.controller.kill()
     live.let_go("job-a-0")
     until(lambda: phase(live, "job-a-0") == "Succeeded")
+    ended = live.get("pods/job-a-0")["status"]["containerStatuses"][0]["state"]["terminated"]["finishedAt"]
+    until(lambda: time.time() >= datetime.fromisoformat(ended).timestamp() + 5)  # sooner, it may be a kubelet's doing
     live.delete("pods/job-a-0")
     live.start_controller()
     assert code(live.when(result)) == 0
+
+
+def test_a_deleted_trainer_that_exits_0_has_not_succeeded_though_only_its_last_state_is_seen(live):
+    live.create(job(with_finalizer(role(script=EXIT_0_ON_SIGTERM.replace("exit 0", "sleep 2; exit 0")))))
+    live.running()
+    until(lambda: "trapped" in live.log_of("job-a-0"))
+    live.controller.kill()
+    live.delete("pods/job-a-0")
+    until(lambda: live.get("pods/job-a-0")["metadata"]["deletionGracePeriodSeconds"] == 0)
+    live.start_controller()
+    assert (phase(live, "job-a-0"), code(live.when(result))) == ("Succeeded", -101)
 
 
 @pytest.mark.parametrize("watched", [True, False])

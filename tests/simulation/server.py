@@ -85,7 +85,7 @@ class Server:
         if is_deleting(stored) and grace >= stored["metadata"]["deletionGracePeriodSeconds"]:
             return stored
         began = self._deletion_began.setdefault(uid_of(stored), now())
-        marks = {"deletionTimestamp": timestamp(began + grace), "deletionGracePeriodSeconds": grace}
+        marks = {"deletionTimestamp": timestamp(max(began + grace, now())), "deletionGracePeriodSeconds": grace}
         if propagation == "Foreground":
             marks["finalizers"] = ["foregroundDeletion"]
         stored = self.patch(resource, name, {"metadata": marks}, by)

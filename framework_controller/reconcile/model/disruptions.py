@@ -22,7 +22,7 @@ _REJECTIONS = (
     *("TopologyAffinityError", "SMTAlignmentError"),
 )
 
-# A kubelet dates the condition when it reports it, which is after it has stopped the containers and the pod's network.
+# A kubelet reports the condition, or finishes a deletion, after it has stopped the containers and the pod's network.
 _KUBELET_DELAY_SEC = 5
 
 
@@ -35,9 +35,10 @@ def ended_by_itself(pod: Pod) -> bool:
         return True
     if pod.finished_at is None or disruption:
         return False
-    ended = pod.finished_at.timestamp()
-    # Times are whole seconds. On a tie the grace period tells: the server gives none to a finished pod.
-    return ended < began or (ended == began and not pod.metadata.deletion_grace_period_seconds)
+    # The server gives a finished pod no grace. But a kubelet that has stopped a pod also takes its grace away,
+    # and the server then dates the deletion anew. Times are whole seconds.
+    margin = 1 if pod.metadata.deletion_grace_period_seconds else _KUBELET_DELAY_SEC
+    return began - pod.finished_at.timestamp() >= margin
 
 
 def with_eviction(pod: Pod, why: str) -> Pod:

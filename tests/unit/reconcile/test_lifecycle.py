@@ -222,7 +222,10 @@ def test_a_stripped_label_is_restored():
 
 @pytest.mark.parametrize(
     ("ended_at", "grace", "disrupted", "code"),
-    [(-1, 30, False, 0), (0, 0, False, 0), (0, 30, False, -101), (1, 30, False, -101), (-1, 0, True, -101)],
+    [
+        *((-1, 30, False, 0), (0, 30, False, -101), (1, 30, False, -101)),
+        *((-5, 0, False, 0), (-4, 0, False, -101), (0, 0, False, -101), (-5, 0, True, -101)),
+    ],
 )
 def test_a_pod_first_seen_while_being_deleted(ended_at, grace, disrupted, code):
     bench = Bench(job()).settle()
