@@ -29,10 +29,11 @@ def retry_cost(policy, ending, counted):
     return COUNTED if limit == -2 or (ending != 0 and (limit == -1 or counted < limit)) else NO_RETRY
 
 
-def completions(roles, finished):
+def completions(roles, finished, running_on):
     """The (code, role, index) with which the tasks may end the attempt: several if some ended in the same second.
 
     `finished` holds (time, succeeded, role, index, code) for each task that is over for good.
+    `running_on` names the roles of earlier stages, whose success ends only themselves.
     """
     deciders = []
     for role in roles:
@@ -46,9 +47,10 @@ def completions(roles, finished):
             ([task for task in named if not task[1]], 1),
             ([task for task in named if task[1]], len(policy.get("succeededTaskIndexes", ()))),
         ]
-        for group, needed in goals:
-            if 0 < needed <= len(group):
-                deciders += [task for task in group if task[0] == group[needed - 1][0]]
+        reached = [(group, needed) for group, needed in goals if 0 < needed <= len(group)]
+        found = [task for group, needed in reached for task in group if task[0] == group[needed - 1][0]]
+        if not (found and min(found)[1] and role["name"] in running_on):
+            deciders += found
     if deciders:
         return {(task[4], *task[2:4]) for task in deciders if task[:2] == min(deciders)[:2]}
     if finished and len(finished) == sum(role["taskNumber"] for role in roles):
@@ -169,14 +171,16 @@ class Oracle:
             deleted = attempt["configMapUID"] in self._truth.deleted_by_others
             self._require(deleted, "-100, though nobody deleted the ConfigMap")
             return
-        finished = self._finished(framework, earlier)
+        # A resize is decided at the sizes from before it.
+        judged = framework | {"status": before} if before and outcome["code"] == -134 else framework
+        finished = self._finished(framework, earlier, judged)
         unadmitted = gang_provider(framework) and status["gang"]["phase"] != "Admitted"
         endings = {code(task) for task in members(framework)}
         # Another scheduler has admitted a gang once it has bound every pod, even if no status said so before its end.
         has_run = gang_provider(framework) != "builtin" and all(
             task["attemptStatus"]["podNodeName"] for task in members(framework)
         )
-        by_tasks = completions(roles_in_force(framework), finished)
+        by_tasks = completions(roles_in_force(judged), finished, _running_on(framework))
         if any(role["taskNumber"] for role in roles_in_force(framework, ["Later"])):  # a success ends only the stage
             by_tasks = {each for each in by_tasks if each[0]}
         if spec.get("executionType") == "Stop":
@@ -201,10 +205,10 @@ class Oracle:
                 right |= outcome["code"] == -130 and _age(restart["since"]) >= 5
         self._require(right, f"the verdict {given} is wrong, with the tasks {finished}")
 
-    def _finished(self, framework, earlier):
-        finished = []
+    def _finished(self, framework, earlier, judged):
+        finished, surplus = [], {uid for uid, (_, task) in _tasks(judged["status"]).items() if task["deletionPending"]}
         for uid, (role, task) in _tasks(framework["status"]).items():
-            if task["deletionPending"] or code(task) in (None, -220) or not (spec := _role(framework, role)):
+            if uid in surplus or code(task) in (None, -220, -230) or not (spec := _role(framework, role)):
                 continue
             if _phase(framework, role) == "Over":
                 continue
@@ -234,6 +238,12 @@ class Oracle:
 def _failures(finished):
     """With which a gang may fail that has lost a member for good before it was admitted."""
     return {(task[4], *task[2:4]) for task in finished if not task[1]}
+
+
+def _running_on(framework):
+    """None of them counts as of an earlier stage once the current stage has been scaled to nothing."""
+    has_members = any(not task["deletionPending"] for task in members(framework))
+    return {role["name"] for role in roles_in_force(framework, ["RunsOn"]) if has_members}
 
 
 def _tasks(status):

@@ -1,6 +1,7 @@
 """The rule by which the tasks' outcomes end the Framework's attempt."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from framework_controller.api import codes
 from framework_controller.api.spec import CompletionPolicy
@@ -20,12 +21,14 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     for role in spec.task_roles:
         if finished := finished_for_good(inputs, role, status):
             everyone += finished
-            deciders += _deciders(role.framework_attempt_completion_policy, finished)
+            own = min(_deciders(role.framework_attempt_completion_policy, finished), key=_order, default=None)
+            if own and not (own[0].outcome.succeeded and _is_of_earlier_stage(role.name, status)):
+                deciders.append(own)
     # Until the last stage, a success ends only the stage.
     later = (role for role in status.attempt_status.roles if role.phase is RolePhase.LATER)
     is_last_stage = all(task.deletion_pending for role in later for task in role.task_statuses)
     if deciders:
-        first, why = min(deciders, key=lambda decider: decider[0].order)
+        first, why = min(deciders, key=_order)
         if first.outcome.succeeded and not is_last_stage:
             return None
         if spec.recovery:
@@ -37,6 +40,17 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
         last = max(reversed(everyone), key=lambda each: each.order)
         return Verdict(triggered(codes.SUCCEEDED.outcome(FrameworkOutcome, why), last.role, last.task, why))
     return None
+
+
+def _order(decider: tuple[Finished, str]) -> tuple[datetime, bool]:
+    return decider[0].order
+
+
+def _is_of_earlier_stage(name: str, status: FrameworkStatus) -> bool:
+    """Its success then ends only itself, or it would cut short a stage that may not even have started."""
+    roles = status.attempt_status.roles
+    runs_on = any(role.name == name and role.phase is RolePhase.RUNS_ON for role in roles)
+    return runs_on and any(not task.deletion_pending for role in roles if role.is_member for task in role.task_statuses)
 
 
 def _deciders(policy: CompletionPolicy, finished: list[Finished]) -> Iterator[tuple[Finished, str]]:

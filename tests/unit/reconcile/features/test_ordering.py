@@ -99,6 +99,25 @@ def test_a_role_that_nobody_waits_for_runs_on_beside_the_next_stage(spec):
     assert (bench.status.addressed_tasks, finish(bench, "c-0").outcome.code) == ("2/2", 0)
 
 
+@BOTH
+def test_the_success_policy_of_a_role_that_runs_on_ends_only_that_role(spec):
+    roles = role("a"), role("b", size=2, succeed_at=1), after(role("c"), a="Succeeded")
+    bench = finish(finish(start(ordered(*roles, **spec)), "a-0"), "b-0")
+    assert (bench.outcome, bench.pods, bench.codes(1)) == (None, ["c-0"], [0, -220])
+    assert (finish(start(bench), "c-0").outcome.code, bench.codes(2)) == (0, [0])
+
+
+def test_a_job_succeeds_with_a_role_that_has_outlasted_the_last_stage():
+    roles = role("a"), role("b", size=2, succeed_at=1), after(role("c"), a="Succeeded")
+    bench = finish(start(finish(start(ordered(*roles)), "a-0")), "c-0")
+    assert (bench.outcome, finish(bench, "b-0").outcome.code) == (None, 0)
+
+
+def test_the_failure_of_a_role_that_runs_on_fails_the_job():
+    bench = finish(start(ordered(role("a"), role("b"), after(role("c"), a="Succeeded"))), "a-0")
+    assert finish(bench, "b-0", code=3).outcome.code == 3
+
+
 def test_a_gang_waits_for_its_own_gpus_before_it_asks_for_more():
     bench = finish(start(ordered(role("a"), with_gpu(role("b")), after(role("c"), a="Succeeded"), gang={})), "a-0")
     assert (bench.pods, bench.status.message[:41]) == (["b-0"], "c: waits for b to end, and free its GPUs;")
