@@ -121,6 +121,7 @@ class Executor:
 
     async def _clean_up_after(self, key: Key, entry: Entry, unwatched: Unwatched) -> float | None:
         """For a Framework that has gone. The garbage collector does the rest."""
+        self._reporter.gone(key)
         for children, cached in unwatched:
             children.forget(cached)
         if releases := list(of_orphans(entry.children, None)):

@@ -14,33 +14,48 @@ class GpuTime:
 
     def __init__(self) -> None:
         self._seconds: Counter[str] = Counter()
-        self._counted: dict[str, dict[str, int]] = {}  # by UID: the seconds of each activity so far
+        # By namespace and name: the UID, and the seconds of each activity so far.
+        self._counted: dict[tuple[str, str], tuple[str, dict[str, int]]] = {}
         self._lock = threading.Lock()
 
     def stored(self, framework: Framework, status: FrameworkStatus, now: float) -> None:
         with self._lock:
-            if framework.status and framework.metadata.uid not in self._counted:
+            if framework.status and not self._so_far(framework):
                 self._count(framework, framework.status, now)
             self._count(framework, status, now)
 
+    def forget(self, key: tuple[str, str]) -> None:
+        with self._lock:
+            self._counted.pop(key, None)
+
     def totals(self, frameworks: Iterable[Framework], now: float) -> dict[str, int]:
         with self._lock:
-            live = [(each, each.status) for each in frameworks if each.status and each.status.activity]
-            for framework, status in live:
+            live = {_key(each): (each, each.status) for each in frameworks if each.status and each.status.activity}
+            for framework, status in live.values():
                 self._count(framework, status, now)
-            self._counted = {uid: self._counted[uid] for each, _ in live if (uid := each.metadata.uid) in self._counted}
+            self._counted = {key: known for key, known in self._counted.items() if key in live}
             return {activity: self._seconds[activity] for activity in Activity}
 
+    def _so_far(self, framework: Framework) -> dict[str, int] | None:
+        uid, counted = self._counted.get(_key(framework), ("", None))
+        return counted if uid == framework.metadata.uid else None
+
     def _count(self, framework: Framework, status: FrameworkStatus, now: float) -> None:
-        spec, uid = framework.spec, framework.metadata.uid
+        spec = framework.spec
         if not (gpus := spec.gpu_total):
             return
         # Silence may turn out to be a hang, and a counter cannot go back.
         may_hang = spec.recovery and spec.recovery.hang_timeout_sec and status.progress
         spent = goodput.seconds_spent(status, 0 if may_hang and status.activity is Activity.RUNNING else now)
-        counted = self._counted.setdefault(uid, spent)  # what came before is an earlier leader's
+        counted = self._so_far(framework) or spent  # what came before is an earlier leader's
         for activity, seconds in spent.items():
             self._seconds[activity] += gpus * max(seconds - counted[activity], 0)
             counted[activity] = max(seconds, counted[activity])
-        if not status.activity:
-            del self._counted[uid]
+        if status.activity:
+            self._counted[_key(framework)] = framework.metadata.uid, counted
+        else:
+            self._counted.pop(_key(framework), None)
+
+
+def _key(framework: Framework) -> tuple[str, str]:
+    return framework.metadata.namespace, framework.metadata.name

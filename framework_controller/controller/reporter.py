@@ -41,6 +41,9 @@ class Reporter:
             self._report_attempt(framework, before, after)
             before = after
 
+    def gone(self, key: tuple[str, str]) -> None:
+        self._metrics.gpu_time.forget(key)
+
     def explain(self, framework: Framework, new_blockers: list[Blocker]) -> None:
         for each in new_blockers:
             self._tell(framework, each.reason, each.text, warning=each.stalls or each.warns)
