@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
 from framework_controller.reconcile.queue.capacity import Capacity, Holding
-from framework_controller.reconcile.queue.gang import Gang, Role, Stage, by_node, joined, total
-from framework_controller.reconcile.queue.room import Room
+from framework_controller.reconcile.queue.gang import Gang, Role, Stage, add, by_node, joined, total
+from framework_controller.reconcile.queue.room import Room, slots
 
 _NO_PODS = Holding()
 
@@ -38,8 +38,9 @@ def hold(gangs: Sequence[Gang], head: Gang | None, free: Room, capacity: Capacit
     holders = [_with_its_pods(gang, free, capacity) for gang in gangs]
     lacking = [each for each in holders if each.homeless]
     lacking.sort(key=lambda each: (each.gang.stage is Stage.PLACING, each.gang.seniority))
+    claimed = _claimed_by(head, holders) if head and lacking else {}
     for holder in lacking:  # all of them first, so that none is given another's place
-        _keep_own_places(holder, free)
+        _keep_own_places(holder, free, claimed)
 
     reserved = frozenset(node for counts in head.reserved.values() for node in counts) if head else frozenset()
     may_await = capacity.can_grow
@@ -64,12 +65,26 @@ def _with_its_pods(gang: Gang, free: Room, capacity: Capacity) -> Holder:
     return Holder(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
 
 
-def _keep_own_places(holder: Holder, free: Room) -> None:
+def _claimed_by(head: Gang, holders: Sequence[Holder]) -> dict[str, Amounts]:
+    """By node, what the head needs of the room that is free now. Gangs that are leaving will bring the rest."""
+    claimed = by_node(head.roles, head.reserved)
+    for holder in (each for each in holders if each.gang.stage is Stage.LEAVING):
+        for node in holder.amounts.keys() & claimed.keys():
+            add(claimed[node], holder.amounts[node], -1)
+    return claimed
+
+
+def _keep_own_places(holder: Holder, free: Room, claimed: Mapping[str, Amounts]) -> None:
+    """A gang's places include those of tasks that ended long ago, and the head may count on these."""
+
+    def is_claimed(node: str, role: Role) -> bool:
+        return node in claimed and not slots(total([(free.amounts.get(node, {}), 1), (claimed[node], -1)]), role.shape)
+
     gang = holder.gang
     shunned = () if gang.stage is Stage.PLACING else gang.avoided
     for role in holder.homeless:
         wanted, bound, counts = role.pods, holder.nodes.get(role.name, {}), {}
-        for node, count in gang.nodes.get(role.name, {}).items():
+        for node, count in sorted(gang.nodes.get(role.name, {}).items(), key=lambda each: is_claimed(each[0], role)):
             count = min(count - bound.get(node, 0), wanted)
             if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, [node]))):
                 counts[node] = count

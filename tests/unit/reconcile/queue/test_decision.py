@@ -293,6 +293,15 @@ def test_room_is_kept_for_pods_that_are_not_there(stage):
     assert (site.decide().grant("g").allotment.nodes, site.started.keys() - {"g"}) == ({"a": {"n1": 1}}, set())
 
 
+def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
+    site = Site(2, 2, 1).running("leaving", 2, stage=Stage.LEAVING, n1=1)
+    site.waiting("head", 2, 2, reserved={"a": {"n0": 1, "n1": 1}})
+    site.waiting("g", 1, 1, stage=Stage.RUNNING, nodes={"a": {"n0": 1, "n2": 1}})  # its task on n0 ended long ago
+    site.waiting("small", 1, 1, **PREEMPTIBLE).decide()
+    assert (site.grant("g").allotment.nodes, site.started) == ({"a": {"n2": 1}}, {})
+    assert site.reservations == {"head": {"n0": 1, "n1": 1}}
+
+
 def test_a_retry_replaces_a_node_that_is_lost_or_to_be_avoided_and_otherwise_waits_as_any_other():
     def returning(site, **fields):
         return site.running("g", 4, stage=Stage.RETURNING, bound=False, fields=fields, n0=1, n1=1)
