@@ -38,7 +38,7 @@ def hold(gangs: Sequence[Gang], head: Gang | None, free: Room, capacity: Capacit
     holders = [_with_its_pods(gang, free, capacity) for gang in gangs]
     lacking = [each for each in holders if each.homeless]
     lacking.sort(key=lambda each: (each.gang.stage is Stage.PLACING, each.gang.seniority))
-    claimed = _claimed_by(head, holders) if head and lacking else {}
+    claimed = _claimed(head, holders) if lacking and lacking[0].gang.stage is not Stage.PLACING else {}
     for holder in lacking:  # all of them first, so that none is given another's place
         _keep_own_places(holder, free, claimed)
 
@@ -65,17 +65,20 @@ def _with_its_pods(gang: Gang, free: Room, capacity: Capacity) -> Holder:
     return Holder(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
 
 
-def _claimed_by(head: Gang, holders: Sequence[Holder]) -> dict[str, Amounts]:
-    """By node, what the head needs of the room that is free now. Gangs that are leaving will bring the rest."""
-    claimed = by_node(head.roles, head.reserved)
-    for holder in (each for each in holders if each.gang.stage is Stage.LEAVING):
+def _claimed(head: Gang | None, holders: Sequence[Holder]) -> dict[str, Amounts]:
+    """By node, what the head and the gangs that are being placed still need of the room that is free now."""
+    claimed = by_node(head.roles, head.reserved) if head else {}
+    for gang in (each.gang for each in holders if each.gang.stage is Stage.PLACING):
+        for node, needed in by_node(gang.roles, gang.nodes).items():
+            add(claimed.setdefault(node, {}), needed)
+    for holder in (each for each in holders if each.gang.stage in (Stage.PLACING, Stage.LEAVING)):
         for node in holder.amounts.keys() & claimed.keys():
             add(claimed[node], holder.amounts[node], -1)
     return claimed
 
 
 def _keep_own_places(holder: Holder, free: Room, claimed: Mapping[str, Amounts]) -> None:
-    """A gang's places include those of tasks that ended long ago, and the head may count on these."""
+    """A gang's places include those of tasks that ended long ago, and others may count on these."""
 
     def is_claimed(node: str, role: Role) -> bool:
         return node in claimed and not slots(total([(free.amounts.get(node, {}), 1), (claimed[node], -1)]), role.shape)

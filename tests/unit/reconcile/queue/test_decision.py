@@ -300,6 +300,7 @@ def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
     site.waiting("small", 1, 1, **PREEMPTIBLE).decide()
     assert (site.grant("g").allotment.nodes, site.started) == ({"a": {"n2": 1}}, {})
     assert site.reservations == {"head": {"n0": 1, "n1": 1}}
+    assert ([*site.end("leaving").decide().started], site.grant("head").allotment.fits) == (["head"], True)
 
 
 def test_a_retry_replaces_a_node_that_is_lost_or_to_be_avoided_and_otherwise_waits_as_any_other():
