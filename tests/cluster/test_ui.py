@@ -153,10 +153,14 @@ def test_every_action_is_carried_out_and_asks_first_if_work_would_be_lost(live, 
     live.create(job(role(script=f"echo hello; {SLEEP}"), executionType="Create"))
     state = page.locator("#heading .state")
     expect(page.locator("#log-empty")).to_have_text("Lines appear here once it runs.")
+    unanswered = []
+    page.route("**/suspend?*", lambda route: unanswered.append((route, route.fetch())), times=1)
     press(page, "Suspend")  # it has no pod, so nothing is asked
     expect(state).to_have_text("Suspended")
     page.keyboard.press("Enter")  # Resume has taken that button's place
     expect(state).to_have_text("Held")
+    ((route, answer),) = unanswered  # Resume has worked although the answer to Suspend is late
+    route.fulfill(response=answer)
     press(page, "Start")
     expect(state).to_have_text("Running")
     expect(page.locator("#log-lines")).to_have_text("hello")

@@ -1,11 +1,12 @@
 // A job's buttons, and the arrow keys in its grid of tasks.
 
 const element = (id) => document.getElementById(id);
-let isBusy = false;
+const underWay = new Set(); // by verb, since the page may show an action's result before its answer has come
 
 async function perform(verb, uid) {
   const refusal = element("refusal");
-  isBusy = refusal.hidden = true;
+  refusal.hidden = true;
+  underWay.add(verb);
   let answer;
   try {
     answer = await (await fetch(`${location.pathname}/${verb}?uid=${uid}`, { method: "POST" })).json();
@@ -15,13 +16,14 @@ async function perform(verb, uid) {
   if ("next" in answer) return location.assign(document.body.dataset.root + answer.next);
   refusal.textContent = answer.error ?? "";
   refusal.hidden = !answer.error;
-  isBusy = false;
+  underWay.delete(verb);
 }
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button[data-verb]");
-  if (!button || isBusy || event.detail > 1) return; // a double click would rerun twice, or undo itself
+  if (!button) return;
   const { verb, loss } = button.dataset;
+  if (underWay.has(verb) || event.detail > 1) return; // a double click would rerun twice, or undo itself
   const { name, uid } = button.parentElement.dataset;
   if (!loss) return perform(verb, uid);
   element("question").textContent = `${button.textContent} ${name}?`;
@@ -36,7 +38,7 @@ document.addEventListener("click", (event) => {
 
 element("cancel").onclick = () => element("confirmation").close();
 
-addEventListener("pageshow", () => (isBusy = false)); // after the Back button
+addEventListener("pageshow", () => underWay.clear()); // after the Back button
 
 document.addEventListener("keydown", (event) => {
   const grid = event.target.closest("[data-grid]");
