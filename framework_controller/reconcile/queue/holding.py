@@ -38,9 +38,9 @@ def hold(gangs: Sequence[Gang], head: Gang | None, free: Room, capacity: Capacit
     holders = [_with_its_pods(gang, free, capacity) for gang in gangs]
     lacking = [each for each in holders if each.homeless]
     lacking.sort(key=lambda each: (each.gang.stage is Stage.PLACING, each.gang.seniority))
-    claimed = _claimed(head, holders) if lacking and lacking[0].gang.stage is not Stage.PLACING else {}
+    claims = _claims(head, holders) if lacking and lacking[0].gang.stage is not Stage.PLACING else []
     for holder in lacking:  # all of them first, so that none is given another's place
-        _keep_own_places(holder, free, claimed)
+        _keep_own_places(holder, free, claims)
 
     reserved = frozenset(node for counts in head.reserved.values() for node in counts) if head else frozenset()
     may_await = capacity.can_grow
@@ -65,29 +65,33 @@ def _with_its_pods(gang: Gang, free: Room, capacity: Capacity) -> Holder:
     return Holder(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
 
 
-def _claimed(head: Gang | None, holders: Sequence[Holder]) -> dict[str, Amounts]:
-    """By node, what the head and the gangs that are being placed still need of the room that is free now."""
-    claimed = by_node(head.roles, head.reserved) if head else {}
-    for gang in (each.gang for each in holders if each.gang.stage is Stage.PLACING):
-        for node, needed in by_node(gang.roles, gang.nodes).items():
-            add(claimed.setdefault(node, {}), needed)
-    for holder in (each for each in holders if each.gang.stage in (Stage.PLACING, Stage.LEAVING)):
-        for node in holder.amounts.keys() & claimed.keys():
-            add(claimed[node], holder.amounts[node], -1)
-    return claimed
+def _claims(head: Gang | None, holders: Sequence[Holder]) -> list[dict[str, Amounts]]:
+    """By node, what others need of the room that is free: the gangs that are being placed, and these with the head."""
+    placing: dict[str, Amounts] = {}
+    for holder in (each for each in holders if each.gang.stage is Stage.PLACING):
+        for node, needed in by_node(holder.gang.roles, holder.gang.nodes).items():
+            placing[node] = total([(placing.get(node, {}), 1), (needed, 1), (holder.amounts.get(node, {}), -1)])
+    both = by_node(head.roles, head.reserved) if head else {}
+    for holder in (each for each in holders if each.gang.stage is Stage.LEAVING):
+        for node in holder.amounts.keys() & both.keys():
+            add(both[node], holder.amounts[node], -1)
+    for node, needed in placing.items():
+        add(both.setdefault(node, {}), needed)
+    return [placing, both]
 
 
-def _keep_own_places(holder: Holder, free: Room, claimed: Mapping[str, Amounts]) -> None:
-    """A gang's places include those of tasks that ended long ago, and others may count on these."""
+def _keep_own_places(holder: Holder, free: Room, claims: Sequence[Mapping[str, Amounts]]) -> None:
+    """A gang's places include those of tasks that ended long ago. It takes last those that others count on."""
 
-    def is_claimed(node: str, role: Role) -> bool:
-        return node in claimed and not slots(total([(free.amounts.get(node, {}), 1), (claimed[node], -1)]), role.shape)
+    def conflicts(node: str, role: Role) -> list[bool]:
+        room = free.amounts.get(node, {})
+        return [node in each and not slots(total([(room, 1), (each[node], -1)]), role.shape) for each in claims]
 
     gang = holder.gang
     shunned = () if gang.stage is Stage.PLACING else gang.avoided
     for role in holder.homeless:
         wanted, bound, counts = role.pods, holder.nodes.get(role.name, {}), {}
-        for node, count in sorted(gang.nodes.get(role.name, {}).items(), key=lambda each: is_claimed(each[0], role)):
+        for node, count in sorted(gang.nodes.get(role.name, {}).items(), key=lambda each: conflicts(each[0], role)):
             count = min(count - bound.get(node, 0), wanted)
             if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, [node]))):
                 counts[node] = count
