@@ -21,6 +21,7 @@ class Fairness:
         self._passed = {}  # by gang: the head that it started before, and the nodes that that had reserved
         self._promises = {}  # by head: the earliest time by which it was told that it would start
         self._reserved_at = {}  # by head and node
+        self._last_moves = {}  # by head: when its reservation last moved, and the Framework before that
         self._winners = {}  # by a gang that was preempted: for whom
         server.listeners.append(self._notice)
 
@@ -30,6 +31,8 @@ class Fairness:
         name, gang, was = name_of(change.after), _gang(change.after), _gang(change.before)
         known = self._reserved_at.get(name, {})
         self._reserved_at[name] = {node: known.get(node, now()) for node in gang.get("reservedNodes", {}).get("a", ())}
+        if "reservedNodes" in was and was["reservedNodes"] != gang.get("reservedNodes"):
+            self._last_moves[name] = now(), change.before
         if gang["phase"] == "Waiting":
             self._require(not self._pods_of(name), f"{name} waits, and has pods")
             self._follow_promise(name, gang)
@@ -100,7 +103,12 @@ class Fairness:
             if not (_may_evict(head, other) or _is_ending(other)):
                 for pod in self._pods_of(name):
                     taken[pod["spec"].get("nodeName")] += gpus_of(pod)
-        return all(taken[node] + needed <= self._size(node) for node, needed in _reserved(head).items())
+        # The victim's write may be overtaken by a move of the reservation that was decided before it.
+        moved_at, before = self._last_moves.get(name_of(head), (0, None))
+        return any(
+            all(taken[node] + needed <= self._size(node) for node, needed in _reserved(each).items())
+            for each in ([head, before] if moved_at >= now() - _WRITE_SEC else [head])
+        )
 
     def _size(self, node):
         return int(self._nodes[node]["status"]["allocatable"]["nvidia.com/gpu"])
