@@ -9,7 +9,6 @@ from framework_controller.api.spec import TaskSpec
 from framework_controller.api.status import (
     FailedTask,
     FrameworkStatus,
-    RolePhase,
     RoleStatus,
     State,
     TaskAttempt,
@@ -105,21 +104,21 @@ def _next_attempt(inputs: Inputs, task: TaskStatus, spec: TaskSpec, decision: re
 
 def _without_scaled_away(inputs: Inputs, status: FrameworkStatus) -> tuple[FrameworkStatus, list[TaskRemoved]]:
     """Such a task leaves once its pod has gone. If the role has grown again since, a new task takes its index."""
-    sizes = {name: spec.task_number for name, spec in rescale.wanted_roles(inputs).items()}
+    specs = rescale.wanted_roles(inputs)
     is_ending, uids = status.attempt_status.completion_status is not None, fresh_uids(inputs, "successors")
     roles, removed = [], []
     for role in status.attempt_status.roles:
         leaving = [each for each in inputs.steady.unsteady(role) if each.deletion_pending]
-        if not leaving and role.name in sizes:
+        if not leaving and role.name in specs:
             roles.append(role)
             continue
-        tasks, wanted = list(role.task_statuses), sizes.get(role.name, 0) if role.phase is not RolePhase.OVER else 0
+        tasks, wanted = list(role.task_statuses), rescale.wanted_size(inputs, role)
         for task in reversed([each for each in leaving if each.state is State.COMPLETED]):
             if task.index >= wanted and task is tasks[-1]:
                 removed.append(TaskRemoved(role, tasks.pop()))
             elif task.index < wanted and not is_ending:
                 removed.append(TaskRemoved(role, task))
                 tasks[task.index] = new_task(inputs, role.name, task.index, next(uids))
-        if tasks or role.name in sizes:
+        if tasks or role.name in specs:
             roles.append(replace(role, task_statuses=tuple(tasks)))
     return with_attempt(status, task_role_statuses=tuple(roles)), removed

@@ -9,6 +9,7 @@ from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, R
 from framework_controller.reconcile.features.recovery import blame
 from framework_controller.reconcile.model.finished import Finished, finished_for_good, triggered
 from framework_controller.reconcile.model.inputs import Inputs
+from framework_controller.reconcile.model.rescale import counted_tasks
 from framework_controller.reconcile.model.verdict import Answer, Verdict
 
 
@@ -22,11 +23,11 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
         if finished := finished_for_good(inputs, role, status):
             everyone += finished
             own = min(_deciders(role.framework_attempt_completion_policy, finished), key=_order, default=None)
-            if own and not (own[0].outcome.succeeded and _is_of_earlier_stage(role.name, status)):
+            if own and not (own[0].outcome.succeeded and _is_of_earlier_stage(inputs, role.name, status)):
                 deciders.append(own)
     # Until the last stage, a success ends only the stage.
     later = (role for role in status.attempt_status.roles if role.phase is RolePhase.LATER)
-    is_last_stage = all(task.deletion_pending for role in later for task in role.task_statuses)
+    is_last_stage = not any(counted_tasks(inputs, role) for role in later)
     if deciders:
         first, why = min(deciders, key=_order)
         if first.outcome.succeeded and not is_last_stage:
@@ -46,11 +47,11 @@ def _order(decider: tuple[Finished, str]) -> tuple[datetime, bool]:
     return decider[0].order
 
 
-def _is_of_earlier_stage(name: str, status: FrameworkStatus) -> bool:
+def _is_of_earlier_stage(inputs: Inputs, name: str, status: FrameworkStatus) -> bool:
     """Its success then ends only itself, or it would cut short a stage that may not even have started."""
     roles = status.attempt_status.roles
     runs_on = any(role.name == name and role.phase is RolePhase.RUNS_ON for role in roles)
-    return runs_on and any(not task.deletion_pending for role in roles if role.is_member for task in role.task_statuses)
+    return runs_on and any(counted_tasks(inputs, role) for role in roles if role.is_member)
 
 
 def _deciders(policy: CompletionPolicy, finished: list[Finished]) -> Iterator[tuple[Finished, str]]:

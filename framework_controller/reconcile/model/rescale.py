@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes
 from framework_controller.api.spec import TaskRole
-from framework_controller.api.status import FrameworkStatus, RolePhase, RoleStatus, TaskOutcome
+from framework_controller.api.status import FrameworkStatus, RolePhase, RoleStatus, TaskOutcome, TaskStatus
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import first_phase, fresh_uids, new_task, with_attempt, with_outcome
 
@@ -33,6 +33,16 @@ def follow_spec(inputs: Inputs, status: FrameworkStatus, purpose: str = "added t
 def wanted_roles(inputs: Inputs) -> dict[str, TaskRole]:
     """Those of every stage, and the elastic ones at their current sizes."""
     return {role.name: role for role in (*inputs.framework.whole_spec.task_roles, *inputs.framework.spec.task_roles)}
+
+
+def wanted_size(inputs: Inputs, role: RoleStatus) -> int:
+    spec = wanted_roles(inputs).get(role.name)
+    return spec.task_number if spec and role.phase is not RolePhase.OVER else 0
+
+
+def counted_tasks(inputs: Inputs, role: RoleStatus) -> list[TaskStatus]:
+    """One that was scaled away counts if the role has grown again, since it stands for the successor that is owed."""
+    return [task for task in role.task_statuses if not task.deletion_pending or task.index < wanted_size(inputs, role)]
 
 
 def _rescaled(inputs: Inputs, role: RoleStatus, spec: TaskRole | None, uids: Iterator[str]) -> RoleStatus:

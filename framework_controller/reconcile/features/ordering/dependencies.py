@@ -7,13 +7,14 @@ from framework_controller.api.spec import RoleState, TaskRole
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, RolePhase, RoleStatus
 from framework_controller.reconcile.model.finished import Finished, finished_tasks, triggered
 from framework_controller.reconcile.model.inputs import Inputs
+from framework_controller.reconcile.model.rescale import counted_tasks
 from framework_controller.reconcile.model.verdict import Answer, Verdict
 
 
 class Fate:
-    def __init__(self, spec: TaskRole, role: RoleStatus) -> None:
+    def __init__(self, inputs: Inputs, spec: TaskRole, role: RoleStatus) -> None:
         self.spec, self.role = spec, role
-        self.tasks = [task for task in role.task_statuses if not task.deletion_pending]
+        self.tasks = counted_tasks(inputs, role)
 
     @cached_property
     def _finished(self) -> list[Finished]:
@@ -48,7 +49,7 @@ class Fate:
 
 def fates(inputs: Inputs, status: FrameworkStatus) -> dict[str, Fate]:
     roles = {role.name: role for role in status.attempt_status.roles}
-    return {each.name: Fate(each, roles[each.name]) for each in inputs.framework.whole_spec.task_roles}
+    return {each.name: Fate(inputs, each, roles[each.name]) for each in inputs.framework.whole_spec.task_roles}
 
 
 def later(roles: dict[str, Fate]) -> list[Fate]:

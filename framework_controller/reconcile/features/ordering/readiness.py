@@ -72,7 +72,7 @@ def _key(attempt: FrameworkAttempt, role: RoleStatus) -> str:
 def _is_ready(inputs: Inputs, attempt: FrameworkAttempt, task: TaskStatus) -> bool:
     own = task.attempt_status
     if own.completion_status:
-        return own.completion_status.succeeded
+        return own.completion_status.succeeded and not task.deletion_pending
     cached = inputs.children.pods.find(own.pod_name, own.pod_uid)
     if not (task.state is State.RUNNING and cached and (pod := cached.existing) and pod.has_condition("Ready")):
         return False

@@ -158,6 +158,41 @@ def test_removing_a_role_that_another_waits_for_ends_nothing_and_is_named():
     assert bench.status.message.startswith("b: waits for x, which is no role")
 
 
+def shrink_and_grow(bench, role, least):
+    size = bench.spec["taskRoles"][role]["taskNumber"]
+    return bench.resize(least, role).settle().resize(size, role).settle()
+
+
+def test_a_later_stage_runs_though_all_of_its_tasks_await_successors():
+    bench = start(ordered(role("a"), after(role("b"), a="Succeeded")))
+    bench.expectations.unanswered["job-b-0"] = bench.now + 30  # as after a change of leader
+    assert finish(shrink_and_grow(bench, 1, 0), "a-0").outcome is None
+    del bench.expectations.unanswered["job-b-0"]
+    assert (finish(start(bench.settle()), "b-0").outcome.code, bench.codes(1)) == (0, [0])
+
+
+@pytest.mark.parametrize("state", ["Succeeded", "Ready"])
+@pytest.mark.parametrize("has_succeeded", [False, True])
+def test_a_dependency_waits_for_the_successor_of_a_task_that_was_scaled_away(state, has_succeeded):
+    bench = start(ordered(role("a", size=2), after(role("b"), a=state)))
+    bench.stuck.add("job-a-1")
+    if has_succeeded:
+        finish(bench, "a-1")
+    assert "b-0" not in finish(shrink_and_grow(bench, 0, 1), "a-0").pods
+    bench.stuck.clear()
+    assert bench.remove("job-a-1").settle().pods == ["a-1"]
+    assert finish(start(bench), "a-1").pods == ["b-0"]
+
+
+def test_a_role_that_runs_on_does_not_end_a_stage_whose_tasks_await_successors():
+    roles = role("a"), role("server", succeed_at=1), after(role("b"), a="Succeeded")
+    bench = start(finish(start(ordered(*roles)), "a-0"))
+    bench.stuck.add("job-b-0")
+    assert finish(shrink_and_grow(bench, 2, 0), "server-0").outcome is None
+    bench.stuck.clear()
+    assert bench.remove("job-b-0").settle().pods == ["b-0"]
+
+
 def test_a_dependency_that_cannot_be_met_is_named():
     bench = finish(start(ordered(role("a", size=2, fail_at=-1), after(role("b"), a="Succeeded"))), "a-1", code=3)
     assert bench.status.message == (
