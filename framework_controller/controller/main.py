@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import uuid
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,10 @@ from framework_controller.controller.controller import Controller
 from framework_controller.controller.metrics import Metrics
 from framework_controller.controller.replica import Replica
 from framework_controller.errors import UserError
-from framework_controller.kube.connection import Api, RateLimit, connect
+from framework_controller.kube.connection import RateLimit, connect
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.lease import Lease
+from framework_controller.kube.lease_thread import threaded_lease
 from framework_controller.kube.location import Location, locate, own_namespace
 
 log = structlog.get_logger()
@@ -111,25 +113,27 @@ async def _run_until_signal(flags: _Flags) -> None:
         api = await stack.enter_async_context(connect(location, rate_limit))
         api.on_request_end = metrics.request_ended
         await install.prepare_crd(api, config, flags.install_crd)
-        # A connection of its own, so that a renewal never queues behind pods.
-        lease = _lease(await stack.enter_async_context(connect(location)), location, flags)
+        stack.callback(asyncio.create_task(heartbeat.run()).cancel)
+        lease = await stack.enter_async_context(_lease(location, flags, heartbeat))
         serve = AgentEndpoint(api, agents).serving if agents else contextlib.nullcontext
 
         def build(settled: bool) -> Controller:
+            gc.collect()  # the caches of an earlier time as leader
             return Controller(api, config, metrics, flags.namespaces, settled, serve_agents=serve)
 
         replica = Replica(api, lease, build, metrics)
         if flags.http_address:
             checks = {"/healthz": lambda: heartbeat.problem() or replica.unhealthy(), "/readyz": replica.unready}
             port = stack.enter_context(probes.serving(flags.http_address, checks, metrics.registry))
-            stack.callback(asyncio.create_task(heartbeat.run()).cancel)
             log.info("serving probes and metrics", port=port)
         await replica.run()
 
 
-def _lease(api: Api, location: Location, flags: _Flags) -> Lease | None:
+def _lease(location: Location, flags: _Flags, heartbeat: probes.Heartbeat) -> AbstractAsyncContextManager[Lease | None]:
+    if not flags.leader_elect:
+        return contextlib.nullcontext()
     identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
-    return Lease(api, *_home(location, flags), identity) if flags.leader_elect else None
+    return threaded_lease(location, *_home(location, flags), identity, heartbeat.problem)
 
 
 def _agent_address(location: Location, flags: _Flags) -> Address | None:
