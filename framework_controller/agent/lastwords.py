@@ -24,18 +24,16 @@ _SIGNAL = re.compile(r"Signal \d+ \(\w+\) received by PID \d+")
 _MESSAGE_LINES = 12
 _LATER_LINES = 30  # an error with more lines than this after it was survived
 
-_ABOUT_A_PEER = re.compile(
-    "|".join(
-        (
-            r"connection (?:closed|reset) by (?:remote )?peer|socket closed|broken pipe",
-            r"timed out waiting \d+ms for (?:send|recv)",  # Gloo
-            r"collective operation timeout|remote process exit|ncclRemoteError|NCCL communicator was aborted",
-            r"DistNetworkError|DistStoreError|Rendezvous(?:Connection|Closed|Timeout)Error",
-            r"UnavailableError|collective ops is aborted|coordination service",  # TensorFlow and JAX
-        )
-    ),
-    re.IGNORECASE,
+# In lower case. One pattern for all of them, which ignores case, searches a log 20 times as slowly.
+_ABOUT_A_PEER = (
+    *(f"connection {how} by {whom}" for how in ("closed", "reset") for whom in ("peer", "remote peer")),
+    *("socket closed", "broken pipe"),
+    *("collective operation timeout", "remote process exit", "ncclremoteerror", "nccl communicator was aborted"),
+    *("distnetworkerror", "diststoreerror"),
+    *(f"rendezvous{how}error" for how in ("connection", "closed", "timeout")),
+    *("unavailableerror", "collective ops is aborted", "coordination service"),  # TensorFlow and JAX
 )
+_GLOO_TIMEOUT = re.compile(r"timed out waiting \d+ms for (?:send|recv)")
 
 
 def plain_lines(text: str) -> list[str]:
@@ -70,7 +68,8 @@ def headline(error: str) -> str:
 def is_about_peer(words: str) -> bool:
     """Whether an error, or the end of a log, says only that a peer went away or did not answer."""
     lines = [line for line in words.split("\n") if line[:1].strip()]  # a traceback's source lines are indented
-    return any(_ABOUT_A_PEER.search(line) for line in lines[-_MESSAGE_LINES:])
+    message = "\n".join(lines[-_MESSAGE_LINES:]).lower()
+    return any(phrase in message for phrase in _ABOUT_A_PEER) or bool(_GLOO_TIMEOUT.search(message))
 
 
 def _without_launcher(lines: list[str]) -> tuple[list[str], str]:

@@ -1,6 +1,7 @@
 """The outcome of a pod that has ended, by the built-in rules and `podFailureSpec`."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -26,6 +27,7 @@ class Classifier:
     def __init__(self, configured: Sequence[FailureRule]) -> None:
         self._rules = (*BUILT_IN_RULES, *configured)
         self._regexes: dict[str, Any] = {}
+        self._candidates = lru_cache(maxsize=256)(self._find_candidates)
         _check_codes(configured)
         options = re2.Options()
         options.log_errors = False
@@ -41,13 +43,14 @@ class Classifier:
         result, by_node = _result(pod), disruptions.by_node(pod)
         if pod.verdict == "Succeeded" and not by_node:
             return replace(codes.SUCCEEDED.outcome(TaskOutcome, "Pod succeeded"), pod=result)
-        for rule in self._rules:
-            for pattern in rule.pod_patterns:
-                if by_node and not (pattern.reason_regex or pattern.message_regex or rule.code in _ASKED_FOR):
-                    continue  # it would charge the node's doing to a container
-                if (fields := self._match_pod(pattern, pod)) is not None:
-                    code = codes.Code(rule.code, rule.phrase, rule.type.attributes)
-                    return replace(code.outcome(TaskOutcome, MATCHED + _json(fields)), pod=result)
+        containers = pod.own_containers
+        exit_codes = frozenset(end.exit_code for each in containers if (end := each.state.terminated))
+        for rule, pattern in self._candidates(pod.status.reason, exit_codes):
+            if by_node and not (pattern.reason_regex or pattern.message_regex or rule.code in _ASKED_FOR):
+                continue  # it would charge the node's doing to a container
+            if (fields := self._match_pod(pattern, pod, containers)) is not None:
+                code = codes.Code(rule.code, rule.phrase, rule.type.attributes)
+                return replace(code.outcome(TaskOutcome, MATCHED + _json(fields)), pod=result)
         return replace(by_node or _unrecognized(pod).outcome(TaskOutcome, UNMATCHED + _json(result)), pod=result)
 
     def of_container(self, pod: Pod, container: str, end: Terminated) -> TaskOutcome:
@@ -82,7 +85,17 @@ class Classifier:
             return replace(codes.RESTARTS_EXCEEDED.outcome(TaskOutcome, cause), pod=own.pod)
         return None
 
-    def _match_pod(self, pattern: PodPattern, pod: Pod) -> Fields | None:
+    def _find_candidates(self, reason: str, exit_codes: frozenset[int]) -> list[tuple[FailureRule, PodPattern]]:
+        """The patterns that a pod's reason and exit codes leave open. Pods that fail together mostly share those."""
+
+        def is_open(pattern: PodPattern) -> bool:
+            ranges = (each.code_range for each in pattern.containers if each.code_range.given)
+            has_codes = all(any(code in wanted for code in exit_codes) for wanted in ranges)
+            return has_codes and self._search(reason=(pattern.reason_regex, reason)) is not None
+
+        return [(rule, pattern) for rule in self._rules for pattern in rule.pod_patterns if is_open(pattern)]
+
+    def _match_pod(self, pattern: PodPattern, pod: Pod, containers: list[ContainerStatus]) -> Fields | None:
         fields = self._search(
             name=(pattern.name_regex, pod.metadata.name),
             reason=(pattern.reason_regex, pod.status.reason),
@@ -91,7 +104,7 @@ class Classifier:
         if fields is None:
             return None
         for container_pattern in pattern.containers:
-            matches = (self._match_container(container_pattern, container) for container in pod.own_containers)
+            matches = (self._match_container(container_pattern, container) for container in containers)
             match = next((each for each in matches if each is not None), None)
             if match is None:
                 return None

@@ -92,3 +92,17 @@ def test_any_log_gives_a_bounded_error():
     errors = [find_error("\n".join(rng.choices(lines, k=rng.randrange(200)))) for _ in range(500)]
     assert max(map(len, errors)) == LONGEST_ERROR
     assert all(headline(error) in error for error in errors)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("Connection closed by peer", "Connection reset by remote peer", "Socket Closed", "[Errno 32] Broken pipe"),
+        *("Timed out waiting 1800000ms for recv operation", "ncclRemoteError", "NCCL communicator was aborted"),
+        *("DistStoreError", "RendezvousClosedError", "UnavailableError", "the Coordination Service is gone"),
+    ],
+)
+def test_words_about_a_peer_count_in_the_message_but_not_in_source_or_long_before(words):
+    assert is_about_peer(f"loss 0.3\n{words}\n")
+    assert not is_about_peer(f"    raise OSError({words!r})\nValueError: bad")
+    assert not is_about_peer(words + "\nloss 0.3" * 12)
