@@ -98,10 +98,10 @@ class Rig:
         headers = {"Content-Type": "application/merge-patch+json"}
         await self.api.request("PATCH", path, json.dumps(patch).encode(), headers=headers)
 
-    async def report(self, pod: str, phase: str, number: int = 1, uid: str = "") -> None:
+    async def report(self, pod: str, phase: str, number: int = 1, uid: str = "", message: str = "") -> None:
         """As a kubelet would. With `uid`, it cannot hit a later pod of that name."""
         now = _now()
-        ended = {"terminated": {"exitCode": int(phase == "Failed"), "finishedAt": now}}
+        ended = {"terminated": {"exitCode": int(phase == "Failed"), "finishedAt": now, "message": message}}
         state = {"running": {"startedAt": now}} if phase == "Running" else ended
         container = {"name": "main", "image": "busybox", "imageID": "", "state": state}
         status = {"phase": phase, "containerStatuses": [container]}

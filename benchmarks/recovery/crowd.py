@@ -1,7 +1,6 @@
 """Thousands of stand-ins for agents, with real tokens and the real protocol, for pods whose status is patched."""
 
 import asyncio
-import itertools
 import json
 import random
 import resource
@@ -9,26 +8,14 @@ import ssl
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 
-import msgspec
-
-from benchmarks import rig
+from benchmarks import renewals, rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
 from benchmarks.rig import FRAMEWORKS, OURS, PODS, Json, Named, Results, Rig, Tracked
 from framework_controller.agent import protocol
 
 _IDLE_SEC = 35  # long enough to hold a write of the progress
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
-
-
-class _Renewal(msgspec.Struct, rename="camel"):
-    renew_time: datetime
-
-
-class _Lease(Named):
-    spec: _Renewal
 
 
 class StandIn:
@@ -103,10 +90,9 @@ async def _measure(size: int, repeats: int) -> Results:
         unconnected_mb = process.peak_mb
         agents = await _connect(bench, pods, set_to_work)
         await rig.settled(frameworks)
-        renewals: list[float] = []
-        await bench.watch(_LEASES, _Lease, lambda lease: renewals.append(lease.spec.renew_time.timestamp()))
+        renewed_at = await renewals.watch(bench)
         for count in range(1, repeats + 1):
-            del renewals[:-1]
+            del renewed_at[:-1]
             cpu, writes = process.cpu_sec, frameworks.changes
             await asyncio.sleep(_IDLE_SEC)
             idle = {"idle CPU %": 100 * (process.cpu_sec - cpu) / _IDLE_SEC, "idle writes": frameworks.changes - writes}
@@ -118,7 +104,7 @@ async def _measure(size: int, repeats: int) -> Results:
                 "released s": max(each.started_at for each in agents) - began,
                 "writes": frameworks.changes - writes,
                 "pods made, gone": len(pods.uids) - size + size - len(pods.items),
-                "longest Lease gap s": max(later - earlier for earlier, later in itertools.pairwise(renewals)),
+                "longest Lease gap s": renewals.longest_gap(renewed_at),
                 "MB before agents": unconnected_mb,
                 "peak MB": process.peak_mb,
             }
