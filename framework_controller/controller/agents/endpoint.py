@@ -97,7 +97,7 @@ class AgentEndpoint:
                 await asyncio.sleep(1)
             else:
                 self._start(self._answer(exchange, accepted))
-                await asyncio.sleep(0)  # after a failover all call at once, and the Lease must still be renewed
+                await asyncio.sleep(0)  # after a failover all call at once, and other work must go on
 
     async def _answer(self, exchange: Exchange, accepted: socket.socket) -> None:
         with accepted, contextlib.suppress(OSError):
@@ -143,7 +143,7 @@ class AgentEndpoint:
                 exchange.disconnect(session)
 
     async def _take_turn(self) -> None:
-        """In a restart all of a job's agents report at once, and the Lease must still be renewed."""
+        """In a restart all of a job's agents report at once, and other jobs must not wait for that."""
         await self._turns.acquire()
         asyncio.get_running_loop().call_soon(self._turns.release)
 

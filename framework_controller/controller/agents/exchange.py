@@ -118,7 +118,7 @@ class Exchange:
         self._send_to_some(key, orders, iter(list(self._sessions[key].values())))
 
     def _send_to_some(self, key: Key, orders: Orders, sessions: Iterator[Session]) -> None:
-        """A large job's orders take seconds in all. Other jobs and the Lease must not wait for that."""
+        """A large job's orders take seconds in all. Other jobs must not wait for that."""
         if self._orders.get(key) is not orders:
             return  # newer ones are on their way to everyone
         sent = 0
