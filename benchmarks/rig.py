@@ -19,7 +19,6 @@ from framework_controller.api import names
 from framework_controller.kube.connection import Connection, connect
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
-from framework_controller.kube.location import Location
 from framework_controller.sandbox import images
 from framework_controller.sandbox.cluster import Sandbox
 from framework_controller.sandbox.layout import Layout
@@ -214,7 +213,7 @@ async def fresh(nodes: int = 0, gpus: int = 0, manager_qps: int = 1000) -> Async
         sandbox = Sandbox(Layout(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-")))))
         sandbox.up(nodes, gpus, controller=False, manager_qps=manager_qps)
         stack.callback(sandbox.down)
-        api = await stack.enter_async_context(connect(Location(str(sandbox.layout.kubeconfig), None, False, None)))
+        api = await stack.enter_async_context(connect(sandbox.location))
         yield Rig(sandbox, api, stack)
 
 

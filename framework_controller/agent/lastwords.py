@@ -26,12 +26,25 @@ _LATER_LINES = 30  # an error with more lines than this after it was survived
 
 # In lower case. One pattern for all of them, which ignores case, searches a log 20 times as slowly.
 _ABOUT_A_PEER = (
-    *(f"connection {how} by {whom}" for how in ("closed", "reset") for whom in ("peer", "remote peer")),
-    *("socket closed", "broken pipe"),
-    *("collective operation timeout", "remote process exit", "ncclremoteerror", "nccl communicator was aborted"),
-    *("distnetworkerror", "diststoreerror"),
-    *(f"rendezvous{how}error" for how in ("connection", "closed", "timeout")),
-    *("unavailableerror", "collective ops is aborted", "coordination service"),  # TensorFlow and JAX
+    "connection closed by peer",
+    "connection closed by remote peer",
+    "connection reset by peer",
+    "connection reset by remote peer",
+    "socket closed",
+    "broken pipe",
+    "collective operation timeout",
+    "remote process exit",
+    "ncclremoteerror",
+    "nccl communicator was aborted",
+    "distnetworkerror",
+    "diststoreerror",
+    "rendezvousconnectionerror",
+    "rendezvousclosederror",
+    "rendezvoustimeouterror",
+    # TensorFlow and JAX
+    "unavailableerror",
+    "collective ops is aborted",
+    "coordination service",
 )
 _GLOO_TIMEOUT = re.compile(r"timed out waiting \d+ms for (?:send|recv)")
 

@@ -54,8 +54,12 @@ class Sandbox:
     def kubectl(self) -> Path:
         return Path(self.blueprint.control_plane_tools) / "bin" / "kubectl"
 
+    @property
+    def location(self) -> Location:
+        return Location(str(self.layout.kubeconfig), None, False, None)
+
     def client(self) -> Client:
-        return Client(Location(str(self.layout.kubeconfig), None, False, None))
+        return Client(self.location)
 
     def up(
         self,

@@ -10,7 +10,6 @@ from barrier import settings
 from barrier.waiting import Waiter
 from benchmarks.barriers import CountingClient
 from framework_controller.api import compression
-from framework_controller.kube.location import Location
 from tests.cluster.conftest import install
 from tests.support import kubelets
 from tests.support.bench import Bench
@@ -63,7 +62,7 @@ def test_it_holds_every_pod_until_the_last_has_an_address_without_polling(live):
 
 
 def test_waiting_barriers_download_the_framework_at_most_twice_however_often_it_changes(served):
-    size, location = 20, Location(str(served.sandbox.layout.kubeconfig), None, False, None)
+    size, location = 20, served.sandbox.location
     served.create(job(unscheduled(size=size)))
     served.launched()
     clients = [CountingClient(location) for _ in range(size)]

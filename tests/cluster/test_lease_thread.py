@@ -4,14 +4,12 @@ import asyncio
 import contextlib
 
 from framework_controller.kube.lease_thread import threaded_lease
-from framework_controller.kube.location import Location
 from tests.support.waiting import until
 
 
 @contextlib.asynccontextmanager
 async def leading(space, stuck=lambda: None):
-    location = Location(str(space.sandbox.layout.kubeconfig), None, False, None)
-    async with threaded_lease(location, space.name, "lease", "me", stuck) as lease:
+    async with threaded_lease(space.sandbox.location, space.name, "lease", "me", stuck) as lease:
         await lease.acquire()
         keeping = asyncio.create_task(lease.keep())
         await asyncio.sleep(0)  # it starts
