@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from framework_controller.agent import protocol
 from framework_controller.api import names
 from framework_controller.kube.connection import Connection, connect
 from framework_controller.kube.errors import ApiError
@@ -107,6 +108,18 @@ class Rig:
         address = {"podIP": f"10.1.{number // 250}.{number % 250 + 1}"} if phase == "Running" else {}
         precondition = {"metadata": {"uid": uid}} if uid else {}
         await self.patch(f"{PODS}/{pod}/status", {"status": status | address} | precondition)
+
+    async def agent_directions(self, job: str) -> str:
+        """The file that tells a job's agents how to reach the controller."""
+        config_map = await self.get(f"/api/v1/namespaces/default/configmaps/{job}-attempt")
+        return str(config_map["data"][".agent-controller"])
+
+    async def agent_token(self, pod: "Identity") -> str:
+        """As a kubelet would ask for it."""
+        bound_to = {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid}
+        request = {"spec": {"audiences": [protocol.AUDIENCE], "boundObjectRef": bound_to}}
+        reply = await self.post("/api/v1/namespaces/default/serviceaccounts/default/token", request)
+        return str(reply["status"]["token"])
 
     async def add_node(self, name: str, capacity: Json) -> None:
         """It has no kubelet, so it stays ready only while that is reported."""

@@ -115,20 +115,14 @@ async def _measure(size: int, repeats: int) -> Results:
 
 
 async def _connect(bench: Rig, pods: rig.Mirror[Named], then: Callable[[StandIn], None]) -> list[StandIn]:
-    config_map = await bench.get("/api/v1/namespaces/default/configmaps/job-attempt")
-    directions = json.loads(config_map["data"][".agent-controller"])
+    directions = json.loads(await bench.agent_directions("job"))
     tls = ssl.create_default_context(cadata=directions["certificates"])
     tls.check_hostname = False
     agents = [StandIn(len(pods.items)) for _ in pods.items]
 
     async def connect(index: int) -> None:
-        pod = pods.items[f"job-a-{index}"].metadata
-        spec = {
-            "audiences": [protocol.AUDIENCE],
-            "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid},
-        }
-        reply = await bench.post("/api/v1/namespaces/default/serviceaccounts/default/token", {"spec": spec})
-        await agents[index].connect(directions, tls, reply["status"]["token"])
+        token = await bench.agent_token(pods.items[f"job-a-{index}"].metadata)
+        await agents[index].connect(directions, tls, token)
         then(agents[index])
 
     await rig.each(range(len(agents)), connect)

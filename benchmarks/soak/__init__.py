@@ -1,23 +1,21 @@
 """Jobs come, fail, restart and go for half an hour. Memory must stay flat, and no object may be left."""
 
 import asyncio
-import contextlib
 import itertools
 import random
 import statistics
 import time
-
-import msgspec
+from pathlib import Path
 
 from benchmarks import rig, synthetic
-from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Json, Named, Rig, Tracked
+from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Json, Rig, Tracked
+from benchmarks.soak.kubelet import Kubelet, Pod
 from framework_controller.api import names
-from framework_controller.kube.errors import ApiError
 
 MINUTES = 30
 _JOBS_AT_A_TIME, _SAMPLE_SEC, _PARTS = 3, 5, 6
-_FAILING = 0.1  # of all pods
-_GPU_POD = {"name": "main", "image": "busybox", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+_KEEP_ALIVE_SEC = 20  # longer than the controller keeps an idle connection
+_GPU_POD = {"name": "main", "image": "busybox", "command": ["true"], "resources": {"limits": {"nvidia.com/gpu": 1}}}
 _OPTIONS: list[Json] = [
     {},
     {"gang": {}},
@@ -28,7 +26,7 @@ _OPTIONS: list[Json] = [
 
 
 async def run() -> Figures:
-    """The pods are bound by the real scheduler, to a node without a kubelet. Their status is patched."""
+    """The pods are bound by the real scheduler, to a node whose kubelet is played."""
     async with rig.fresh() as bench:
         process = await bench.start(OURS, "--agent-address=127.0.0.1:0")
         await bench.api.request("DELETE", FRAMEWORKS)
@@ -40,23 +38,27 @@ async def run() -> Figures:
             while time.monotonic() < ends_at:
                 await _one_life(bench, frameworks, f"job{next(numbers)}", rng)
 
-        kubelet = _Kubelet(bench, rng)
-        pods = await bench.watch(PODS, _Pod, kubelet.notice)
+        files_at_first = _open_files(process)
         async with asyncio.TaskGroup() as group:
+            kubelet = Kubelet(bench, group, rng)
+            pods = await bench.watch(PODS, Pod, kubelet.notice)
             users = [group.create_task(be_a_user()) for _ in range(_JOBS_AT_A_TIME)]
             while not all(each.done() for each in users):
                 # Without the pages of files, which the kernel drops and reads again as it likes.
                 samples.append(sum(rig.memory_mb(process.popen.pid, each) for each in ("RssAnon", "VmSwap")))
                 await bench.report_ready("node")
                 await asyncio.sleep(_SAMPLE_SEC)
+            left = {"objects left": await _objects_left(bench)}
+        await asyncio.sleep(_KEEP_ALIVE_SEC)
+        left |= {"open files at first": files_at_first, "open files at last": _open_files(process)}
         length = len(samples) // _PARTS
         memory = {
             f"MB to minute {(part + 1) * MINUTES // _PARTS}": statistics.median(samples[part * length :][:length])
             for part in range(_PARTS)
         }
         errors = sum(line.startswith("E") for line in process.log.read_text().splitlines())
-        counts = {"jobs": next(numbers), "pods": len(pods.uids), "failed pods": kubelet.failures, "errors": errors}
-        return counts | memory | {"objects left": await _objects_left(bench)}
+        counts = {"jobs": next(numbers), "pods": len(pods.uids), "errors": errors}
+        return counts | kubelet.counts | memory | left
 
 
 async def _one_life(bench: Rig, frameworks: rig.Mirror[Tracked], name: str, rng: random.Random) -> None:
@@ -79,41 +81,8 @@ async def _one_life(bench: Rig, frameworks: rig.Mirror[Tracked], name: str, rng:
     await bench.api.request("DELETE", path)
 
 
-class _Spec(msgspec.Struct, rename="camel"):
-    node_name: str = ""
-
-
-class _Metadata(rig.Identity, rename="camel"):
-    deletion_timestamp: str | None = None
-
-
-class _Pod(Named):
-    metadata: _Metadata
-    spec: _Spec
-
-
-class _Kubelet:
-    def __init__(self, bench: Rig, rng: random.Random) -> None:
-        self._bench, self._rng = bench, rng
-        self._work: dict[tuple[str, bool], asyncio.Task[None]] = {}
-        self.failures = 0
-
-    def notice(self, pod: _Pod) -> None:
-        is_deleting = pod.metadata.deletion_timestamp is not None
-        if pod.spec.node_name and (key := (pod.metadata.uid, is_deleting)) not in self._work:
-            self._work[key] = asyncio.create_task(self._serve(pod.metadata, is_deleting))
-
-    async def _serve(self, pod: _Metadata, is_deleting: bool) -> None:
-        with contextlib.suppress(ApiError):  # it has gone, or has ended
-            if is_deleting:
-                options = f'{{"gracePeriodSeconds": 0, "preconditions": {{"uid": "{pod.uid}"}}}}'
-                await self._bench.api.request("DELETE", f"{PODS}/{pod.name}", options.encode())
-                return
-            await self._bench.report(pod.name, "Running", len(self._work) % 60_000, uid=pod.uid)
-            await asyncio.sleep(self._rng.uniform(1, 3))
-            fails = self._rng.random() < _FAILING
-            await self._bench.report(pod.name, "Failed" if fails else "Succeeded", uid=pod.uid)
-            self.failures += fails
+def _open_files(process: rig.Process) -> int:
+    return len(list(Path(f"/proc/{process.popen.pid}/fd").iterdir()))
 
 
 async def _objects_left(bench: Rig) -> int:
