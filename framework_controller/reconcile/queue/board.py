@@ -20,6 +20,7 @@ from framework_controller.reconcile.queue.turns import Contender
 Key = TypeVar("Key", bound=Hashable)
 
 NEWS_DELAY_SEC = 2  # a start follows an end at once, and those that wait are told of both in one write
+RESPITE_SEC = 5  # for a gang whose pod has ended to store what follows, before another gives way in its stead
 _PASSED_OVER_SEC = 30
 _REST_FACTOR = 3  # after a decision, the controller does other work for this many times as long
 _MINOR_REST_FACTOR = 30
@@ -52,6 +53,7 @@ class GangBoard(Generic[Key]):
         self._news_due = math.inf
         self._valid_until = math.inf
         self._rests_until = self._minor_due = 0.0
+        self._respite_began = math.inf
         self._is_at_ease = True  # no gang lacks anything
 
     def note(self, key: Key, framework: Framework | None) -> None:
@@ -137,6 +139,7 @@ class GangBoard(Generic[Key]):
             key: entry.view for key, entry in (self._stored | self._claims).items() if key not in self._passed_over
         }
         decided = self._decide(list(views.values()), now)
+        self._give_respite(decided, now)
         before, told = self._grants, self._told
         self._grants, self._told, self._news = {}, {}, {}
         for key, view in views.items():
@@ -168,6 +171,12 @@ class GangBoard(Generic[Key]):
         for owner in self.capacity.passing.keys() - gangs.keys():
             self.capacity.forget_settled(owner, now)
         return decision.decide((self._departed | gangs).values(), self.capacity, now)
+
+    def _give_respite(self, decided: Decision, now: float) -> None:
+        self._respite_began = min(self._respite_began, now) if decided.respites else math.inf
+        if decided.respites and now < (end := self._respite_began + RESPITE_SEC):
+            decided.grants |= decided.respites
+            decided.valid_until = min(decided.valid_until, end)
 
     def _entry(self, framework: Framework, status: FrameworkStatus | None) -> _Entry | None:
         view: Gang | Contender | None

@@ -30,8 +30,9 @@ _PREEMPTED = Grant(allotment=Allotment(is_preempted=True))
 
 @dataclass
 class Decision:
-    grants: dict[str, Grant] = field(default_factory=dict)  # these two by the gang's id
+    grants: dict[str, Grant] = field(default_factory=dict)  # these three by the gang's id
     outlooks: dict[str, Outlook] = field(default_factory=dict)
+    respites: dict[str, Grant] = field(default_factory=dict)  # to give first to those who may not need to give way
     valid_until: float = math.inf  # unless something changes sooner
 
 
@@ -199,6 +200,12 @@ class _Round:
         for holder, sizes in shrunk.items():
             nodes = stretching.places_at(holder, sizes)
             grants[holder.gang.id] = Grant(allotment=Allotment(nodes=nodes, sizes=sizes, gives_way=True))
+        if (
+            reservation
+            and (victims or shrunk)
+            and preempting.may_be_needless(reservation.head, self._free, self._holders)
+        ):
+            self.decision.respites = {each.gang.id: _grant_of(each, others_wait) for each in (*victims, *shrunk)}
 
     @cached_property
     def _emptied(self) -> Room:

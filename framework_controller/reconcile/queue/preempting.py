@@ -48,6 +48,16 @@ def victims(head: Gang, room: Room, candidates: Sequence[Holder]) -> list[Holder
     return chosen
 
 
+def may_be_needless(head: Gang, free: Room, holders: Sequence[Holder]) -> bool:
+    """Whether the head fits once those gangs have ended that lack a pod. A pod's end is seen before its job's."""
+    ending = (
+        each.amounts
+        for each in holders
+        if each.gang.stage is Stage.LEAVING or (each.gang.stage is Stage.RUNNING and each.unbound)
+    )
+    return free.with_all_of(ending).place(head.roles) is not None
+
+
 def _loss(holder: Holder) -> tuple[object, ...]:
     """Least for one that offered to give way, then for a low class, one that has not begun, few GPUs, and youth."""
     gang = holder.gang

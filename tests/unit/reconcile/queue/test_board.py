@@ -6,7 +6,7 @@ import pytest
 from framework_controller.api.capacity import PriorityClass
 from framework_controller.api.positions import FRONT
 from framework_controller.reconcile.model.grant import Allotment, Grant
-from framework_controller.reconcile.queue.board import NEWS_DELAY_SEC, GangBoard
+from framework_controller.reconcile.queue.board import NEWS_DELAY_SEC, RESPITE_SEC, GangBoard
 from framework_controller.reconcile.queue.contenders import gang_of
 from framework_controller.reconcile.queue.gang import Stage
 from tests.support.bench import START
@@ -149,6 +149,36 @@ def test_the_room_of_a_deleted_gang_is_still_expected_while_its_pods_go():
     board.site.with_pod("n0", 1, age=9999, owner="a")
     board.note("a", None)
     assert board.grant("b").allotment.reserved == {"a": {"n0": 1}}
+
+
+def head_behind_a_gang_whose_pod_has_ended():
+    board = Board("")
+    board.site.with_node("n1", 1).with_pod("n0", 1, owner="victim")
+    benches = {
+        "victim": admitted(with_gpu(role()), gang={"preemptible": True}),
+        "ending": admitted(with_gpu(role())),
+        "head": queued(with_gpu(role())),
+    }
+    for name, bench in benches.items():
+        bench.metadata |= {"name": name, "uid": name}
+        board.note(name, bench.framework)
+    board.note("head", with_token(benches["head"], board.grant("head")).settle().framework)
+    assert benches["head"].status.gang.reserved_nodes == {"a": {"n0": 1}}
+    assert not board.grant("victim").allotment.is_preempted
+    return board
+
+
+def test_nobody_is_preempted_for_room_that_a_finished_job_has_yet_to_give_up():
+    board = head_behind_a_gang_whose_pod_has_ended()
+    board.note("ending", None)
+    assert (board.grant("head").has_token, board.grant("victim").allotment.is_preempted) == (True, False)
+
+
+def test_the_respite_ends_if_the_other_job_does_not():
+    board = head_behind_a_gang_whose_pod_has_ended()
+    board.room_changed()
+    assert "victim" not in board.wakes(after=RESPITE_SEC - 1)
+    assert ("victim" in board.wakes(after=1), board.grant("victim").allotment.is_preempted) == (True, True)
 
 
 def test_a_minor_change_of_the_room_waits_longer_for_its_decision_than_any_other(monkeypatch):

@@ -254,6 +254,22 @@ def test_who_gives_way(site, head, victims):
     assert site.waiting("head", 1, 4, **head).decide().victims == victims
 
 
+@pytest.mark.parametrize(
+    ("other", "is_spared"),
+    [
+        (lambda site: site.running("other", 4, bound=False, n1=1), True),
+        (lambda site: site.running("other", 2, n1=1).waiting("other", 2, 2, stage=Stage.RUNNING), True),
+        (lambda site: site.running("other", 4, n1=1), False),
+        (lambda site: site.running("other", 4, stage=Stage.PLACING, bound=False, n1=1), False),
+        (lambda site: site.running("other", 2, bound=False, n1=1).running("third", 2, n1=1), False),
+    ],
+)
+def test_a_victim_has_a_respite_if_the_end_of_a_gang_that_has_lost_a_pod_would_make_room(other, is_spared):
+    site = other(Site(4, 4).running("victim", 4, fields=PREEMPTIBLE, n0=1)).waiting("head", 1, 4).decide()
+    assert (site.victims, list(site.decision.respites)) == (["victim"], ["ns/victim"] * is_spared)
+    assert not any(each.allotment.is_preempted for each in site.decision.respites.values())
+
+
 def test_nobody_borrows_the_room_that_is_being_cleared_for_the_head():
     site = Site(4).running("r", 2, fields=PREEMPTIBLE, n0=1).waiting("head", 1, 4).waiting("g", 1, 1, **PREEMPTIBLE)
     assert (site.decide().victims, site.started) == (["r"], {})
