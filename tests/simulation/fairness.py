@@ -60,7 +60,12 @@ class Fairness:
         name = name_of(framework)
         late = now() - self._promises.pop(name, now())
         self._require(late < LATENESS_SEC, f"the reservation of {name} is delayed by {late:.0f} s")
-        self._winners = {victim: winner for victim, winner in self._winners.items() if winner != name}
+        # A winner that is rightly passed may have to preempt again. It has often given up its reservation by then.
+        self._winners = {
+            victim: winner
+            for victim, winner in self._winners.items()
+            if winner != name and not _may_pass(framework, self._frameworks[winner])
+        }
         self._passed.pop(name, None)
         for head in self._heads():
             if _may_pass(framework, head):

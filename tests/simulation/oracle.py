@@ -101,7 +101,9 @@ class Oracle:
             possible = self._truth.codes[*key, _id(task)] | ({-230} if task["deletionPending"] else set())
             possible |= {-220} if result(status) or is_restarting else set()
             self._require(code(task) in possible, f"{name} has the outcome {code(task)}, and not one of {possible}")
-            if code(task) >= 0 and (true_time := self._truth.finish_times.get(task["attemptStatus"]["podUID"])):
+            pod = task["attemptStatus"]["podUID"]
+            is_pods_end = code(task) >= 0 and (pod, code(task)) not in self._truth.crash_loops  # those run on
+            if is_pods_end and (true_time := self._truth.finish_times.get(pod)):
                 self._require(task["attemptStatus"]["finishTime"] == true_time, f"{name} did not end at that time")
         was = (_id(old), _counted(old)) if old else (0, 0)
         if _id(task) == was[0]:
