@@ -82,21 +82,24 @@ def _claims(head: Gang | None, holders: Sequence[Holder]) -> list[dict[str, Amou
 
 def _keep_own_places(holder: Holder, free: Room, claims: Sequence[Mapping[str, Amounts]]) -> None:
     """A gang's places include those of tasks that ended long ago. It takes last those that others count on."""
+    for respected in range(len(claims), -1, -1):
+        for role in holder.homeless:
+            holder.keep({role.name: _own_places(holder, role, free, claims[:respected])}, free)
 
-    def conflicts(node: str, role: Role) -> list[bool]:
-        room = free.amounts.get(node, {})
-        return [node in each and not slots(total([(room, 1), (each[node], -1)]), role.shape) for each in claims]
 
+def _own_places(holder: Holder, role: Role, free: Room, claims: Sequence[Mapping[str, Amounts]]) -> dict[str, int]:
+    """As many as the role lacks, of those that are free and leave enough for each claim."""
     gang = holder.gang
     shunned = () if gang.stage is Stage.PLACING else gang.avoided
-    for role in holder.homeless:
-        wanted, bound, counts = role.pods, holder.nodes.get(role.name, {}), {}
-        for node, count in sorted(gang.nodes.get(role.name, {}).items(), key=lambda each: conflicts(each[0], role)):
-            count = min(count - bound.get(node, 0), wanted)
-            if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, [node]))):
+    wanted, held, counts = role.pods, holder.nodes.get(role.name, {}), {}
+    for node, count in gang.nodes.get(role.name, {}).items():
+        count = min(count - held.get(node, 0), wanted)
+        if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, [node]))):
+            rooms = (total([(free.amounts[node], 1), (each[node], -1)]) for each in claims if node in each)
+            if (count := min([count, *(slots(room, role.shape) for room in rooms)])) > 0:
                 counts[node] = count
                 wanted -= count
-        holder.keep({role.name: counts}, free)
+    return counts
 
 
 def _find_other_places(holder: Holder, free: Room, reserved: frozenset[str]) -> None:

@@ -319,6 +319,13 @@ def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
     assert ([*site.end("leaving").decide().started], site.grant("head").allotment.fits) == (["head"], True)
 
 
+def test_room_for_several_pods_that_have_just_ended_is_not_taken_from_a_gang_that_is_being_placed():
+    site = Site(2, 4).running("new", 2, stage=Stage.PLACING, bound=False, n1=1)
+    site.waiting("head", 1, 2, reserved={"a": {"n0": 1}})
+    site.waiting("g", 2, 2, stage=Stage.RUNNING, nodes={"a": {"n1": 2, "n0": 1}}).decide()
+    assert [site.grant(name).allotment.nodes["a"] for name in ("g", "new")] == [{"n0": 1, "n1": 1}, {"n1": 1}]
+
+
 def test_a_retry_replaces_a_node_that_is_lost_or_to_be_avoided_and_otherwise_waits_as_any_other():
     def returning(site, **fields):
         return site.running("g", 4, stage=Stage.RETURNING, bound=False, fields=fields, n0=1, n1=1)
