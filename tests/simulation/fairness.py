@@ -19,6 +19,7 @@ class Fairness:
         self._frameworks, self._pods, self._nodes = (server.objects[each] for each in ("frameworks", "pods", "nodes"))
         self._require = require
         self._passed = {}  # by gang: the head that it started before, and the nodes that that had reserved
+        self._started_at = {}  # by gang
         self._promises = {}  # by head: the earliest time by which it was told that it would start
         self._reserved_at = {}  # by head and node
         self._last_moves = {}  # by head: when its reservation last moved, and the Framework before that
@@ -36,6 +37,8 @@ class Fairness:
         if gang["phase"] == "Waiting":
             self._require(not self._pods_of(name), f"{name} waits, and has pods")
             self._follow_promise(name, gang)
+            if "reservedNodes" in was and "reservedNodes" not in gang:
+                self._steps_back(change.after)
         elif was.get("phase", "Waiting") == "Waiting":
             self._starts(change.after)
         if gang["phase"] == "Admitted" and was["phase"] != "Admitted":
@@ -56,8 +59,19 @@ class Fairness:
         elif told := gang.get("estimatedStartTime"):
             self._promises.setdefault(name, datetime.fromisoformat(told).timestamp())
 
+    def _steps_back(self, head):
+        """The decision that has made a senior gang the head may have started others. Their writes may come first."""
+        waiting = (each for each in self._frameworks.values() if _gang(each).get("phase", "Waiting") == "Waiting")
+        if any(_may_pass(each, head) for each in waiting):
+            self._passed = {
+                name: (passed, nodes)
+                for name, (passed, nodes) in self._passed.items()
+                if passed != name_of(head) or self._started_at[name] < now() - _WRITE_SEC
+            }
+
     def _starts(self, framework):
         name = name_of(framework)
+        self._started_at[name] = now()
         late = now() - self._promises.pop(name, now())
         self._require(late < LATENESS_SEC, f"the reservation of {name} is delayed by {late:.0f} s")
         # A winner that is rightly passed may have to preempt again. It has often given up its reservation by then.
