@@ -41,7 +41,7 @@ def _run(output_dir: Path) -> None:
         framework, document = resolving.wait(_server(given), given.interval_sec, given)
     addresses = peers.addresses(framework)
     # injector.sh comes last, so whoever sees it has the others too.
-    texts = launchers.scripts(launchers.hosts(addresses), given.own_task)
+    texts = launchers.scripts(framework.spec, launchers.hosts(addresses), given.own_task)
     texts |= {"hostfile": launchers.hostfile(addresses), "injector.sh": injector.script(addresses)}
     try:
         files.write_atomically(output_dir / "framework.json", files.framework_json(document), 0o644)

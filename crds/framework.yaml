@@ -410,11 +410,11 @@ spec:
                     maximum: 2147483647
                     nullable: true
                   gracePeriodSec:
-                    description: 'For a restart in place: the time between SIGTERM and SIGKILL.'
+                    description: 'For a restart in place: the time between SIGTERM and SIGKILL. Default: that of the pod''s
+                      deletion.'
                     type: integer
                     minimum: 0
                     maximum: 2147483647
-                    default: 5
                 nullable: true
               suspend:
                 description: Remove the pods, and start a new attempt when this is false again. It costs no retry.
@@ -844,6 +844,10 @@ spec:
                       delaySec:
                         description: The next run begins no sooner than this after the failure.
                         type: integer
+                      leftoversSuspected:
+                        description: What an earlier run left in the pods may be the cause, so all are replaced, and it is
+                          not counted.
+                        type: boolean
                   hang:
                     description: 'The current run has hung: since when, and where.'
                     type: object
@@ -1021,6 +1025,13 @@ spec:
                     replacedTasks:
                       description: The first few tasks that got new pods in that restart.
                       type: string
+                    leftoversSuspected:
+                      description: As in the restart that followed it.
+                      type: boolean
+                    killedTasks:
+                      description: The first few tasks in which a process outlasted the grace period of that restart, and
+                        got SIGKILL.
+                      type: string
                     finishTime:
                       description: When its work ended.
                       type: string
@@ -1036,7 +1047,7 @@ spec:
                       type: object
                       properties:
                         step:
-                          description: The latest step, if progressPattern has a group.
+                          description: The latest step, by a progress bar or the group of progressPattern.
                           type: integer
                           nullable: true
                         time:
@@ -1154,7 +1165,7 @@ spec:
                 type: object
                 properties:
                   step:
-                    description: The latest step, if progressPattern has a group.
+                    description: The latest step, by a progress bar or the group of progressPattern.
                     type: integer
                     nullable: true
                   time:

@@ -42,9 +42,9 @@ class Link:
         with contextlib.suppress(BlockingIOError):
             self._ringer.send(b"!")
 
-    def flush(self, seconds: float) -> None:
-        """Wait until the last report has been answered, unless nobody listens."""
-        if self.away_since is None:
+    def flush(self, seconds: float, is_worth_a_first_call: bool) -> None:
+        """Wait until the last report has been answered, unless nobody listens. A short run may end before any call."""
+        if self.away_since is None or (is_worth_a_first_call and not self.has_answered):
             self._sent.wait(seconds)
 
     def _keep_connected(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import queue
@@ -12,8 +13,6 @@ from framework_controller.agent import processes, protocol
 from framework_controller.agent.link import Link
 from framework_controller.agent.supervisor import News, Supervisor
 
-_FORWARDED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-
 
 def main(command: list[str]) -> None:
     # Not os.environ, to which Python may have added a locale.
@@ -21,8 +20,9 @@ def main(command: list[str]) -> None:
     environment = {name: value for name, _, value in pairs}
     setup = json.loads(environment.pop(protocol.SETTINGS_VARIABLE))
     news: queue.SimpleQueue[News] = queue.SimpleQueue()  # the one kind of queue that a signal handler may use
-    for number in (*_FORWARDED, signal.SIGCHLD):
-        signal.signal(number, lambda received, _: news.put(received))
+    for number in (*protocol.PASSED_SIGNALS, signal.SIGTERM, signal.SIGCHLD):
+        with contextlib.suppress(OSError):  # the C library keeps some for itself
+            signal.signal(number, lambda received, _: news.put(received))
     processes.adopt_orphans()
     link = Link(Path(setup["directory"]), setup["framework"], news.put)
     os._exit(Supervisor(command, environment, setup, link, news).run())  # a thread may be stuck in a write

@@ -6,11 +6,13 @@ import contextlib
 import os
 import re
 from pathlib import Path
+from signal import SIGINT
 from typing import NamedTuple
 
 _SET_CHILD_SUBREAPER = 36
 _EXITING = 0x4  # among a process's flags
 _FILTERS = ("tee", "cat", "grep", "sed", "awk")
+_SHELLS = ("sh", "ash", "bash", "dash", "zsh")
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")  # v2 and v1
 
 
@@ -38,6 +40,14 @@ class Process(NamedTuple):
             return bool(int(fields[6]) & _EXITING)
         return True
 
+    def is_deaf_shell(self, number: int) -> bool:
+        """A shell with no trap for that signal. Every shell catches SIGINT, though only to die of it."""
+        with contextlib.suppress(OSError, IndexError):
+            if Path(f"/proc/{self.pid}/exe").resolve().name in _SHELLS or self.name in _SHELLS:
+                caught = Path(f"/proc/{self.pid}/status").read_text(errors="replace").partition("\nSigCgt:")[2]
+                return number == SIGINT or not int(caught.split()[0], 16) >> (number - 1) & 1
+        return False
+
     def signal(self, number: int) -> None:
         with contextlib.suppress(OSError):  # it has gone, or runs as another user
             os.kill(self.pid, number)
@@ -64,6 +74,18 @@ def descendants() -> list[Process]:
     for process in found:  # it grows meanwhile
         found += children.pop(process.pid, [])
     return found
+
+
+def signal_through_shells(pid: int, number: int) -> None:
+    """A shell that would only die of it is passed over, in favour of the programs that it has started."""
+    meant, everyone = {pid}, descendants()
+    for process in everyone:
+        if process.pid in meant:
+            children = {each.pid for each in everyone if each.parent == process.pid and not each.is_filter}
+            if children and process.is_deaf_shell(number):
+                meant |= children
+            else:
+                process.signal(number)
 
 
 def reap() -> tuple[dict[int, int], bool]:

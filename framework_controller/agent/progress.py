@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import signal
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 
+from framework_controller.agent import bars
 from framework_controller.agent.lastwords import plain_lines
 from framework_controller.agent.output import Output
 
@@ -14,8 +17,10 @@ LONGEST_LINE = 8192
 _SEARCH_SEC = 0.025  # of CPU time at each look. While `re` searches, the output's threads stand still
 _LEADING_FLAGS = re.compile(r"^\(\?[ims]+\)")
 _NOT_LETTERS = re.compile("[^A-Za-z]+")
+_WORD = re.compile(r"[A-Za-z0-9]")
 _REPEATS = 3
 _MOST_SHAPES = 1000
+_MOST_LINES = 200  # of one look, that are read without a pattern or match one
 
 
 class _TooSlow(Exception):
@@ -23,15 +28,24 @@ class _TooSlow(Exception):
 
 
 class Progress:
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: Output, count_ranks: Callable[[], int]) -> None:
         self.step: int | None = None
         self.made_at: float | None = None
         self.has_stepped = False  # it is past its start-up
         self.quiet_since = time.monotonic()
         self._output = output
+        self._count_ranks = count_ranks
         self._position = 0
         self._open_line = ""
-        self._shapes: Counter[str] = Counter()
+        self._steps = bars.Steps()
+        self._drawing: set[str] = set()  # what the last look ended with, if it had a bar
+        self._repeats: Counter[str] = Counter()
+        self._last_number: int | None = None
+        self._numbers: dict[str, int | None] = {}  # the last in each shape of line
+
+    @property
+    def may_have_only_prepared(self) -> bool:
+        return self._steps.is_in_doubt
 
     def look(self, pattern: str | None) -> None:
         before = self._position
@@ -40,48 +54,93 @@ class Progress:
             self.quiet_since = time.monotonic()
         if not fresh:
             return
-        lines = plain_lines(self._open_line + fresh.decode(errors="replace"))
+        text = fresh.decode(errors="replace")
+        lines = plain_lines(self._open_line + (text if pattern else text.replace("\x1b[A", bars.NESTED)))
         if lines[0] == self._open_line:  # only its end has come, and it was looked at before
             del lines[0]
         self._open_line = lines[-1][:LONGEST_LINE] if lines else self._open_line
-        if not pattern:
-            self._note_progress()
-            self.has_stepped = self.has_stepped or self._repeats_itself(lines)
-            return
-        try:
-            match = _last_match(pattern, lines)
-        except _TooSlow:
-            self.quiet_since = time.monotonic()
-            return
-        if match:
-            self._note_match(match)
-
-    def _note_match(self, match: re.Match[str]) -> None:
-        digits = next((each for each in match.groups() if each), "").replace(",", "").replace("_", "")
-        step = int(digits) if re.fullmatch("[0-9]{1,18}", digits) else None
-        if step is None or step != self.step:  # a bar that is only drawn again has not moved
-            self.step, self.has_stepped = step, True
-            self._note_progress()
+        if pattern:
+            self._search(pattern, lines)
+        else:
+            self._read([line for line in lines if line.strip()][-_MOST_LINES:])
 
     def _note_progress(self) -> None:
         self.made_at = self.quiet_since = time.monotonic()
 
+    def _search(self, pattern: str, lines: list[str]) -> None:
+        # `search` looks for signals only within the try at one position, so this makes all positions one try.
+        anywhere = re.compile(f"(?s:.*?)(?:{_LEADING_FLAGS.sub('', pattern)})", re.compile(pattern, re.ASCII).flags)
+        found: list[tuple[re.Match[str], bool]] = []
+        try:
+            with _time_limit():
+                for line in reversed(lines):
+                    if line and len(found) < _MOST_LINES and (match := anywhere.match(line, 0, LONGEST_LINE)):
+                        found.append((match, _is_stray_match(anywhere, line)))
+        except _TooSlow:
+            self.quiet_since = time.monotonic()
+        for match, is_stray in reversed(found):
+            self._note_match(match, is_stray)
+
+    def _note_match(self, match: re.Match[str], is_stray: bool) -> None:
+        digits = next((each for each in match.groups() if each), "").replace(",", "").replace("_", "")
+        number = int(digits) if re.fullmatch("[0-9]{1,18}", digits) else None
+        if number is None or number != self._last_number:  # a bar that is only drawn again has not moved
+            self._last_number = number
+            self._note_progress()
+        if is_stray:
+            return
+        # A line such as "the best so far was step 1" keeps its number, while that of the training loop moves.
+        shape = _shape(match.string)
+        if len(self._numbers) > _MOST_SHAPES:
+            self._numbers.clear()
+        if self._numbers.get(shape, -1) != number:
+            self.step = self._numbers[shape] = number
+        bar = bars.parse(match.string)
+        self.has_stepped = self.has_stepped or not (bar and bar.done == 0)
+
+    def _read(self, lines: list[str]) -> None:
+        """Any output is progress, but for bars that are drawn again where they stood."""
+        read = [(line, bars.parse(line)) for line in lines]
+        for line, bar in read:
+            self._steps.read(line, bar)
+        has_bars = any(bar for _, bar in read)
+        texts = [(bars.without_time(line), bar) for line, bar in read if has_bars]
+        if not (has_bars and self._drawing.issuperset(text for text, _ in texts)):
+            self._note_progress()
+        self._drawing = set({(bar.label, bar.total) if bar else text: text for text, bar in texts}.values())
+        if has_bars:
+            self._repeats.clear()
+        elif (self._steps.is_in_doubt or not self.has_stepped) and self._repeats_itself(lines):
+            self.has_stepped = True
+            self._steps.forget_preparation()
+        self.step, self.has_stepped = self._steps.step, self.has_stepped or self._steps.has_stepped
+
     def _repeats_itself(self, lines: list[str]) -> bool:
-        """A training loop prints the same line again and again, but for its numbers. A start-up seldom does."""
-        if len(self._shapes) > _MOST_SHAPES:
-            self._shapes.clear()
-        shapes = [_NOT_LETTERS.sub("", line[:200])[:30] for line in lines[-_MOST_SHAPES:] if line.strip()]
-        self._shapes.update(shapes)
-        return any(self._shapes[shape] >= _REPEATS for shape in shapes)
+        """A loop prints the same line time after time, but for its numbers. So does a start-up, once in each rank."""
+        if len(self._repeats) > _MOST_SHAPES:
+            self._repeats.clear()
+        shapes = {_shape(line) for line in lines if _WORD.search(line)}
+        self._repeats.update(shapes)
+        most = max(map(self._repeats.__getitem__, shapes), default=0)
+        return most >= _REPEATS and most >= _REPEATS * self._count_ranks()
 
 
-def _last_match(pattern: str, lines: list[str]) -> re.Match[str] | None:
-    # `search` looks for signals only within the try at one position, so this makes all positions one try.
-    anywhere = re.compile(f"(?s:.*?)(?:{_LEADING_FLAGS.sub('', pattern)})", re.compile(pattern, re.ASCII).flags)
+def _shape(line: str) -> str:
+    return _NOT_LETTERS.sub("", line[:200])[:30]
+
+
+def _is_stray_match(pattern: re.Pattern[str], line: str) -> bool:
+    """A pattern that is meant for the trainer's bar also fits the one that loads its weights."""
+    bar = bars.parse(line)
+    return bool(bar and bar.is_chore and pattern.match(line.replace(bar.label, ""), 0, LONGEST_LINE))
+
+
+@contextlib.contextmanager
+def _time_limit() -> Iterator[None]:
     signal.signal(signal.SIGVTALRM, _give_up)
     signal.setitimer(signal.ITIMER_VIRTUAL, _SEARCH_SEC)
     try:
-        return next(filter(None, (anywhere.match(line, 0, LONGEST_LINE) for line in reversed(lines) if line)), None)
+        yield
     finally:
         signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)

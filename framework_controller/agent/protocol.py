@@ -18,7 +18,12 @@ BARRIER_DIRECTORY = "/mnt/frameworkagent-barrier"  # the barrier's volume, alway
 AUDIENCE = "frameworkcontroller"
 SETTINGS_VARIABLE = "FC_INTERNAL_AGENT"
 RESTART_COUNT_VARIABLE = "FC_RESTART_COUNT"
+SUPERVISED_VARIABLE = "FC_INTERNAL_SUPERVISED"  # tells the shell of `submit` that the agent passes signals on
+NO_RESULT = "frameworkagent: this exit is the agent's own, and not the command's"  # ends a termination message
 RUN_MARKER = "frameworkagent: starting after restart "  # followed by the count; it divides a pod's log into runs
+
+# By Linux's numbers: all that can be caught, but for SIGTERM and those that the kernel sends a process about itself.
+PASSED_SIGNALS = (1, 2, 3, 10, 12, 14, 16, 18, 20, 23, 28, 29, 30, *range(34, 65))
 
 HEARTBEAT_SEC = 15
 LONGEST_REPORT_BYTES = 128 * 1024

@@ -22,7 +22,7 @@ _MESSAGE_BYTES, _TAIL_BYTES, _TAIL_LINES = 4096, 2048, 80
 class Run:
     def __init__(self, command: list[str], environment: dict[str, str], termination_log: Path) -> None:
         self.output = Output()
-        self.progress = Progress(self.output)
+        self.progress = Progress(self.output, lambda: sum(each.is_python for each in processes.descendants()))
         self.started_at = self.ended_at = time.monotonic()
         self.exit_code: int | None = None
         self.start_error = ""
@@ -30,7 +30,7 @@ class Run:
         self._oom_kills = processes.oom_kills()
         self._kill_at: float | None = None
         self._asked_to_end: set[int] = set()
-        self._was_killed = False
+        self.killed = ""  # a process that outlasted the grace period
         stdout, stderr = self.output.pipes
         try:
             self._child = subprocess.Popen(
@@ -43,27 +43,29 @@ class Run:
 
     def signal(self, number: int) -> None:
         if self.exit_code is None:
-            with contextlib.suppress(PermissionError):  # it has become another user
-                os.kill(self._child.pid, number)
+            processes.signal_through_shells(self._child.pid, number)
 
     def stop(self, grace_sec: float) -> None:
         """SIGTERM now, and SIGKILL after that long."""
-        if self._kill_at is None and grace_sec:
-            self.signal(signal.SIGTERM)
+        if self._kill_at is None and grace_sec and self.exit_code is None:
+            self._asked_to_end.add(self._child.pid)
+            with contextlib.suppress(PermissionError):  # it has become another user
+                os.kill(self._child.pid, signal.SIGTERM)
         self._kill_at = min(time.monotonic() + grace_sec, self._kill_at or float("inf"))
 
     def is_over(self) -> bool:
         """To be asked until it is: this also reaps, and ends what is left."""
         ended, has_children = processes.reap()
         if self.exit_code is None and (status := ended.get(self._child.pid)) is not None:
-            self._was_killed = os.WIFSIGNALED(status)
-            self.exit_code = 128 + os.WTERMSIG(status) if self._was_killed else os.WEXITSTATUS(status)
+            self.exit_code = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
             self._child.returncode, self.ended_at = self.exit_code, time.monotonic()
         is_in_grace = self._kill_at is not None and time.monotonic() < self._kill_at
-        if is_in_grace and self._was_killed:
+        if is_in_grace and self.exit_code is not None:
             self._pass_sigterm_on()
-        elif has_children and (self.exit_code is not None or (self._kill_at is not None and not is_in_grace)):
+        elif has_children and not is_in_grace and (self.exit_code is not None or self._kill_at is not None):
             for process in processes.descendants():
+                if self._asked_to_end and not (process.is_filter or process.is_dying):
+                    self.killed = self.killed or process.name
                 process.signal(signal.SIGKILL)
         return self.exit_code is not None and not has_children
 
@@ -84,7 +86,7 @@ class Run:
         }
 
     def _pass_sigterm_on(self) -> None:
-        """A shell dies of SIGTERM without a word to the trainer that it started, which then becomes our child."""
+        """A shell or a launcher may end without a word to the trainer that it started, which then becomes our child."""
         for process in processes.descendants():
             if process.parent == os.getpid() and process.pid not in self._asked_to_end and not process.is_filter:
                 self._asked_to_end.add(process.pid)

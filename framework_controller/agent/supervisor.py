@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Dict, Union
 
 from framework_controller.agent import lastwords, preparation, processes, protocol, stacks
+from framework_controller.agent.leftovers import SharedMemory
 from framework_controller.agent.link import Link
 from framework_controller.agent.output import say
 from framework_controller.agent.protocol import Command, Phase
@@ -20,6 +21,7 @@ News = Union[int, Json]  # a signal or an order
 
 _LOOK_SEC = 0.2
 _FIRST_CALL_SEC = 10  # a controller that has never answered is not waited for as long
+_LAST_REPORT_SEC = 3
 _LAST_OUTPUT_SEC = 30
 _STOPPED, _DUMPED = 128 + signal.SIGTERM, 128 + signal.SIGABRT  # never 0, even if the trainer left in good order
 
@@ -42,6 +44,8 @@ class Supervisor:
         self._exit_code: int = _STOPPED
         self._evidence: Json = {}
         self._state: Json = {}
+        self._has_result = True  # the exit code is the command's own
+        self._shared_memory = SharedMemory(setup.get("sharedMemory"))
 
     def run(self) -> int:
         """Returns the container's exit code."""
@@ -57,17 +61,32 @@ class Supervisor:
             self._follow_order()
             self._mind_patience()
             self._publish()
-        self._link.flush(1)
+        self._link.flush(
+            _LAST_REPORT_SEC, is_worth_a_first_call=bool(self._run and self._run.progress.step is not None)
+        )
         if self._run:
             self._run.output.drain(_LAST_OUTPUT_SEC)
-        return self._exit_code
+        return self._exit_code if self._has_result else self._disclaim_exit()
+
+    def _end(self) -> None:
+        """Without an order, so the controller learns of it only from the pod."""
+        if self._phase is not Phase.ENDING:
+            self._has_result = self._phase in (Phase.RUNNING, Phase.FAILED)
+        self._enter(Phase.ENDING)
+
+    def _disclaim_exit(self) -> int:
+        words = self._run.failure()["message"] if self._run else ""
+        with contextlib.suppress(OSError):
+            Path(self._setup["terminationLog"]).write_bytes(f"{words}\n{protocol.NO_RESULT}".lstrip().encode())
+        say(protocol.NO_RESULT)
+        return self._exit_code or _STOPPED
 
     def _take(self, news: News) -> None:
         if isinstance(news, dict):
             if news["restartCount"] >= self._count:  # otherwise it is from a leader that has been replaced
                 self._order = news
         elif news == signal.SIGTERM:
-            self._enter(Phase.ENDING)
+            self._end()
             if self._run and self._is_live:
                 self._run.stop(float("inf"))  # the kubelet kills, when the pod's own grace period is over
         elif news != signal.SIGCHLD and self._run:
@@ -87,6 +106,7 @@ class Supervisor:
         if self._phase is Phase.STOPPING:
             if not self._evidence["error"] and lastwords.is_about_peer(error := run.error()):
                 self._evidence = {"error": error}  # any other error since SIGTERM says nothing of the failure
+            self._evidence = {**self._evidence, "killed": run.killed}
             self._enter(Phase.STOPPED)
             return
         self._exit_code = run.exit_code or 0
@@ -104,7 +124,8 @@ class Supervisor:
             return
         if self._run and self._is_live:
             if phase is Phase.RUNNING and command == Command.DUMP:
-                self._evidence, self._exit_code = {"stacks": stacks.collect(self._run.output)}, _DUMPED
+                error = self._run.error()  # before the stacks bury it
+                self._evidence, self._exit_code = {"error": error, "stacks": stacks.collect(self._run.output)}, _DUMPED
                 self._run.stop(0)
                 self._enter(Phase.DUMPED)
             elif phase is Phase.RUNNING and command == Command.STOP:
@@ -139,7 +160,7 @@ class Supervisor:
         if is_new:
             self._start()
         else:
-            self._enter(Phase.ENDING)
+            self._end()
 
     def _start(self) -> None:
         termination_log = Path(self._setup["terminationLog"])
@@ -148,14 +169,19 @@ class Supervisor:
                 file.truncate()
             is_line_open = self._run.output.since(0)[0][-1:] not in (b"", b"\n")
             say("\n" * is_line_open + f"{protocol.RUN_MARKER}{self._count}")
+            self._shared_memory.clear()
         try:
             preparation.write_files(Path(self._setup["barrierDirectory"]), self._order.get("files", {}))
         except OSError as error:
-            say(f"frameworkagent: cannot renew the barrier's files, so this pod ends: {error}")
-            self._enter(Phase.ENDING)
-            return
+            if self._count != self._setup["restartCount"]:  # otherwise the pod's own barrier has just written them
+                say(f"frameworkagent: cannot renew the barrier's files, so this pod ends: {error}")
+                self._end()
+                return
         fresh = {**self._order.get("variables", {}), protocol.RESTART_COUNT_VARIABLE: str(self._count)}
-        self._run = Run(self._command, {**self._environment, **fresh}, termination_log)
+        command, variables = preparation.renewed(
+            self._command, self._environment, fresh, self._setup.get("written", {})
+        )
+        self._run = Run(command, {**variables, protocol.SUPERVISED_VARIABLE: "1"}, termination_log)
         self._is_live = True
         self._enter(Phase.RUNNING)
 
@@ -164,14 +190,15 @@ class Supervisor:
             self._phase, self._phase_since = phase, time.monotonic()
 
     def _publish(self) -> None:
-        """A change of state is reported at once. Progress goes with the next heartbeat."""
-        state: Json = {"restartCount": self._count, "phase": self._phase, **self._evidence}
+        """A change of state is reported at once. Progress goes with the next heartbeat, or the end of the run."""
+        state: Json = {"restartCount": self._count, "phase": self._phase, "isLive": self._is_live, **self._evidence}
         run, settings, now = self._run, self._order["settings"], time.monotonic()
         if run and self._phase is not Phase.WAITING:
             state["hasStepped"] = run.progress.has_stepped
             if self._phase is Phase.RUNNING and (timeout := settings.get("hangTimeoutSec")):
-                state["isSilent"] = now >= run.progress.quiet_since + timeout
-                state["isStarting"] = now < run.started_at + settings["firstStepTimeoutSec"]
+                state["isStarting"] = is_starting = now < run.started_at + settings["firstStepTimeoutSec"]
+                may_start_late = is_starting and run.progress.may_have_only_prepared
+                state["isSilent"] = now >= run.progress.quiet_since + timeout and not may_start_late
         if state != self._state:
             self._state = state
             self._link.report_now()

@@ -35,6 +35,7 @@ SUSPENDED = Code(-131, "FrameworkSuspended", (TRANSIENT,))
 PREEMPTED = Code(-132, "GangPreempted", (TRANSIENT,))
 AGENT_CANNOT_START = Code(-133, "AgentCannotStart", (TRANSIENT,))
 RESIZED = Code(-134, "GangResized", (TRANSIENT,))
+RESTART_INTERRUPTED = Code(-135, "RestartInterrupted", (TRANSIENT,))
 POD_INVALID = Code(-200, "PodCreationPermanentError", (PERMANENT,))
 STOPPED = Code(-210, "StopFrameworkRequested", (PERMANENT,))
 ATTEMPT_ENDED = Code(-220, "FrameworkAttemptCompletion", (PERMANENT,))
@@ -49,7 +50,9 @@ DEPENDENCY_FAILED = Code(-350, "DependencyFailed")
 PREREQUISITE_FAILED = Code(-351, "PrerequisiteFailed", (PERMANENT,))
 
 # No failures: always retried, and never counted.
-PAUSES = frozenset(each.number for each in (YIELDED, SUSPENDED, PREEMPTED, AGENT_CANNOT_START, RESIZED))
+PAUSES = frozenset(
+    each.number for each in (YIELDED, SUSPENDED, PREEMPTED, AGENT_CANNOT_START, RESIZED, RESTART_INTERRUPTED)
+)
 STOPS = frozenset(each.number for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY))  # it did not fail by itself
 NEVER_RETRIED = frozenset(
     each.number for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY, DEADLINE_EXCEEDED, PREREQUISITE_FAILED)

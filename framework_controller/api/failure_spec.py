@@ -82,10 +82,12 @@ BUILT_IN_RULES = (
     _exit_code(210, "ContainerPermanentFailed", PERMANENT),
 )
 
+STOPPED_WITH_STORAGE_LIMIT = "Its kubelet stopped the pod before it had finished, most likely for its storage limit"
 # Only the message tells these evictions from those that a node's own shortage causes.
 _OVER_OWN_LIMIT = PodPattern(
     reason_regex="(?i)^Evicted$",
-    message_regex=r"(?s)^(Usage of EmptyDir|Pod ephemeral local storage usage|Container \S+ exceeded its local).*",
+    message_regex=r"(?s)^(Usage of EmptyDir|Pod ephemeral local storage usage|Container \S+ exceeded its local"
+    f"|{STOPPED_WITH_STORAGE_LIMIT}).*",
 )
 
 DEFAULT_RULES = (

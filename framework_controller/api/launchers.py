@@ -6,7 +6,7 @@
 import functools
 from collections.abc import Callable
 
-from framework_controller.api import injector, resources, topology
+from framework_controller.api import injector, resources, topology, wrappable
 from framework_controller.api.spec import Discovery, FrameworkSpec, TaskRole
 
 _Library = Callable[[topology.Hosts, str, int, Callable[[str], object]], topology.Variables]
@@ -14,6 +14,15 @@ _Library = Callable[[topology.Hosts, str, int, Callable[[str], object]], topolog
 
 def processes(spec: FrameworkSpec, role: TaskRole) -> int:
     return (spec.discovery or Discovery()).processes_per_task or max(resources.gpus(role.task.pod), 1)
+
+
+def local_rank(spec: FrameworkSpec, role_name: str) -> topology.Variables:
+    """Only for a task of one process. Lightning takes the variable to mean that it need not start the others."""
+    role = next((each for each in spec.task_roles if each.name == role_name), None)
+    variables = role and wrappable.main_container(role.task, role.task.pod.get("spec")).get("env")
+    own = (each for each in (variables if isinstance(variables, list) else ()) if isinstance(each, dict))
+    has_more = any(each.get("name") == "PET_NPROC_PER_NODE" and str(each.get("value")) != "1" for each in own)
+    return {"LOCAL_RANK": "0"} if role and processes(spec, role) == 1 and not has_more else {}
 
 
 def hosts(addresses: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -25,10 +34,13 @@ def hostfile(addresses: dict[str, list[str]]) -> str:
     return "".join(f"{ip}\n" for role in ranked for ip in addresses[role])
 
 
-def scripts(peers: topology.Hosts, own_task: tuple[str, int] | None) -> dict[str, str]:
+def scripts(spec: FrameworkSpec, peers: topology.Hosts, own_task: tuple[str, int] | None) -> dict[str, str]:
+    def pytorch(hosts: topology.Hosts, role: str, index: int, port: Callable[[str], object]) -> topology.Variables:
+        return (variables := topology.pytorch(hosts, role, index, port)) and variables | local_rank(spec, role)
+
     return {
         "tensorflow.sh": _script(topology.tensorflow, topology.TENSORFLOW_PORT, peers, own_task),
-        "pytorch.sh": _script(topology.pytorch, topology.PYTORCH_PORT, peers, own_task),
+        "pytorch.sh": _script(pytorch, topology.PYTORCH_PORT, peers, own_task),
     }
 
 

@@ -154,9 +154,9 @@ class Recovery(Record, frozen=True, kw_only=True):
         doc("How long a run may take to its first step. Default: five times hangTimeoutSec, and at least 60."),
     ] = None
     grace_period_sec: Annotated[
-        _Count,
-        doc("For a restart in place: the time between SIGTERM and SIGKILL."),
-    ] = 5
+        _Count | UnsetType,
+        doc("For a restart in place: the time between SIGTERM and SIGKILL. Default: that of the pod's deletion."),
+    ] = UNSET
 
 
 class RetryPolicy(Record, frozen=True, kw_only=True):

@@ -203,7 +203,7 @@ class FailedTask(Record, frozen=True, kw_only=True):
 
 
 class Progress(Record, frozen=True, kw_only=True):
-    step: Annotated[int | None, doc("The latest step, if progressPattern has a group.")] = None
+    step: Annotated[int | None, doc("The latest step, by a progress bar or the group of progressPattern.")] = None
     time: Annotated[datetime, doc("When a task last showed progress.")]
 
 
@@ -229,6 +229,10 @@ class Restart(Record, frozen=True, kw_only=True):
     completion_status: Annotated[FrameworkOutcome, doc("The outcome of the run that failed.")]
     counted: Annotated[bool, doc("Whether it counts against maxRetryCount.")]
     delay_sec: Annotated[int, doc("The next run begins no sooner than this after the failure.")]
+    leftovers_suspected: Annotated[
+        bool | UnsetType,
+        doc("What an earlier run left in the pods may be the cause, so all are replaced, and it is not counted."),
+    ] = UNSET
 
 
 class PreviousAttempt(Record, frozen=True, kw_only=True):
@@ -242,6 +246,11 @@ class PreviousAttempt(Record, frozen=True, kw_only=True):
     restart_count: Annotated[int, doc("How many restarts in place came before this run of the attempt.")] = 0
     in_place: Annotated[bool, doc("It was followed by a restart in place, and not by a new attempt.")] = False
     replaced_tasks: Annotated[str, doc("The first few tasks that got new pods in that restart.")] = ""
+    leftovers_suspected: Annotated[bool | UnsetType, doc("As in the restart that followed it.")] = UNSET
+    killed_tasks: Annotated[
+        str | UnsetType,
+        doc("The first few tasks in which a process outlasted the grace period of that restart, and got SIGKILL."),
+    ] = UNSET
     finish_time: Annotated[datetime | None, doc("When its work ended.")] = None
     recovery_time: Annotated[datetime | None, doc("When the job was running again.")] = None
     progress: Annotated[Progress | UnsetType, doc("How far it had got.")] = UNSET

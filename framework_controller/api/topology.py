@@ -35,7 +35,7 @@ def pytorch(hosts: Hosts, role: str, index: int, port: Callable[[str], object]) 
     first_role, rank, size = place
     rendezvous = {"MASTER_ADDR": hosts[first_role][0].strip("[]"), "MASTER_PORT": str(port(first_role))}
     for_torchrun = {f"PET_{key}": value for key, value in (rendezvous | {"NODE_RANK": rank, "NNODES": size}).items()}
-    return rendezvous | for_torchrun | {"RANK": rank, "WORLD_SIZE": size, "LOCAL_RANK": "0", "PYTHONUNBUFFERED": "1"}
+    return rendezvous | for_torchrun | {"RANK": rank, "NODE_RANK": rank, "WORLD_SIZE": size, "PYTHONUNBUFFERED": "1"}
 
 
 def jax(hosts: Hosts, role: str, index: int, port: Callable[[str], object]) -> Variables:

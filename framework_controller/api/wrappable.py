@@ -2,8 +2,12 @@
 
 from typing import Any
 
+from msgspec import UNSET
+
 from framework_controller.api.spec import Recovery, TaskSpec
 
+USUAL_GRACE_SEC = 30  # Kubernetes' own
+_LONGEST_GRACE_SEC = 2**31  # so that its end is still a date
 WITHOUT_AGENT = "has no agent, so hangs go unnoticed and a retry replaces its pods"
 
 
@@ -24,6 +28,17 @@ def has_command(container: dict[str, Any]) -> bool:
 def is_never_restarted(pod_spec: dict[str, Any]) -> bool:
     """Otherwise the kubelet restarts a failed command, without regard to its peers."""
     return pod_spec.get("restartPolicy") in (None, "", "Never")
+
+
+def grace_sec(recovery: Recovery, task: TaskSpec) -> int:
+    """From SIGTERM to SIGKILL, in a restart in place."""
+    return deletion_grace_sec(task) if recovery.grace_period_sec is UNSET else recovery.grace_period_sec
+
+
+def deletion_grace_sec(task: TaskSpec) -> int:
+    pod_spec = task.pod.get("spec")
+    own = pod_spec.get("terminationGracePeriodSeconds") if isinstance(pod_spec, dict) else None
+    return min(max(own, 0), _LONGEST_GRACE_SEC) if isinstance(own, int) else USUAL_GRACE_SEC
 
 
 def limit(recovery: Recovery, task: TaskSpec) -> str | None:

@@ -49,12 +49,12 @@ def _single_process(discovery: Discovery, role: TaskRole) -> str | None:
     gpus, asked, line = resources.gpus(role.task.pod), discovery.processes_per_task, _command_line(role)
     if (asked or gpus) <= 1 or not _PYTHON.search(line) or _LAUNCHER.search(line):
         return None
-    remedy = "start the script with torchrun in place of python"
+    remedy = "start the script with torchrun in place of python, unless it starts its own processes, as Lightning does"
     if asked:
         return f"runs one process in each task, though processesPerTask is {asked}; {remedy}"
     return (
-        f"runs one process in each task, which leaves {gpus - 1} of its {gpus} GPUs unused unless the script drives "
-        f"them itself; {remedy}, or set discovery.processesPerTask to 1 if this is meant"
+        f"runs one process in each task, which leaves {gpus - 1} of its {gpus} GPUs unused and gets no LOCAL_RANK, so "
+        f"that Trainer would train alone in each; {remedy}, or set discovery.processesPerTask to 1 if this is meant"
     )
 
 

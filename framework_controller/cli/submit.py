@@ -84,7 +84,7 @@ _COMMON: list[_Option] = [
         "--grace",
         metavar="DURATION",
         callback=seconds,
-        help="From SIGTERM to SIGKILL.  [default: 5s for a restart in place, else 30s]",
+        help="From SIGTERM to SIGKILL.  [default: 30s]",
     ),
     click.option("--project", metavar="FILE", help="Defaults for these flags.  [default: frameworkctl.yaml]"),
     click.option("--no-project", is_flag=True, help="Read no such file."),

@@ -32,6 +32,7 @@ class Failure:
     victims: str = ""
     others: str = ""
     remedy: str = ""
+    killed: str = ""
     cost: str = ""
     lost_from: datetime | None = None
     lost_until: datetime | None = None  # None while the loss goes on
@@ -116,6 +117,7 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
         victims=victims and f"{victims}, which had only lost a peer",
         others="; ".join(f"{_place(each)} failed with {each.phrase} ({each.code})" for each in others),
         remedy=remedy,
+        killed=f"{run.killed_tasks} outlasted the grace period, and may have been saving" if run.killed_tasks else "",
         cost=f"{hung}{layout.duration(failed, lost_until)} {until}{gpus}" if failed else "",
         lost_from=lost_from,
         lost_until=lost_until,
@@ -135,6 +137,8 @@ def _of_task(task: FailedTask) -> Failure:
 def _remedy(run: PreviousAttempt) -> str:
     if not run.in_place:
         return "a new attempt, with new pods"
+    if run.leftovers_suspected:
+        return "restarted in new pods, at no cost in retries, in case an earlier run had left something in the old ones"
     return "restarted in place" + (f", with a new pod for {run.replaced_tasks}" if run.replaced_tasks else "")
 
 

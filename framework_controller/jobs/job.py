@@ -196,7 +196,7 @@ class Job:
 
     @property
     def step(self) -> int | None:
-        """By the group of `spec.recovery.progressPattern`. It may be 45 s behind."""
+        """By a progress bar, or the group of `spec.recovery.progressPattern`. While it runs, 45 s behind at most."""
         return self._status.progress.step if self._status and self._status.progress else None
 
     @property

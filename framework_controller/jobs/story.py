@@ -30,7 +30,8 @@ def _of_run(job: Job, failure: Failure) -> Iterator[str]:
     for stack in failure.stacks:
         yield from _fields({"Stack": stack.tasks + ("" if stack.frames else " gave none")})
         yield from _quoted(stack.frames)
-    yield from _fields({"Victims": failure.victims, "Also": failure.others, "Done": failure.remedy})
+    yield from _fields({"Victims": failure.victims, "Also": failure.others})
+    yield from _fields({"Done": failure.remedy, "Killed": failure.killed})
     log = f"frameworkctl logs {job.name} -n {job.namespace}{_log_flags(failure)}"
     yield from _fields({"Cost": failure.cost * bool(failure.runs_back), "Log": log * failure.has_logs})
 

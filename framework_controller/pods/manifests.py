@@ -8,6 +8,7 @@ from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkAttempt, RoleStatus, TaskStatus
+from framework_controller.pods import stop_mark
 from framework_controller.pods.template import (
     Json,
     add_variables,
@@ -62,6 +63,8 @@ def finish_pod(pod: Json) -> Json:
     spec, annotations = pod["spec"], pod["metadata"]["annotations"]
     spec["restartPolicy"] = spec.get("restartPolicy") or "Never"
     add_variables(spec, _variables({key: annotations[key] for key in names.IDENTITY_ANNOTATIONS}))
+    if spec.get("containers"):
+        stop_mark.add(spec)
     for container, _ in containers(spec):
         container["terminationMessagePolicy"] = container.get("terminationMessagePolicy") or "FallbackToLogsOnError"
     return pod

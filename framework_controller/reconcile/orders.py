@@ -10,6 +10,7 @@ from framework_controller.api import injector, launchers, names
 from framework_controller.api.addresses import tasks_in_spec, usable_address
 from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
+from framework_controller.api.spec import TaskSpec
 from framework_controller.api.status import FrameworkStatus, RolePhase, TaskStatus
 from framework_controller.reconcile.features import presets
 from framework_controller.reconcile.features.barrier import Barrier
@@ -26,7 +27,9 @@ class Orders:
         self.framework = framework
         self.restart_count = status.attempt_status.restart_count
         self._status = status
-        self._settings = wrapping.live_settings(framework.spec)
+        spec = framework.whole_spec
+        self._settings = {role.name: wrapping.live_settings(spec, role.task) for role in spec.task_roles}
+        self._settings_of_strays = wrapping.live_settings(spec, TaskSpec(pod={}))
         self._held_back = {role.name for role in status.attempt_status.roles if role.phase is RolePhase.AWAITS_READY}
 
     def is_of_this_attempt(self, pod: Pod) -> bool:
@@ -38,7 +41,9 @@ class Orders:
         return {
             "command": self._command(pod),
             "restartCount": self.restart_count,
-            "settings": self._settings,
+            "settings": self._settings.get(
+                pod.metadata.annotations.get(names.TASKROLE_NAME, ""), self._settings_of_strays
+            ),
         }
 
     def start_of(self, pod: Pod, report: Report | None) -> Order:
@@ -51,7 +56,8 @@ class Orders:
         variables = presets.renewed_variables(self.framework, self._status.attempt_status, role, task.index, hosts)
         if hosts is None or not Barrier().applies(self.framework.spec):
             return {"variables": variables}
-        own = {name: _packed(text.encode()) for name, text in launchers.scripts(hosts, (role, task.index)).items()}
+        scripts = launchers.scripts(self.framework.spec, hosts, (role, task.index))
+        own = {name: _packed(text.encode()) for name, text in scripts.items()}
         return {"variables": variables, "files": own | self._shared_files}
 
     def _command(self, pod: Pod) -> Command:

@@ -17,11 +17,12 @@ from framework_controller.sandbox.layout import cache_dir
 
 _NODE = ("runc==1.4.1", "cni-plugins==1.3.0", "coredns==1.8.4")
 _NODE_FROM_DISTRIBUTION = ("containerd", "busybox-static")
+_TRAINERS = ("transformers==5.17.0", "accelerate==1.13.0", "lightning==2.6.6", "rich==15.0.0")
 _FOR_MPI = ("openssh==10.5p1", "python=3.11", "mpi4py==4.1.2")
 
 # Each is the content of an image, with a Python of its own. PyPI's PyTorch would bring gigabytes of CUDA.
 ENVIRONMENTS = {
-    "pytorch": ("python=3.11", "pytorch-cpu==2.13.0", "scikit-learn"),
+    "pytorch": ("python=3.11", "pytorch-cpu==2.13.0", "scikit-learn", *_TRAINERS),
     "jax": ("python=3.11", "jax==0.10.2", "jaxlib ==0.10.2 cpu*"),
     "openmpi4": ("openmpi==4.1.6", *_FOR_MPI),
     "openmpi5": ("openmpi==5.0.11", *_FOR_MPI),

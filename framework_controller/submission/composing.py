@@ -118,8 +118,7 @@ def _recovery(request: Request) -> Json:
         "hangTimeoutSec": math.ceil(request.hang_timeout or 0),
         "progressPattern": request.progress_pattern,
     }
-    has_grace = request.restart_in_place and request.grace is not None
-    return _filled(recovery) | ({"gracePeriodSec": math.ceil(request.grace or 0)} if has_grace else {})
+    return _filled(recovery)
 
 
 def _sizes(request: Request) -> dict[str, int]:

@@ -81,11 +81,18 @@ def test_a_pod_that_its_node_rejects_is_the_nodes_fault(live):
     assert "rejected by the node node1 (NodeAffinity)" in live.status()["message"]
 
 
-def test_a_pod_that_overfills_its_own_volume_has_failed_even_if_it_exits_0_and_gets_no_free_retry(live):
+def test_a_pod_that_overfills_its_own_volume_has_failed_even_if_it_exits_0_and_gets_no_free_retry(root, space):
     volumes = [{"name": "d", "emptyDir": {"sizeLimit": "1Mi"}}]
     filler = role(script=f"dd if=/dev/zero of=/d/x bs=1M count=4; {SAVES}", volumes=volumes)
     container(filler)["volumeMounts"] = [{"name": "d", "mountPath": "/d"}]
-    status = live.run(job(filler, retryPolicy={"fancyRetryPolicy": True}))
+    first = space.start_controller()
+    space.create(job(filler, retryPolicy={"fancyRetryPolicy": True}))
+    space.launched()
+    first.kill()
+    until(lambda: space.pods()["job-a-0"]["status"]["phase"] == "Succeeded")
+    space.client.request("DELETE", space.path("events"))  # the only word that Kubernetes gives of it may be lost
+    space.start_controller()
+    status = space.when(lambda status: result(status))
     assert (code(status), retries(status)) == (-1007, 0)
 
 

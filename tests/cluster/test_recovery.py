@@ -3,8 +3,10 @@
 import re
 import signal
 
+import pytest
+
 from tests.support.build import BARRIER_DIRECTORY, container, job, policy, python_role, role
-from tests.support.space import code, condition, pod_uids, restarts, result, retries, tasks
+from tests.support.space import code, condition, counted, pod_uids, restarts, result, retries, tasks
 from tests.support.waiting import until
 
 IN_PLACE = {"recovery": {"inPlace": True}, "retryPolicy": policy(3)}
@@ -228,5 +230,113 @@ def test_killing_the_leader_in_training_and_in_a_restart_loses_nothing(root, spa
         assert said(space, f"job-a-{index}", "run 1 begins").count("begins") == 2
     space.let_go("job-a-0", "job-a-1")
     status = space.completed()
-    counted = status["retryPolicyStatus"]["accountableRetriedCount"]
-    assert (code(status), pod_uids(status), restarts(status), counted) == (0, pods, 1, 1)
+    assert (code(status), pod_uids(status), restarts(status), counted(status)) == (0, pods, 1, 1)
+
+
+def submit(space, *arguments):
+    done = space.ctl("submit", "job", "--no-project", "--name=job", "--image=localhost/sandbox/python", *arguments)
+    assert done.returncode == 0, done.stderr
+
+
+def test_steady_progress_beside_a_line_that_stands_still_is_no_hang_and_the_last_step_is_stored(recovering):
+    script = "import time\nfor n in range(1, 25): print(f'step {n}\\nbest at step 1', flush=True); time.sleep(0.25)"
+    submit(recovering, "--hang-timeout=3s", r"--progress-pattern=step (\d+)", "--", "python3", "-c", script)
+    status = recovering.completed()
+    assert (code(status), status["progress"]["step"]) == (0, 24)
+
+
+def test_a_job_that_is_stopped_keeps_the_step_at_which_it_saved(recovering):
+    script = """
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(print("step 104")))
+        print("step 1")
+        until_go()
+    """
+    recovering.create(job(python_role(code=script), recovery={"progressPattern": r"step (\d+)"}))
+    recovering.when(lambda status: status["activity"] == "running")
+    recovering.stop()
+    assert recovering.completed()["progress"]["step"] == 104
+
+
+def test_shared_memory_is_cleared_a_reference_follows_the_count_and_a_stale_lock_costs_no_retry(recovering):
+    script = """
+        print("reference", sys.argv[1], os.environ["RUN"], "with", os.listdir("/dev/shm"))
+        open("/dev/shm/batch", "w").close()
+        open("/tmp/lock", "x").close()
+        if run == 0:
+            until_go()
+            raise ValueError
+    """
+    workers = python_role(code=script)
+    container(workers).update(args=["$(FC_RESTART_COUNT)"], env=[{"name": "RUN", "value": "r$(FC_RESTART_COUNT)"}])
+    recovering.create(job(workers, recovery={"inPlace": True}, retryPolicy=policy(1)))
+    said(recovering, "job-a-0", "reference 0")
+    recovering.let_go("job-a-0")
+    status = recovering.completed()
+    assert (code(status), restarts(status), counted(status)) == (0, 2, 1)
+    assert recovering.ctl("logs", "job", "-p").stdout.startswith("reference 1 r1 with []\n")
+    assert re.search(
+        r"FileExistsError.*Done: +restarted in new pods, at no cost", recovering.ctl("why", "job").stdout, re.S
+    )
+
+
+def test_a_rank_saves_for_as_long_as_its_template_allows_and_one_that_is_killed_is_named(recovering):
+    script = """
+        def save(*_):
+            time.sleep(6 if index == 1 else 999)
+            sys.exit(pathlib.Path("/tmp/saved").touch())
+        signal.signal(signal.SIGTERM, save)
+        print("run", run, "has a checkpoint:", os.path.exists("/tmp/saved"))
+        until_go()
+        sys.exit(1)
+    """
+    recovering.create(job(python_role(code=script, size=3, terminationGracePeriodSeconds=10), **IN_PLACE))
+    for index in range(3):
+        said(recovering, f"job-a-{index}", "run 0")
+    recovering.let_go("job-a-0")
+    assert "run 1 has a checkpoint: True" in said(recovering, "job-a-1", "run 1")
+    assert re.search(r"Killed: +a-2 \(python3\) outlasted the grace", recovering.ctl("why", "job").stdout)
+
+
+def test_agents_that_give_up_on_a_controller_in_mid_restart_cost_no_retry(recovering):
+    """A kubelet's SIGTERM ends a waiting agent just as its patience does, and a minute sooner."""
+    space = recovering
+    space.create(
+        job(python_role(code=CRASH_ON_GO, size=2), discovery={"dns": True}, **IN_PLACE | {"retryPolicy": policy(1)})
+    )
+    at_work(space, 0)
+    space.apply(
+        {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"pods": 0}}}
+    )
+    until(lambda: space.get("resourcequotas/none").get("status"))
+    space.delete("pods/job-a-1")
+    space.when(lambda status: status["attemptStatus"].get("restart", {}).get("phase") == "Starting")
+    space.kubectl("exec", "job-a-0", "--", "sh", "-c", "kill 1", check=False)
+    space.when(lambda status: restarts(status) == 2)
+    space.delete("resourcequotas/none")
+    status = at_work(space, 2)
+    assert ([run["completionStatus"]["code"] for run in status["previousAttempts"]], counted(status)) == (
+        [-101, -135],
+        1,
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--restart-in-place"]])
+def test_a_quoted_command_gets_the_same_signals_as_one_that_is_not(recovering, flags, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code" / "t.py").write_text(
+        "import os, signal, time\n"
+        "print([each for each in (2, 3) if signal.getsignal(each) is signal.SIG_IGN], flush=True)\n"
+        "for each in (10, 15): signal.signal(each, lambda number, _: print('got', number, flush=True))\n"
+        "print('ready', flush=True)\n"
+        "while not os.path.exists('/tmp/go'): time.sleep(0.05)\n"
+    )
+    forms = {"quoted": ["python3 t.py"], "words": ["--", "python3", "t.py"]}
+    for name, command in forms.items():
+        submit(recovering, f"--name={name}", f"--code={tmp_path / 'code'}", *flags, *command)
+    for name in forms:
+        said(recovering, pod := f"{name}-worker-0", "ready")
+        for number in (10, 15):
+            recovering.kubectl("exec", pod, "-c", "main", "--", "sh", "-c", f"kill -{number} 1")
+            said(recovering, pod, f"got {number}")
+        recovering.let_go(pod)
+        assert (code(recovering.completed(name)), recovering.log_of(pod)) == (0, "[]\nready\ngot 10\ngot 15\n")

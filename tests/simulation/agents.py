@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import json
 
+from framework_controller.agent.protocol import NO_RESULT
 from framework_controller.controller.agents.exchange import Caller, Refused
 from framework_controller.reconcile.model.agents import Endpoint
 from tests.simulation.objects import is_finished, keys, main_exit, name_of, uid_of
@@ -202,8 +203,11 @@ class _Agent:
         elif command == "Exit" and phase != "Waiting":
             self._exit(self._failure["exitCode"] if self._failure else 143)
         elif now() > max(self._since, self._heard_at + HEARTBEAT_SEC) + self.setup["patienceSec"]:
-            if self._has_run or phase != "Waiting":
-                self._exit(self._failure["exitCode"] if self._failure else 143)
+            if phase == "Failed":
+                self._exit(self._failure["exitCode"])
+            elif self._has_run or phase != "Waiting":
+                self._agents.truth.codes[keys(self.pod)[1]].add(-135)
+                self._exit(143, message=NO_RESULT)
             else:
                 self._run()
         elif command == "Stop":
@@ -215,9 +219,9 @@ class _Agent:
             if command == "Run":
                 self._run()
 
-    def _exit(self, code):
+    def _exit(self, code, **details):
         self._enter("Ending")
-        self._agents.kubelets.end_soon(self.pod, code)
+        self._agents.kubelets.end_soon(self.pod, code, **details)
 
     def _enter(self, phase):
         if phase != self._phase:

@@ -41,8 +41,8 @@ class Kubelets:
             containerStatuses=[ended(code, now())] * ran,
         )
 
-    def end_soon(self, pod, code):
-        self._later((0.1, 1), lambda pod: self._finish(pod, code), pod)
+    def end_soon(self, pod, code, **details):
+        self._later((0.1, 1), lambda pod: self._finish(pod, code, **details), pod)
 
     def _notice(self, change):
         pod, before = change.after, change.before
@@ -141,19 +141,20 @@ class Kubelets:
         if not code:
             self._start_next(pod)
 
-    def _finish(self, pod, code=None):
+    def _finish(self, pod, code=None, **details):
         code, (main, *_) = (
             self._draw(pod, self.exit_codes) if code is None else code,
             pod["status"]["containerStatuses"],
         )
+        end = ended(code, now(), **details)
         if code and pod["spec"]["restartPolicy"] == "OnFailure":
             restarted = {"restartCount": main.get("restartCount", 0) + 1, "lastState": ended(code, now())["state"]}
             self._later(self.run_seconds[1:] or self.run_seconds, self._finish, pod)
             self._report(pod, containerStatuses=[main | restarted])
         elif len(pod["spec"]["containers"]) > 1:
-            self._report(pod, containerStatuses=[ended(code, now()), {"name": "sidecar", "state": {"running": {}}}])
+            self._report(pod, containerStatuses=[end, {"name": "sidecar", "state": {"running": {}}}])
         else:
-            self._report(pod, phase="Failed" if code else "Succeeded", containerStatuses=[ended(code, now())])
+            self._report(pod, phase="Failed" if code else "Succeeded", containerStatuses=[end])
 
     def _kill(self, pod):
         if not is_finished(pod):

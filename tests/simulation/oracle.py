@@ -12,7 +12,7 @@ from tests.support.virtual_time import now
 
 TRANSIENT = {200, 201, 143, -100, -101, -102, -103, -110, -111, -1002, -1006}
 PERMANENT = {210, -200, -1005}
-PAUSES = {-130, -131, -132, -134}
+PAUSES = {-130, -131, -132, -134, -135}
 FINAL = {-210, -220, -230, -240, -351}
 
 NO_RETRY, UNCOUNTED, COUNTED = None, 0, 1
@@ -148,10 +148,19 @@ class Oracle:
         restart = _stopping(status)
         outcome = restart["completionStatus"]
         cost = retry_cost(spec["retryPolicy"], outcome["code"], _counted(status))
+        if restart.get("leftoversSuspected"):
+            last = status["previousAttempts"][-1]
+            has_kept_pods = last["id"] == _id(status) and last["inPlace"] and not last.get("leftoversSuspected")
+            staying = [task for task in members(framework) if not result(task)]
+            self._require(has_kept_pods and not staying, "a free restart that is not from old pods to new ones")
+            cost = UNCOUNTED
         self._require(spec["recovery"]["inPlace"] and cost is not NO_RETRY, "the Framework was not owed a restart")
         self._require(cost in (NO_RETRY, restart["counted"]), "the Framework miscounts its restart")
         if outcome["code"] == -134:
             self._require("resizing" in status, "a restart for a resize that was not made")
+            return
+        if outcome["code"] == -135:
+            self._require(-135 in {code(task) for _, task in _tasks(status).values()}, "-135, though no agent ended")
             return
         if outcome["code"] == -350:  # the task's outcome may be older than this write
             return
@@ -191,6 +200,8 @@ class Oracle:
             right = outcome == stopped["completionStatus"] or outcome["code"] in self._limits_reached(framework)
         elif unadmitted and gang_provider(framework) == "builtin" and endings & TRANSIENT:
             right = outcome["code"] == -130
+        elif outcome["code"] == -135:
+            right = -135 in {code(task) for _, task in _tasks(status).values()}
         elif by_tasks:
             right = given in by_tasks and not (unadmitted and not has_run and given[0] == 0 and 0 not in endings)
             right |= bool(unadmitted) and given in _failures(finished)

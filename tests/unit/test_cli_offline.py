@@ -123,7 +123,7 @@ def test_submit_puts_each_flag_in_its_place():
     ("flags", "recovery", "retries", "grace"),
     [
         (["--restart-in-place"], {"inPlace": True}, 3, None),
-        (["--restart-in-place", "--retry=9", "--grace=0"], {"inPlace": True, "gracePeriodSec": 0}, 9, 0),
+        (["--restart-in-place", "--retry=9", "--grace=0"], {"inPlace": True}, 9, 0),
         (
             ["--hang-timeout=10m", "--progress-pattern=$(a)"],
             {"hangTimeoutSec": 600, "progressPattern": "$(a)"},

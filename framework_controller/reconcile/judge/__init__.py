@@ -8,7 +8,7 @@ from framework_controller.reconcile.features.elastic import sizes
 from framework_controller.reconcile.features.gang import rules as gang
 from framework_controller.reconcile.features.gang.kueue import admission as kueue
 from framework_controller.reconcile.features.ordering import dependencies
-from framework_controller.reconcile.features.recovery import hangs, restarts
+from framework_controller.reconcile.features.recovery import hangs, own_exits, restarts
 from framework_controller.reconcile.judge import completion, limits, preconditions
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck, earliest
@@ -32,6 +32,7 @@ RULES = (
     Rule("the ConfigMap is unconfirmed", preconditions.config_map_unconfirmed),
     Rule("a gang loses a pod before admission", gang.lost_pod),
     Rule("a gang can never be whole", gang.broken),
+    Rule("an agent ends between two runs", own_exits.interrupted),
     Rule("completion", completion.completion),
     Rule("a dependency can no longer be met", dependencies.unmet_for_good),
     Rule("deadline", limits.deadline, ends_framework=True),

@@ -45,6 +45,7 @@ class Report(Record, frozen=True, kw_only=True):
     age_sec: _Age = 0  # of its failure, or else of the run
     failure: Failure | None = None
     error: _Words = ""  # in its output, when it failed or was told to stop
+    killed: Annotated[str, Meta(max_length=64)] = ""  # a process that outlasted the grace period
     stacks: Annotated[tuple[ProcessStack, ...], Meta(max_length=16)] = ()
 
     @property

@@ -4,7 +4,9 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes
 from framework_controller.api.core import Condition, Pod
+from framework_controller.api.failure_spec import STOPPED_WITH_STORAGE_LIMIT
 from framework_controller.api.status import TaskOutcome
+from framework_controller.pods import stop_mark
 
 # By the reason of the pod's DisruptionTarget condition. Each of these goes on to delete the pod.
 _DELETIONS = {
@@ -42,7 +44,11 @@ def ended_by_itself(pod: Pod) -> bool:
 
 
 def with_eviction(pod: Pod, why: str) -> Pod:
-    """A pod that is evicted for its own storage limit, and exits 0, looks like any success. Only an Event tells."""
+    """A pod that is evicted for its own storage limit, and exits 0, looks like any success. `why` is from its Event."""
+    ends = (container.state.terminated for container in pod.own_containers)
+    is_marked = any(end and stop_mark.MARK in end.message for end in ends)
+    if not why and is_marked and pod.verdict == "Succeeded" and not _disruption(pod):
+        why = STOPPED_WITH_STORAGE_LIMIT
     if not why or pod.status.reason or (_disruption(pod) and not by_node(pod)):
         return pod
     return replace(pod, status=replace(pod.status, phase="Failed", reason="Evicted", message=why))

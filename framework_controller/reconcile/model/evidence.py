@@ -18,6 +18,7 @@ from framework_controller.api.status import (
     TaskOutcome,
     TaskStatus,
 )
+from framework_controller.pods import stop_mark
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.statuses import with_attempt
 from framework_controller.reconcile.model.trimming import tail, trim_diagnostics
@@ -41,6 +42,7 @@ def of_stopped(role: str, task: TaskStatus, pod: Pod | None, now: datetime) -> F
         return None
     ends = [container.state.terminated for container in pod.own_containers]
     words = next((end.message for end in reversed(ends) if end and end.exit_code and end.message), "")
+    words = words.replace(f"{stop_mark.MARK}\n", "")
     finished = pod.finished_at or task.attempt_status.finish_time or now
     return _explained(of_task(role, task, outcome, finished, words), words, "") if words else None
 
@@ -76,7 +78,8 @@ def with_error(status: FrameworkStatus, role: str, task: TaskStatus, error: str,
         return status
     known = next((each for each in reversed(kept) if each.name == f"{role}-{task.index}"), None)
     if known:
-        renewed = known if known.error else _explained(known, "", error)
+        # A kubelet's few lines may hold only what JAX says of its peers, long after the task's own error.
+        renewed = known if known.error and not known.lost_peer else _explained(known, "", error)
         return with_attempt(status, failed_tasks=tuple(renewed if each is known else each for each in kept))
     return with_failures(status, [of_failure(role, task, outcome, now, error)] if outcome and outcome.code else [])
 

@@ -49,7 +49,7 @@ def decide_for_task(spec: TaskSpec | None, task: TaskStatus) -> Retry | None:
 def is_faultless(outcome: Outcome) -> bool:
     """A suspension, or a yield for lack of room. A preemption, a resize or a lost pod backs off, and is remembered."""
     has_trigger = isinstance(outcome, FrameworkOutcome) and outcome.trigger
-    is_told = outcome.code in (codes.PREEMPTED.number, codes.RESIZED.number)
+    is_told = outcome.code in (codes.PREEMPTED.number, codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
     return outcome.code in codes.PAUSES and not (is_told or has_trigger)
 
 

@@ -36,6 +36,23 @@ LOADER = (
     + traceback("ValueError: real", depth=20)
 )
 
+TAKEN_PORT = "torch.distributed.DistNetworkError: The server socket has failed to listen. name: EADDRINUSE"
+RESET = "ConnectionResetError: [Errno 104] Connection reset by peer"
+LOADER_RESET = traceback("OSError: Caught OSError in DataLoader worker process 0.") + "Original " + traceback(RESET)
+NCCL_TIMEOUT = "[E1230 09:00:00.1 ProcessGroupNCCL.cpp:1] rank 3 aborts - timeout watchdog detected operation timeout"
+NCCL_REMOTE = (
+    "[E1230 09:00:00.1 ProcessGroupNCCL.cpp:1] async error: remote process exited or there was a network error"
+)
+ABORTED = SEGFAULT.replace("Segmentation fault", "Aborted")
+SIGABRT = "Signal 6 (SIGABRT) received by PID 8"
+JAX_ABORT = "Terminating process because the JAX distributed service detected fatal errors."
+JAX_END = (
+    "E1230 09:21:34.426387    4240 coordination_service.cc:1520] Shutdown barrier in coordination service has failed:\n"
+    + "0\n" * 40
+    + f"F1230 09:21:34.427417    4257 client.h:80] {JAX_ABORT}\n"
+    + "0\n" * 20
+)
+
 
 @pytest.mark.parametrize(
     ("log", "said", "is_victim"),
@@ -68,6 +85,24 @@ LOADER = (
             True,
         ),
         (under_torchrun(traceback("ValueError: bad"))[-900:], "", False),
+        (traceback(TAKEN_PORT), TAKEN_PORT, False),
+        (LOADER_RESET, RESET, False),
+        (traceback(RESET).replace("train.py", "/lib/urllib3/response.py"), RESET, False),
+        (traceback(RESET), RESET, True),
+        (traceback("ValueError: bad") + "[W1230 09:00:00.1 TCPStore.cpp:1] Broken pipe\n", "ValueError: bad", False),
+        (traceback("ValueError: bad", "[default0]:[rank12]: "), "ValueError: bad", False),
+        (under_torchrun(traceback("ValueError: bad", "[trainer3]:")), "ValueError: bad", False),
+        (traceback("ValueError: bad", "[1,0]<stderr>:"), "ValueError: bad", False),
+        (under_torchrun("[default0]:" + WATCHDOG.replace("\n  ", "\n[default0]:  "), SIGABRT), WATCHDOG[43:-1], True),
+        (f"step 9\n{NCCL_TIMEOUT}\n{ABORTED}", NCCL_TIMEOUT, True),
+        (under_torchrun(f"[rank3]:{NCCL_TIMEOUT}\n{ABORTED}", SIGABRT), NCCL_TIMEOUT, True),
+        (under_torchrun(f"[rank3]:{NCCL_REMOTE}\n", SIGABRT), NCCL_REMOTE, True),
+        (traceback("RuntimeError: NCCL operation timed out"), "RuntimeError: NCCL operation timed out", True),
+        (under_torchrun(traceback(PEER, "[rank0]: ") + ABORTED, SIGABRT), "Fatal Python error: Aborted", False),
+        (traceback("ValueError: bad") + JAX_END + ABORTED, "ValueError: bad", False),
+        (traceback("ValueError: bad") + JAX_END, "ValueError: bad", False),
+        (traceback(PEER) + JAX_END + ABORTED, PEER, True),
+        ("step 3\n" + JAX_END + ABORTED, JAX_ABORT, True),
     ],
 )
 def test_the_error_at_the_end_of_a_log(log, said, is_victim):

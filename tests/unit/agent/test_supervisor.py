@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from framework_controller.agent.protocol import NO_RESULT
 from tests.support.waiting import until
 
 SAVER = """
@@ -144,6 +145,7 @@ def test_without_the_controller_it_ends_with_a_failure_and_never_as_a_success(ag
     running.go_away()
     (running.directory / "go").touch()
     assert (running.exit_code(), b"going on without the controller" in running.output("stderr")) == (code, True)
+    assert (running.directory / "termination-log").read_text().endswith(NO_RESULT) == (code == 143)
 
 
 def test_a_new_pod_whose_controller_has_gone_runs_by_itself(agent):
@@ -216,3 +218,53 @@ train() if os.fork() == 0 or os.fork() == 0 else launch()
         False,
         [],
     )
+
+
+@pytest.mark.parametrize(
+    "end", ["subprocess.call(trainer)", "signal.signal(15, lambda *_: os._exit(1)); subprocess.call(trainer)"]
+)
+def test_a_trainer_may_save_behind_a_launcher_however_that_ends(agent, end):
+    running = agent(
+        sys.executable,
+        "-c",
+        f"import os, signal, subprocess, sys; trainer = sys.argv[1:]; {end}",
+        sys.executable,
+        "-c",
+        SAVER,
+    )
+    running.prints("run 0")
+    running.order("Stop")
+    assert (running.reports(phase="Stopped")["killed"], running.output()) == ("", b"run 0 None\nsaved\n")
+
+
+def test_a_process_that_outlasts_the_grace_period_is_named(agent):
+    running = agent("sh", "-c", "trap '' TERM; echo up; exec sleep 999", settings={"gracePeriodSec": 0.2})
+    running.prints("up")
+    running.order("Stop")
+    assert running.reports(phase="Stopped")["killed"] == "sleep"
+
+
+def test_the_last_step_is_reported_even_by_a_run_that_is_over_at_once(agent):
+    running = agent("sh", "-c", "seq -f 'step %g' 24", settings={"progressPattern": r"step (\d+)"})
+    assert (running.reports(phase="Ending")["step"], running.exit_code()) == (24, 0)
+
+
+def test_what_a_run_has_left_in_shared_memory_goes_and_what_was_there_before_it_stays(agent, tmp_path):
+    (shm := tmp_path / "shm").mkdir()
+    (shm / "data").touch()
+    running = agent("sh", "-c", "echo has $(ls shm).; touch shm/batch; mkdir -p shm/a/b; exit 1", sharedMemory=str(shm))
+    running.reports(phase="Failed")
+    running.order("Run", 1)
+    running.reports(phase="Failed", restartCount=1)
+    assert running.output() == b"has data.\nhas data.\n"
+
+
+def test_a_reference_is_filled_in_again_for_each_run_also_through_a_variable(agent):
+    written = {
+        "env": [["RUN", "run-$(FC_RESTART_COUNT)"]],
+        "command": [[4, "$(RUN) $(PEER) $$(RUN) $(UNKNOWN)"], [5, "$(HOME)"]],
+    }
+    running = agent("sh", "-c", 'echo "$RUN/$1/$2"; exit 1', "sh", "first", "as it was", written=written)
+    running.reports(phase="Failed")
+    running.order("Run", 1, variables={"PEER": "new"})
+    assert running.prints("run-1").endswith("run-1/run-1 new $(RUN) $(UNKNOWN)/as it was\n")

@@ -5,7 +5,7 @@ import pytest
 from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.nodes import DELETED, NodeHealth
 from tests.support.bench import START, Bench, counts, disruption, ended
-from tests.support.build import job, policy, role
+from tests.support.build import container, job, policy, role
 from tests.support.gangs import admitted, placing
 
 BY_KUBELET = "TerminationByKubelet"
@@ -111,6 +111,23 @@ def test_a_pod_that_gets_itself_evicted_is_not_retried_for_free(message, code):
     bench = running(role(retry=policy(fancy=True)))
     bench.show("job-a-0", phase="Failed", reason="Evicted", message=message, containerStatuses=[ended(137)]).settle()
     assert (bench.codes(), counts(bench.tasks()[0])) == (([code], (0, 0)) if code == -1007 else ([None], (1, 0)))
+
+
+@pytest.mark.parametrize(
+    ("own", "then"),
+    [
+        (None, []),
+        ({"exec": {"command": ["bash", "-c", "save"]}}, ["bash", "-c", "save"]),
+        ({"exec": {"command": ["save"]}}, None),
+    ],
+)
+def test_a_pod_with_a_storage_limit_gets_a_hook_that_marks_a_stop_and_keeps_its_own(own, then):
+    limited = role()
+    container(limited).update(resources={"limits": {"ephemeral-storage": "1Gi"}}, lifecycle={"preStop": own})
+    hook = running(limited).pod_spec("a-0")["containers"][0]["lifecycle"]["preStop"]
+    assert hook == own if then is None else hook["exec"]["command"][3:] == ["/dev/termination-log", *then]
+    in_memory = role(volumes=[{"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}}])
+    assert "lifecycle" not in running(in_memory).pod_spec("a-0")["containers"][0]
 
 
 def test_an_eviction_that_only_an_event_tells_of_is_no_success():

@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 from msgspec.structs import replace
 
+from framework_controller.agent.protocol import NO_RESULT
 from framework_controller.reconcile.features.gang.rules import Yield
 from framework_controller.reconcile.features.gang.setbacks import Setback
 from framework_controller.reconcile.judge import RULES
@@ -178,6 +179,11 @@ CASES = {
         ("the member will be retried", lambda: placing(role(size=2, retry=policy(1))).exit("a-1", 1), None),
         ("it ran under an outside scheduler", lambda: placing(gang=VOLCANO).bind("a-1").exit("a-1", 1), None),
         ("after admission", lambda: admitted().exit("a-1", 1), None),
+    ],
+    "an agent ends between two runs": [
+        ("the command has failed", lambda: training().exit("a-0", 143), None),
+        ("it has given up", lambda: replacing().exit("a-0", 143, message=NO_RESULT), -135),
+        ("the run is still being stopped", lambda: stopping().exit("a-1", 143, message=NO_RESULT), None),
     ],
     "completion": [
         ("tasks still run", lambda: started(role(size=2)).exit("a-0", 0), None),

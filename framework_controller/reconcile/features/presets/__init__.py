@@ -17,6 +17,7 @@ _LIBRARIES = {
     Preset.PYTORCH: (topology.pytorch, topology.PYTORCH_PORT),
     Preset.JAX: (topology.jax, topology.JAX_PORT),
 }
+_TORCHRUNS_GRACE_SEC = 30  # it would kill a worker that is still saving then
 _TWINS = {
     "MASTER_ADDR": "PET_MASTER_ADDR",
     "MASTER_PORT": "PET_MASTER_PORT",
@@ -101,6 +102,10 @@ def _of_launchers(framework: Framework, role: str, others: topology.Variables) -
     own = next(each for each in spec.task_roles if each.name == role)
     if "PET_NNODES" in others:
         values["PET_NPROC_PER_NODE"] = str(launchers.processes(spec, own))
+        values |= launchers.local_rank(spec, role)
+        grace = max(wrappable.deletion_grace_sec(own.task), wrappable.grace_sec(spec.recovery or Recovery(), own.task))
+        if grace > _TORCHRUNS_GRACE_SEC:
+            values["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(grace)
     if own is mpi.launcher(spec):
         values["MPI_HOST"] = ",".join(mpi.hosts(framework.metadata.name, spec))
     return values

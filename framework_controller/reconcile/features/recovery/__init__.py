@@ -3,9 +3,11 @@
 wrapping.py            how the agent gets into a pod                  (provide)
 watched.py             each task, with what its agent has said
 failures.py, blame.py  failures that agents report, and whose it was  (observe, judge)
+own_exits.py           ends that are the agent's own doing            (observe, judge)
 hangs.py, suspects.py  silence, and the stack that stands out         (observe, judge)
 restarts.py            a retry that keeps the pods                    (judge, advance)
 keeping.py, filing.py  which pods stay, and what is kept of the run   (advance)
+leftovers.py           when all pods go, in case they are the cause   (advance)
 progress.py            the step                                       (advance)
 waiting.py             what it says meanwhile                         (explain)
 """
@@ -15,7 +17,15 @@ from collections.abc import Iterable
 from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.pods.template import Json
-from framework_controller.reconcile.features.recovery import failures, hangs, progress, restarts, waiting, wrapping
+from framework_controller.reconcile.features.recovery import (
+    failures,
+    hangs,
+    own_exits,
+    progress,
+    restarts,
+    waiting,
+    wrapping,
+)
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.feature import ConfigMapEntry, Feature, Member
 from framework_controller.reconcile.model.inputs import Inputs
@@ -28,7 +38,7 @@ class Recovery(Feature):
         return spec.recovery is not None
 
     def observe(self, inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-        return hangs.observe(inputs, failures.observe(inputs, status))
+        return hangs.observe(inputs, failures.observe(inputs, own_exits.observe(inputs, status)))
 
     def intercept(
         self, inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None

@@ -2,23 +2,20 @@
 
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from framework_controller.agent.protocol import Phase
-from framework_controller.api import codes, names
+from framework_controller.api import names
 from framework_controller.api.core import Terminated
-from framework_controller.api.status import FailedTask, FrameworkOutcome, FrameworkStatus, TaskOutcome, TaskStatus
-from framework_controller.reconcile.features.recovery import blame, watched, wrapping
+from framework_controller.api.status import FailedTask, FrameworkOutcome, FrameworkStatus, TaskStatus
+from framework_controller.reconcile.features.recovery import blame, watched
 from framework_controller.reconcile.features.recovery.watched import Watched
 from framework_controller.reconcile.model import evidence
 from framework_controller.reconcile.model.inputs import Inputs
-from framework_controller.reconcile.model.statuses import with_attempt, with_each_task, with_outcome
+from framework_controller.reconcile.model.statuses import with_each_task, with_outcome
 
 CULPRIT_WAIT_SEC = 5  # a victim may end sooner than the task that brought it down
 
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-    status = _with_missing_shells(inputs, status)
     held, due = _held(inputs, status)
     if not held or inputs.now < due:
         return status
@@ -78,26 +75,3 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
     if has_cause or not any(each.is_open and each.phase is not Phase.FAILED for each in tasks):
         return held, 0
     return held, min(each.current.began_or_failed_at for each in held if each.current) + CULPRIT_WAIT_SEC
-
-
-def _with_missing_shells(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-    """A shell finds the image's Python. Where there is none, nothing has run, and a pod without an agent follows."""
-    lacking = [each for each in watched.unsteady(inputs, status) if _lacks_shell(inputs, each)]
-    if not lacking:
-        return status
-    outcome = codes.AGENT_CANNOT_START.outcome(TaskOutcome, f"The image has no {wrapping.SHELL} to start the agent")
-    uids, task_names = {each.task.instance_uid for each in lacking}, {each.name for each in lacking}
-    status = with_each_task(
-        status, lambda _, task: with_attempt(task, completion_status=outcome) if task.instance_uid in uids else task
-    )
-    innocent = tuple(each for each in status.attempt_status.failed_tasks if each.name not in task_names)
-    roles = sorted({*(status.roles_without_agent or ()), *(each.role for each in lacking)})
-    return replace(with_attempt(status, failed_tasks=innocent), roles_without_agent=tuple(roles))
-
-
-def _lacks_shell(inputs: Inputs, each: Watched) -> bool:
-    outcome = each.task.attempt_status.completion_status
-    if not (outcome and outcome.pod and each.has_agent and watched.is_news(inputs, each.role, each.task)):
-        return False
-    ends = [end for end in outcome.pod.containers if end.reason in ("StartError", "ContainerCannotRun")]
-    return not each.heard and any(wrapping.SHELL in end.message for end in ends)

@@ -24,7 +24,10 @@ def close_run(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     ended = with_attempt(with_outcome(status, restart.completion_status, restart.since), completion_time=inputs.stamp)
     counts = retry.counts_after(ended, retry.Retry(restart.counted))
     *earlier, filed = evidence.archive(ended).previous_attempts
-    gone = [each.name for each in watched.everyone(inputs, status) if not (each.is_open or each.task.deletion_pending)]
+    tasks = list(watched.everyone(inputs, status))
+    gone = [each.name for each in tasks if not (each.is_open or each.task.deletion_pending)]
+    killed = [f"{each.name} ({name})" for each in tasks if each.current and (name := each.current.report.killed)]
+    filed = replace(filed, leftovers_suspected=restart.leftovers_suspected, killed_tasks=some(killed, 3) or UNSET)
     status = replace(
         status,
         previous_attempts=(*earlier, replace(filed, in_place=True, replaced_tasks=some(gone, 3))),

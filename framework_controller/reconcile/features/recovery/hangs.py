@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes
+from framework_controller.api.spec import Recovery
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, Hang, State
-from framework_controller.reconcile.features.recovery import suspects, watched, wrapping
+from framework_controller.reconcile.features.recovery import suspects, watched
 from framework_controller.reconcile.features.recovery.suspects import Diagnosis
 from framework_controller.reconcile.model import evidence
 from framework_controller.reconcile.model.finished import triggered
@@ -72,7 +73,7 @@ def with_diagnosis(inputs: Inputs, status: FrameworkStatus, verdict: Hung) -> Fr
 
 def _silence(inputs: Inputs, status: FrameworkStatus) -> tuple[float, float] | None:
     """Since when, and from when that is a hang. Every task must say so itself: one that is not heard may be at work."""
-    attempt, timeout = status.attempt_status, wrapping.live_settings(inputs.framework.spec)["hangTimeoutSec"]
+    attempt, timeout = status.attempt_status, (inputs.framework.spec.recovery or Recovery()).hang_timeout_sec
     if not timeout or attempt.restart or attempt.hang:
         return None
     silent, ends = [], [0.0]

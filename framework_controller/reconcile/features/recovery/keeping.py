@@ -4,7 +4,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from framework_controller.agent.protocol import Phase
-from framework_controller.api import codes, names
+from framework_controller.api import codes, names, wrappable
 from framework_controller.api.spec import FrameworkSpec, Recovery
 from framework_controller.api.status import (
     FrameworkOutcome,
@@ -36,6 +36,8 @@ def begin_restart(inputs: Inputs, status: FrameworkStatus, restart: Restart) -> 
         if task is repeater:
             nodes = tuple(filter(None, [task.attempt_status.pod_node_name]))
             return with_outcome(replace(task, failed_nodes=nodes or UNSET), REPLACED, inputs.stamp)
+        if restart.leftovers_suspected:
+            return with_outcome(task, REPLACED, inputs.stamp)
         if each.phase is Phase.FAILED and each.pod and not each.pod.ending and not task.deletion_pending:
             is_news = watched.is_news(inputs, role.name, task)
             return with_attempt(task, completion_status=None, finish_time=None) if is_news else task
@@ -65,7 +67,8 @@ def give_up_on_pods(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
 
 def replacement_time(inputs: Inputs, restart: Restart) -> float:
     """A process that outlives SIGKILL, or an agent that does not answer, loses its pod then."""
-    grace = (inputs.framework.spec.recovery or Recovery()).grace_period_sec
+    spec = inputs.framework.spec
+    grace = max((wrappable.grace_sec(spec.recovery or Recovery(), role.task) for role in spec.task_roles), default=0)
     return max(restart.since.timestamp(), watched.listening_since(inputs)) + grace + CALL_SEC
 
 

@@ -16,21 +16,26 @@ _JITTER = timedelta(seconds=1)  # the same progress, told twice, may fall into t
 
 def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     attempt, old = status.attempt_status, status.progress
-    has_ended = attempt.run_outcome is not None or bool(attempt.hang)
+    # What a task has reported goes with its pod, and the one that prints may be the first to finish.
+    has_ended = attempt.run_outcome or attempt.hang or any(not e.is_open for e in watched.unsteady(inputs, status))
     is_first = not old or (status.activity is not Activity.RUNNING and old.time <= attempt.run_start)
     if not (has_ended or is_first or inputs.now >= _due(status)):
         return status
-    reports = [
-        (moment, heard.report.step)
-        for each in watched.everyone(inputs, status)
-        if (heard := each.current) and (moment := heard.progress_at)
-    ]
-    if not reports:
+    tasks = list(watched.everyone(inputs, status))
+    reports = [(moment, heard.report) for each in tasks if (heard := each.current) and (moment := heard.progress_at)]
+    old_step = old.step if old else None
+    if not reports or (old_step is not None and not any(report.has_stepped for _, report in reports)):
         return status
-    moment, step = max(reports, key=lambda each: each[0])
-    new = Progress(step=step, time=datetime.fromtimestamp(int(moment), UTC))
-    is_news = not old or new.time > old.time + _JITTER or (new.step != old.step and new.time >= old.time)
-    return replace(status, progress=new) if is_news else status
+    time = datetime.fromtimestamp(int(max(moment for moment, _ in reports)), UTC)
+    # Often only one rank counts steps, while all print.
+    counted = [(moment, report.step) for moment, report in reports if report.step is not None]
+    moment, step = max(counted, default=(0.0, None))
+    if old and not all(each.is_open and each.current for each in tasks) and moment < (old.time - _JITTER).timestamp():
+        step = old_step  # it came from a task that is no longer heard
+    is_news = not old or time > old.time + _JITTER or step != old_step
+    return (
+        replace(status, progress=Progress(step=step, time=max(time, old.time) if old else time)) if is_news else status
+    )
 
 
 def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:

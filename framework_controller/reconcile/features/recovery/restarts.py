@@ -25,7 +25,7 @@ from framework_controller.api.status import (
     TaskStatus,
 )
 from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC
-from framework_controller.reconcile.features.recovery import filing, keeping, watched
+from framework_controller.reconcile.features.recovery import filing, keeping, leftovers, watched
 from framework_controller.reconcile.features.recovery.watched import CALL_SEC, Watched
 from framework_controller.reconcile.model import logs, retry
 from framework_controller.reconcile.model.inputs import Inputs
@@ -39,6 +39,8 @@ from framework_controller.reconcile.model.statuses import (
 )
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, Verdict, ends_with
+
+_OWN_STOPS = (codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
 
 
 @dataclass(frozen=True)
@@ -128,13 +130,16 @@ def not_started(inputs: Inputs, status: FrameworkStatus) -> list[Watched]:
 def _restart_for(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome) -> Restart | None:
     framework, spec = inputs.framework, inputs.framework.spec
     is_tasks_fault = bool(outcome.trigger and not outcome.succeeded) or outcome.code == codes.HANG.number
-    is_curable = outcome.code == codes.RESIZED.number or (is_tasks_fault and outcome.code not in codes.PAUSES)
+    is_curable = outcome.code in _OWN_STOPS or (is_tasks_fault and outcome.code not in codes.PAUSES)
     if not (spec.recovery and spec.recovery.in_place and is_curable):
         return None
     if spec.is_held or framework.metadata.deleting or not status.attempt_status.admit_time:
         return None
     ended = with_outcome(status, outcome, inputs.stamp)
     decision = retry.decide(spec.retry_policy, ended)
+    has_cost = decision is None or decision.counted
+    if is_in_doubt := has_cost and leftovers.are_suspected(inputs, status, outcome, ends_job=decision is None):
+        decision = retry.Retry(counted=False)
     # A conflict asks for the job's resources to be given up for a while.
     if decision is None or decision.conflict or not _has_agents(inputs, status):
         return None
@@ -144,6 +149,7 @@ def _restart_for(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutc
         completion_status=outcome,
         counted=decision.counted,
         delay_sec=retry.backoff_sec(ended, decision),
+        leftovers_suspected=is_in_doubt or UNSET,
     )
 
 

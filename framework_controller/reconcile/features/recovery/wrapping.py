@@ -22,6 +22,8 @@ _PROGRAM_KEY, _DIGEST_KEY, _DIRECTIONS_KEY = ".agent.zip", ".agent-digest", ".ag
 _TOKEN_SEC = 3600
 _SHORTEST_FIRST_STEP_SEC = 60
 _USES_A_VARIABLE = re.compile(rb"\$\((?!FC_)[A-Z_]+\)")
+_MAY_CHANGE = re.compile(r"\$\(\w+\)")
+_SHM = "/dev/shm"
 
 # The command's own Python is tried first, since it may not be on the PATH. A kubelet leaves this text as it is.
 LAUNCH = f"""\
@@ -54,8 +56,10 @@ def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
         "directory": protocol.DIRECTORY,
         "barrierDirectory": protocol.BARRIER_DIRECTORY,
         "terminationLog": container.get("terminationMessagePath") or "/dev/termination-log",
-        "settings": live_settings(framework.spec),
+        "settings": live_settings(framework.spec, member.spec),
     }
+    if setup["inPlace"]:
+        setup |= {"written": _with_references(container), "sharedMemory": _own_shared_memory(spec, container)}
     # A kubelet would expand the dollars of a pattern.
     variable = {protocol.SETTINGS_VARIABLE: json.dumps(setup).replace("$", "\\u0024")}
     container["env"] += plain_variables(variable)
@@ -76,7 +80,7 @@ def fingerprint(spec: FrameworkSpec, task: TaskSpec) -> str:
     return hashlib.sha256(fixed).hexdigest()[:16]
 
 
-def live_settings(spec: FrameworkSpec) -> Json:
+def live_settings(spec: FrameworkSpec, task: TaskSpec) -> Json:
     """They come with every order, so an edit takes effect at once."""
     recovery = spec.recovery or Recovery()
     usual_first_step = max(5 * (recovery.hang_timeout_sec or 0), _SHORTEST_FIRST_STEP_SEC)
@@ -84,7 +88,7 @@ def live_settings(spec: FrameworkSpec) -> Json:
         "hangTimeoutSec": recovery.hang_timeout_sec,
         "firstStepTimeoutSec": recovery.first_step_timeout_sec or usual_first_step,
         "progressPattern": usable_pattern(recovery),
-        "gracePeriodSec": recovery.grace_period_sec,
+        "gracePeriodSec": wrappable.grace_sec(recovery, task),
     }
 
 
@@ -98,6 +102,32 @@ def entries(endpoint: Endpoint) -> list[ConfigMapEntry]:
         ConfigMapEntry(_DIRECTIONS_KEY, endpoint.directions),
         ConfigMapEntry(_DIGEST_KEY, endpoint.program_digest, attachment=(_PROGRAM_KEY, lambda: endpoint.program)),
     ]
+
+
+def _with_references(container: Json) -> Json:
+    """The texts in which the kubelet fills in a `$(NAME)`, so that the agent can do so again for a later run."""
+    arguments = container["args"] if isinstance(container.get("args"), list) else []
+    texts = {
+        "command": enumerate([*container["command"], *arguments]),
+        "env": ((each.get("name"), each.get("value")) for each in container["env"]),
+    }
+    return {
+        kind: [(key, text) for key, text in pairs if isinstance(text, str) and _MAY_CHANGE.search(text)]
+        for kind, pairs in texts.items()
+    }
+
+
+def _own_shared_memory(spec: Json, container: Json) -> str | None:
+    """/dev/shm, unless another container or pod can reach it."""
+    others = [each for each in spec["containers"] if each is not container]
+    others += [each for each in spec.get("initContainers") or () if each.get("restartPolicy") == "Always"]
+    mounts = objects(container, "volumeMounts", "spec.containers[].")
+    name = next((each.get("name") for each in mounts if str(each.get("mountPath")).rstrip("/") == _SHM), None)
+    if name is None:
+        return None if others or spec.get("hostIPC") else _SHM
+    is_own = any(each.get("name") == name and "emptyDir" in each for each in objects(spec, "volumes", "spec."))
+    mounted = (mount.get("name") for each in others for mount in objects(each, "volumeMounts", "spec.containers[]."))
+    return _SHM if is_own and name not in mounted else None
 
 
 def _mount(spec: Json, container: Json, config_map: str) -> None:

@@ -87,12 +87,27 @@ def test_after_a_retry_rank_0_has_a_name_that_no_cache_knows():
 
 @pytest.mark.parametrize(
     ("gpus", "discovery", "own", "processes"),
-    [(0, {}, None, "1"), (8, {}, None, "8"), (8, {"processesPerTask": 2}, None, "2"), (8, {}, "auto", "auto")],
+    [
+        (0, {}, None, "1"),
+        (8, {}, None, "8"),
+        (8, {"processesPerTask": 2}, None, "2"),
+        (8, {}, "auto", "auto"),
+        (0, {}, "2", "2"),
+        (8, {"processesPerTask": 1}, None, "1"),
+    ],
 )
 def test_torchrun_starts_a_process_for_each_gpu_and_a_plain_script_counts_pods(gpus, discovery, own, processes):
     workers = with_gpu(role("worker", size=2), gpus)
     container(workers)["env"] = [{"name": "PET_NPROC_PER_NODE", "value": own}] if own else []
     bench = with_presets("pytorch", roles=[workers, role("dashboard")], **discovery)
-    expected = {"PET_NPROC_PER_NODE": processes, "WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "0"}
+    expected = {"PET_NPROC_PER_NODE": processes, "WORLD_SIZE": "2", "RANK": "1", "NODE_RANK": "1"}
     assert expected.items() <= bench.variables("worker-1").items()
+    # With the variable, Lightning would wait for processes that nobody starts.
+    assert bench.variables("worker-1").get("LOCAL_RANK") == ("0" if processes == "1" else None)
     assert "PET_NPROC_PER_NODE" not in bench.variables("dashboard-0")
+
+
+@pytest.mark.parametrize(("grace", "timeout"), [(30, None), (300, "300")])
+def test_torchrun_lets_its_workers_save_for_as_long_as_their_pod_would(grace, timeout):
+    bench = with_presets("pytorch", roles=[role("worker", terminationGracePeriodSeconds=grace)])
+    assert bench.variables("worker-0").get("TORCH_ELASTIC_SHUTDOWN_TIMEOUT") == timeout

@@ -8,13 +8,15 @@ import pytest
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
-from tests.support.bench import START, counts
+from framework_controller.agent.protocol import NO_RESULT
+from tests.support.bench import START, counts, ended
 from tests.support.build import BARRIER_DIRECTORY, container, policy, role, template, with_barrier
 from tests.support.recovery import ENDPOINT, PEER, created, dumping, replacing, stopping, training
 
 WAITS = ("all_reduce (torch/distributed/distributed_c10d.py:9)", "main (train.py:1)")
 LOADS = ("load_batch (train.py:5)", "main (train.py:2)")
 SAVES = ("save (train.py:7)", "main (train.py:3)")
+READS_LOSS = ("log (train.py:9)", "main (train.py:4)")
 LAUNCHER = ("_invoke_run (torch/distributed/elastic/agent/server/api.py:9)",)
 LOADER = ("select (selectors.py:1)", "_worker_loop (torch/utils/data/_utils/worker.py:3)")
 
@@ -117,7 +119,7 @@ def edit_template(bench):
 @pytest.mark.parametrize(
     ("meanwhile", "replaced"),
     [
-        (lambda bench: bench.report("a-1", phase="Stopping").wait(20), "a-1"),
+        (lambda bench: bench.report("a-1", phase="Stopping").wait(45), "a-1"),
         (lambda bench: bench.exit("a-1", 143), "a-1"),
         (lambda bench: bench.report("a-1", phase="Ending"), "a-1"),
         (edit_template, "a-0, a-1"),
@@ -237,7 +239,8 @@ def test_a_hang_is_silence_of_the_whole_job(arrange, is_hang):
     ("stacks", "suspect"),
     [
         ([[WAITS], [LOADS]], "a-1"),
-        ([[LOADS], [LOADS], [WAITS]], "a-0"),
+        ([[READS_LOSS], [READS_LOSS], [WAITS]], "a-2"),  # NCCL's ranks wait wherever they need a result
+        ([[READS_LOSS], [LOADS], [READS_LOSS]], "a-1"),
         ([[SAVES], [SAVES], [LOADS]], "a-2"),
         ([[LAUNCHER, WAITS, LOADER], [LAUNCHER, WAITS, LOADS]], "a-1"),
         ([[WAITS], [LAUNCHER], [WAITS]], "a-1"),
@@ -356,3 +359,106 @@ def test_a_new_certificate_reaches_the_config_map():
     bench = training()
     bench.endpoint = dataclasses.replace(ENDPOINT, directions="renewed", since=START)
     assert "renewed" in bench.settle().children["job-attempt"]["data"].values()
+
+
+def test_a_rank_that_has_raised_and_cannot_exit_is_the_suspect_whatever_its_peers_do():
+    bench = dumping(role(size=3)).dump("a-0", LOADS)
+    at_exit = [{"frames": ["shutdown (jax/_src/distributed.py:1)", "clean_up (jax/_src/api.py:2)"]}]
+    bench.report("a-1", phase="Dumped", stacks=at_exit, error=PEER)
+    outcome = bench.report("a-2", phase="Dumped", stacks=at_exit, error="ValueError: bad").settle().attempt.run_outcome
+    assert (blamed(outcome), outcome.diagnostics.endswith("a-2 could not exit after ValueError: bad")) == ("a-2", True)
+
+
+@pytest.mark.parametrize(
+    ("recovery", "pod", "grace"),
+    [({}, {}, 30), ({}, {"terminationGracePeriodSeconds": 120}, 120), ({"gracePeriodSec": 0}, {}, 0)],
+)
+def test_a_restart_gives_a_trainer_as_long_as_deleting_its_pod_would(recovery, pod, grace):
+    bench = stopping(role(size=2, **pod), recovery=recovery).report("a-0", phase="Stopped")
+    assert bench.order("a-1")["settings"]["gracePeriodSec"] == grace
+    assert bench.report("a-1", phase="Stopping").settle(after=grace + 14).codes() == [None, None]
+    assert bench.report("a-1", phase="Stopped", killed="python3").settle().last_run.killed_tasks == "a-1 (python3)"
+
+
+@pytest.mark.parametrize("has_sidecar", [False, True])
+def test_an_agent_that_gives_up_between_two_runs_costs_no_retry_and_blames_nobody(has_sidecar):
+    bench = stopping(role(size=3), retryPolicy=policy(1)).stop_all().wait(100)
+    bench.report("a-0").crash("a-0", "TimeoutError")  # it had its order, and has waited for the others in vain
+    end = ended(143, bench.now, message=f"step 9\n{NO_RESULT}\n")
+    bench.show("job-a-1", phase="Running" if has_sidecar else "Failed", containerStatuses=[end]).settle()
+    assert (bench.attempt.run_outcome.code, blamed(bench.attempt.run_outcome)) == (-135, None)
+    bench.stop_all()
+    assert (counts(bench.status), bench.attempt.restart_count, bench.last_run.replaced_tasks) == ((0, 1), 2, "a-1")
+    assert "a-1" not in [each.name for each in bench.last_run.failed_tasks]
+
+
+def test_an_agent_that_gives_up_after_a_hang_leaves_the_hang_as_the_cause():
+    bench = dumping().dump("a-0", WAITS).exit("a-1", 134, message=NO_RESULT).settle()
+    assert (bench.attempt.run_outcome.code, bench.attempt.restart.counted) == (-340, True)
+
+
+def error(text):
+    return {"words": text, "error": f"Traceback (most recent call last):\n{text}"}
+
+
+@pytest.mark.parametrize(
+    ("retries", "first", "second", "expected"),
+    [
+        (5, error("ValueError: batch 7"), error("FileExistsError: lock"), "new pods"),
+        (5, {"words": ""}, {"words": "", "code": 9}, "new pods"),
+        (5, error("ValueError: batch 7"), error("ValueError: batch 8"), "counted"),
+        (5, error("ValueError: batch 7"), error("OSError: full") | {"hasStepped": True}, "counted"),
+        (1, error("ValueError: batch 7"), error("OSError: full") | {"hasStepped": True}, "new pods"),
+        (1, {"words": ""}, {"words": ""}, "new pods"),
+        (1, error("ValueError: batch 7"), error("ValueError: batch 8"), "ends"),
+    ],
+)
+def test_a_failure_that_leftovers_may_have_caused_gets_new_pods_and_costs_no_retry(retries, first, second, expected):
+    bench = training(retryPolicy=policy(retries)).crash("a-0", **first).settle().stop_all().wait(5)
+    pods = {bench.uid(pod) for pod in bench.pods}
+    bench.crash("a-1", **second).settle().stop_all()
+    kept = pods & {bench.uid(pod) for pod in bench.pods}
+    found = "ends" if bench.outcome else "counted" if kept else "new pods"
+    assert (found, counts(bench.status)[1]) == (expected, 1 + (expected == "counted"))
+
+
+def test_a_failure_in_the_new_pods_is_the_jobs_own():
+    bench = stopping(retryPolicy=policy(1)).stop_all().wait(5).crash("a-1", code=9).settle().settle(after=5)
+    assert bench.start_all().wait(5).crash("a-0", code=8).settle().outcome.code == 8
+
+
+SHM = {"volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}]}
+
+
+@pytest.mark.parametrize(
+    ("main", "pod", "sidecar", "is_cleared"),
+    [
+        ({}, {}, None, True),
+        ({}, {}, {}, False),
+        ({}, {"hostIPC": True}, None, False),
+        (SHM, {"volumes": [{"name": "shm", "emptyDir": {}}]}, {}, True),
+        (SHM, {"volumes": [{"name": "shm", "emptyDir": {}}]}, SHM, False),
+        (SHM, {"volumes": [{"name": "shm", "hostPath": {"path": "/dev/shm"}}]}, None, False),
+    ],
+)
+def test_shared_memory_is_cleared_only_where_nobody_else_has_it(main, pod, sidecar, is_cleared):
+    workers = role(**pod)
+    container(workers).update(main)
+    template(workers)["spec"]["containers"] += [] if sidecar is None else [{"name": "side", **sidecar}]
+    setup = json.loads(created(workers).variables("a-0")["FC_INTERNAL_AGENT"])
+    assert setup["sharedMemory"] == ("/dev/shm" if is_cleared else None)
+
+
+def test_the_last_step_is_kept_when_the_rank_that_counts_finishes_first_and_others_print_on():
+    bench = training().report("a-0", hasStepped=True, step=1, progressAgeSec=0).settle().wait(5)
+    bench.report("a-0", phase="Ending", hasStepped=True, step=24, progressAgeSec=0).exit("a-0", 0).settle()
+    bench.settle(after=40).report("a-1", phase="Ending", hasStepped=True, progressAgeSec=0).exit("a-1", 0).settle()
+    assert (bench.outcome.code, bench.status.progress.step) == (0, 24)
+
+
+def test_the_step_of_a_job_that_is_stopped_is_its_last():
+    bench = training().report("a-0", hasStepped=True, step=1, progressAgeSec=0).settle().wait(9)
+    bench.stuck.add("job-a-0")
+    bench.edit(executionType="Stop").settle().wait(2)
+    bench.report("a-0", phase="Ending", hasStepped=True, step=104, progressAgeSec=0).remove("job-a-0").settle()
+    assert (bench.status.state, bench.status.progress.step) == ("Completed", 104)
