@@ -277,7 +277,7 @@ spec:
                     - coscheduling
                     default: builtin
                   queue:
-                    description: A builtin queue needs no object, and spans namespaces. For kueue, a LocalQueue; for volcano,
+                    description: For builtin, one of the controller's queueWeights. For kueue, a LocalQueue; for volcano,
                       a Queue.
                     type: string
                     pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -1151,6 +1151,29 @@ spec:
                   pinned:
                     description: In this try its pods may go to no other nodes than those.
                     type: boolean
+                  backfill:
+                    description: It was given room that was reserved for the head.
+                    type: object
+                    properties:
+                      time:
+                        description: When it passed the head.
+                        type: string
+                        format: date-time
+                      deadlineSec:
+                        description: Its activeDeadlineSec then. Past that, it gives way to a gang that it passed.
+                        type: integer
+                  admittedTasks:
+                    description: By role, the tasks that the built-in queue has given room to. Further ones wait for it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  admittedGpus:
+                    description: By role, the GPUs of those tasks together.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  queue:
+                    description: The built-in queue that it stands in, if the controller has none of the name that it asks
+                      for.
+                    type: string
               activeSec:
                 description: Time counted towards activeDeadlineSec, up to activeSince.
                 type: integer

@@ -176,6 +176,28 @@ rules:
   verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: framework-controller-at-work
+  namespace: "kube-system"
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [frameworkcontroller-at-work]
+  verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: framework-controller-at-work-reader
+  namespace: "kube-system"
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [frameworkcontroller-at-work]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: framework-controller-barrier
@@ -192,6 +214,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: framework-controller-lease}
 subjects:
 - {kind: ServiceAccount, name: framework-controller, namespace: "framework-controller"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: framework-controller-at-work
+  namespace: "kube-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: framework-controller-at-work}
+subjects:
+- {kind: ServiceAccount, name: framework-controller, namespace: "framework-controller"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: framework-controller-at-work-reader
+  namespace: "kube-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: framework-controller-at-work-reader}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 # Agents get the address of every replica, and only the leader listens.
 apiVersion: v1
@@ -312,5 +352,5 @@ spec:
     resourceRules:
     - apiGroups: [coordination.k8s.io]
       resources: [leases]
-      namespaces: [framework-controller]
-      verbs: [get, create, update]
+      namespaces: ["framework-controller","kube-system"]
+      verbs: [get, create, update, patch]

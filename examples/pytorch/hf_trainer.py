@@ -32,6 +32,8 @@ def pretrained_model(arguments):
     return ViTForImageClassification.from_pretrained(folder)
 
 
+if not torch.cuda.is_available():  # Trainer cannot resume on the device "cpu:0", which Accelerate would choose
+    os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
 digits = load_digits()
 images = torch.tensor(digits.images / 16, dtype=torch.float32).unsqueeze(1)
 samples = [{"pixel_values": image, "labels": int(label)} for image, label in zip(images, digits.target, strict=True)]

@@ -30,6 +30,7 @@ class BoundPod(Record, frozen=True, kw_only=True):
     role: str
     began: float
     is_deleting: bool
+    priority: int | None = None
 
 
 class _Annotations(msgspec.Struct):
@@ -55,6 +56,7 @@ class _PodSpec(Record, frozen=True, kw_only=True):
     init_containers: tuple[_Container, ...] = ()
     resources: Any = None
     overhead: Any = None
+    priority: int | None = None
 
 
 class _PodStatus(Record, frozen=True, kw_only=True):
@@ -83,12 +85,13 @@ def decode_bound_pod(document: bytes) -> BoundPod:
             resource_version=metadata.resource_version,
         ),
         node="" if pod.status.phase in ("Succeeded", "Failed") else pod.spec.node_name,
-        requests=_requests(msgspec.json.encode(msgspec.structs.replace(pod.spec, node_name=""))),
+        requests=_requests(msgspec.json.encode(msgspec.structs.replace(pod.spec, node_name="", priority=None))),
         framework=notes.framework,
         framework_uid=notes.framework_uid,
         role=notes.role,
         began=began.timestamp() if began else 0,
         is_deleting=metadata.deletion_timestamp is not None,
+        priority=pod.spec.priority,
     )
 
 
@@ -97,9 +100,19 @@ def _requests(spec: bytes) -> resources.Amounts:
     return resources.counted_pod(resources.of_pod({"spec": msgspec.json.decode(spec)}))
 
 
+class Scope(Record, frozen=True, kw_only=True):
+    scope_name: str
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class _ScopeSelector(Record, frozen=True, kw_only=True):
+    match_expressions: tuple[Scope, ...] = ()
+
+
 class _QuotaSpec(Record, frozen=True, kw_only=True):
     scopes: tuple[str, ...] = ()
-    scope_selector: Any = None
+    scope_selector: _ScopeSelector = _ScopeSelector()
 
 
 class _QuotaStatus(Record, frozen=True, kw_only=True):
@@ -111,6 +124,11 @@ class ResourceQuota(Record, frozen=True, kw_only=True):
     metadata: Identity
     spec: _QuotaSpec = _QuotaSpec()
     status: _QuotaStatus = _QuotaStatus()
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        """It counts the pods that are in all of them."""
+        return *(Scope(scope_name=each) for each in self.spec.scopes), *self.spec.scope_selector.match_expressions
 
 
 class PriorityClass(Record, frozen=True, kw_only=True):

@@ -160,12 +160,17 @@ class InitContainer(Record, frozen=True, kw_only=True):
     restart_policy: str = ""
 
 
+class SchedulingGate(Record, frozen=True, kw_only=True):
+    name: str
+
+
 class PodSpec(Record, frozen=True, kw_only=True):
     node_name: str = ""
     scheduler_name: str = ""
     service_account_name: str = ""
     restart_policy: str = "Never"
     init_containers: tuple[InitContainer, ...] = ()
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
 
 
 class Pod(Child, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from framework_controller.api import effective, names, stages
 from framework_controller.api.compression import decompressed
 from framework_controller.api.core import Metadata
 from framework_controller.api.record import Record
-from framework_controller.api.spec import MAX_TASKS, ExecutionType, FrameworkSpec
+from framework_controller.api.spec import MAX_TASKS, ExecutionType, FrameworkSpec, Gang
 from framework_controller.api.status import FrameworkStatus, State
 
 _NULL = Raw(b"null")
@@ -28,6 +28,11 @@ class Framework(Record, frozen=True, kw_only=True):
 
     def with_status(self, status: FrameworkStatus | None) -> "Framework":
         return msgspec.structs.replace(self, status=status, spec=effective.current(self.whole_spec, status))
+
+    @property
+    def queue(self) -> str:
+        """Of a gang: the one that it stands in."""
+        return (self.status and self.status.gang and self.status.gang.queue) or (self.spec.gang or Gang()).queue
 
     @property
     def is_completed(self) -> bool:

@@ -12,6 +12,7 @@ from framework_controller.api.record import Record, doc
 MAX_TASKS = 10_000
 MAX_DEPENDENCIES = 64  # of one role
 MAX_AFTER = 256
+DEFAULT_QUEUE = "default"
 RETRY_ALWAYS = -2
 RETRY_EVERY_FAILURE = -1
 
@@ -69,8 +70,8 @@ class Gang(Record, frozen=True, kw_only=True):
     ] = GangProvider.BUILTIN
     queue: Annotated[
         _ObjectName,
-        doc("A builtin queue needs no object, and spans namespaces. For kueue, a LocalQueue; for volcano, a Queue."),
-    ] = "default"
+        doc("For builtin, one of the controller's queueWeights. For kueue, a LocalQueue; for volcano, a Queue."),
+    ] = DEFAULT_QUEUE
     priority: Annotated[
         int,
         doc("For builtin: higher goes first, and then older. It evicts nobody.", ge=-_INT32_MAX, le=_INT32_MAX),

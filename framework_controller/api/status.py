@@ -297,6 +297,11 @@ class BlockedBy(StrEnum):
 Assignment = dict[str, dict[str, int]]  # how many pods of a role go to a node: by role, and then by node
 
 
+class Backfill(Record, frozen=True, kw_only=True):
+    time: Annotated[datetime, doc("When it passed the head.")]
+    deadline_sec: Annotated[int, doc("Its activeDeadlineSec then. Past that, it gives way to a gang that it passed.")]
+
+
 class GangStatus(Record, frozen=True, kw_only=True):
     phase: Annotated[GangPhase, doc("Waiting for its turn, Placing its pods, Releasing them, or Admitted.")]
     since: Annotated[datetime, doc("When the phase began.")]
@@ -334,6 +339,16 @@ class GangStatus(Record, frozen=True, kw_only=True):
         doc("The room that it was given and keeps through a retry, as a count of pods by role and node."),
     ] = UNSET
     pinned: Annotated[bool | UnsetType, doc("In this try its pods may go to no other nodes than those.")] = UNSET
+    backfill: Annotated[Backfill | UnsetType, doc("It was given room that was reserved for the head.")] = UNSET
+    admitted_tasks: Annotated[
+        dict[str, int] | UnsetType,
+        doc("By role, the tasks that the built-in queue has given room to. Further ones wait for it."),
+    ] = UNSET
+    admitted_gpus: Annotated[dict[str, int] | UnsetType, doc("By role, the GPUs of those tasks together.")] = UNSET
+    queue: Annotated[
+        str | UnsetType,
+        doc("The built-in queue that it stands in, if the controller has none of the name that it asks for."),
+    ] = UNSET
 
 
 class Resizing(Record, frozen=True, kw_only=True):

@@ -22,14 +22,15 @@ from framework_controller.api.resources import GPUS
 from framework_controller.api.spec import GangProvider
 from framework_controller.controller.cache import Cache
 from framework_controller.controller.nodes import NodeSink
-from framework_controller.kube.connection import Api, Query
+from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.store import Store
 from framework_controller.reconcile.queue.nodes import usable
 
 _LOOK_FOR_AUTOSCALER_SEC = 60
-_STATUS_OF_CLUSTER_AUTOSCALER = "cluster-autoscaler-status"  # a ConfigMap, in whichever namespace it runs
+# Only in places where no job's author may write.
+_SIGNS_OF_AN_AUTOSCALER = ("/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status", "/apis/karpenter.sh")
 
 log = structlog.get_logger()
 
@@ -75,20 +76,18 @@ class CapacityWatch:
 
     async def look_for_autoscaler(self) -> None:
         with contextlib.suppress(ApiError):  # no answer is no news
-            query = {"fieldSelector": f"metadata.name={_STATUS_OF_CLUSTER_AUTOSCALER}", "resourceVersion": "0"}
-            config_maps = (await self._read("/api/v1/configmaps", query)).get("items") or ()
-            is_there = any(each["metadata"]["name"] == _STATUS_OF_CLUSTER_AUTOSCALER for each in config_maps)
-            self.set_autoscaler(is_there or bool(await self._read("/apis/karpenter.sh", {})))
+            signs = [await self._read(path) for path in _SIGNS_OF_AN_AUTOSCALER]
+            self.set_autoscaler(any(signs))
 
     async def keep_looking_for_autoscaler(self) -> None:
         while True:
             await asyncio.sleep(_LOOK_FOR_AUTOSCALER_SEC)
             await self.look_for_autoscaler()
 
-    async def _read(self, path: str, query: Query) -> Any:
+    async def _read(self, path: str) -> Any:
         """Nothing, if it is not there or is forbidden."""
         try:
-            return msgspec.json.decode(await self._api.request("GET", path, query=query))
+            return msgspec.json.decode(await self._api.request("GET", path))
         except ApiError as error:
             if error.status not in (403, 404):
                 raise

@@ -46,6 +46,7 @@ class SnapshotConfig(Record, frozen=True, kw_only=True):
     task: TaskSnapshots = TaskSnapshots()
     pod: PodSnapshots = PodSnapshots()
     max_pod_bytes: Annotated[int, Meta(ge=4096)] = 65536  # also of a task
+    with_values: bool = False
 
 
 class Config(Record, frozen=True, kw_only=True):
@@ -99,6 +100,7 @@ class Config(Record, frozen=True, kw_only=True):
             barrier_image_pull_secret=self.barrier_image_pull_secret,
             cluster_domain=self.cluster_domain,
             keeps_logs=self.keep_culprit_logs,
+            queues=frozenset(self.queue_weights),
         )
 
 

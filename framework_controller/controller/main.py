@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import uuid
+from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from framework_controller.controller import install, probes
 from framework_controller.controller.agents.endpoint import Address, AgentEndpoint
 from framework_controller.controller.controller import Controller
 from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.presence import Announcer
 from framework_controller.controller.replica import Replica
 from framework_controller.errors import UserError
 from framework_controller.kube.connection import RateLimit, connect
@@ -112,6 +114,10 @@ async def _run_until_signal(flags: _Flags) -> None:
         rate_limit = RateLimit(*config.rate_limit) if config.rate_limit else None
         api = await stack.enter_async_context(connect(location, rate_limit))
         api.on_request_end = metrics.request_ended
+        # A connection of its own, which neither waits behind pods nor is fenced by the other Lease.
+        aside = await stack.enter_async_context(connect(location))
+        announcer = Announcer(aside, _holder(location, flags), flags.namespaces, location.in_cluster)
+        await announcer.refuse_rivals()
         await install.prepare_crd(api, config, flags.install_crd)
         stack.callback(asyncio.create_task(heartbeat.run()).cancel)
         lease = await stack.enter_async_context(_lease(location, flags, heartbeat))
@@ -126,7 +132,21 @@ async def _run_until_signal(flags: _Flags) -> None:
             checks = {"/healthz": lambda: heartbeat.problem() or replica.unhealthy(), "/readyz": replica.unready}
             port = stack.enter_context(probes.serving(flags.http_address, checks, metrics.registry))
             log.info("serving probes and metrics", port=port)
-        await replica.run()
+        await _until_one_fails(replica.run(), announcer.run(lambda: replica.is_leading))
+
+
+async def _until_one_fails(*work: Coroutine[Any, Any, None]) -> None:
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for each in work:
+                tasks.create_task(each)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+def _holder(location: Location, flags: _Flags) -> str:
+    namespace, name = _home(location, flags)
+    return f"{namespace}/{name}" if flags.leader_elect else f"{namespace}/{name}, without election"
 
 
 def _lease(location: Location, flags: _Flags, heartbeat: probes.Heartbeat) -> AbstractAsyncContextManager[Lease | None]:

@@ -88,7 +88,7 @@ class _Census(Collector):
             by_state.add_metric([state.value], states[state])
         yield by_state
         phases = Tally(
-            (each.spec.gang.queue, each.status.gang.phase)
+            (each.queue, each.status.gang.phase)
             for each in frameworks
             if each.spec.gang and each.status and each.status.gang and each.status.state is not State.COMPLETED
         )

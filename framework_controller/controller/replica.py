@@ -24,10 +24,14 @@ class Replica:
         self._controller: Controller | None = None
         if lease:
             api.writes.fence = lease.fence
-        metrics.leader.set_function(lambda: self._controller is not None)
+        metrics.leader.set_function(lambda: self.is_leading)
         metrics.queue_depth.set_function(lambda: len(leading.queue) if (leading := self._controller) else 0)
         metrics.agents.set_function(lambda: len(leading.agents) if (leading := self._controller) else 0)
         metrics.frameworks = lambda: leading.cache.frameworks() if (leading := self._controller) else ()
+
+    @property
+    def is_leading(self) -> bool:
+        return self._controller is not None
 
     def unhealthy(self) -> str | None:
         leading = self._controller

@@ -58,10 +58,10 @@ class Reporter:
             log.info(after.state.value, framework=key, attempt=attempt.id, **fields)
         if attempt.config_map_uid and not (was and was.config_map_uid):
             self._tell(framework, "AttemptStarted", f"Attempt {attempt.id} has started")
-        if (gang := framework.spec.gang) and attempt.admit_time and not (was and was.admit_time):
+        if framework.spec.gang and attempt.admit_time and not (was and was.admit_time):
             waited = (attempt.admit_time - _queued_at(after)).total_seconds()
-            self._metrics.gang_wait.labels(gang.queue).observe(waited)
-            self._tell(framework, "Admitted", f"Every pod has a node, after {waited:.0f} s in queue {gang.queue}")
+            self._metrics.gang_wait.labels(framework.queue).observe(waited)
+            self._tell(framework, "Admitted", f"Every pod has a node, after {waited:.0f} s in queue {framework.queue}")
         if attempt.run_time and not (was and was.run_time):
             self._metrics.time_to_start.observe((attempt.run_time - attempt.start_time).total_seconds())
         if outcome and not (was and was.completion_status):

@@ -8,6 +8,7 @@ from framework_controller.api.framework import Framework
 from framework_controller.api.status import RoleStatus, TaskStatus
 from framework_controller.controller.abridging import abridged
 from framework_controller.controller.config import SnapshotConfig
+from framework_controller.controller.redacting import redacted
 from framework_controller.pods import manifests
 from framework_controller.pods.template import BadTemplate
 from framework_controller.reconcile.model.plan import FrameworkRetried, Notice, TaskRemoved, TaskRetried
@@ -26,7 +27,7 @@ class Snapshots:
         key = f"{framework.metadata.namespace}/{framework.metadata.name}"
         match notice:
             case FrameworkRetried() if self._config.framework.on_framework_retry:
-                _log("OnFrameworkRetry", key, framework.document(notice.before))
+                _log("OnFrameworkRetry", key, self._screened(framework.document(notice.before)))
             case TaskRetried() if self._config.task.on_task_retry:
                 self._log_abridged("OnTaskRetry", key, _task_object(framework, notice.role, notice.before))
             case TaskRemoved() if self._config.task.on_task_deletion:
@@ -34,14 +35,17 @@ class Snapshots:
 
     def framework_deleted(self, key: str, document: bytes) -> None:
         if self._config.framework.on_framework_deletion:
-            _log("OnFrameworkDeletion", key, document)
+            _log("OnFrameworkDeletion", key, self._screened(document))
 
     def pod_deleted(self, key: str, document: bytes) -> None:
         if self._config.pod.on_pod_deletion:
             self._log_abridged("OnPodDeletion", key, document)
 
     def _log_abridged(self, trigger: str, key: str, document: bytes) -> None:
-        _log(trigger, key, abridged(document, self._config.max_pod_bytes))
+        _log(trigger, key, abridged(self._screened(document), self._config.max_pod_bytes))
+
+    def _screened(self, document: bytes) -> bytes:
+        return document if self._config.with_values else redacted(document)
 
 
 def _log(trigger: str, key: str, document: bytes) -> None:

@@ -27,7 +27,7 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
         status.prerequisites,
         attempt.completion_status is None,
         (attempt.stage, attempt.restart_count, attempt.restart and attempt.restart.phase, bool(attempt.hang)),
-        gang and (gang.phase, gang.blocked_by, gang.reserved_nodes),
+        gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.admitted_tasks),
         [
             (
                 role.instance_uid,

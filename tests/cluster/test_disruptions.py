@@ -89,7 +89,7 @@ def test_a_pod_that_overfills_its_own_volume_has_failed_even_if_it_exits_0_and_g
     space.create(job(filler, retryPolicy={"fancyRetryPolicy": True}))
     space.launched()
     first.kill()
-    until(lambda: space.pods()["job-a-0"]["status"]["phase"] == "Succeeded")
+    until(lambda: space.pods()["job-a-0"]["status"]["phase"] in ("Succeeded", "Failed"))
     space.client.request("DELETE", space.path("events"))  # the only word that Kubernetes gives of it may be lost
     space.start_controller()
     status = space.when(lambda status: result(status))

@@ -14,6 +14,7 @@ from tests.support.virtual_time import now
 
 CONFIG = Config(
     worker_number=3,
+    queue_weights={"one": 1, "two": 1, "other": 1},
     barrier_image="barrier",
     framework_min_retry_delay_sec_for_transient_conflict_failed=1,
     framework_max_retry_delay_sec_for_transient_conflict_failed=20,

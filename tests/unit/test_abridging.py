@@ -5,6 +5,7 @@ import pytest
 from framework_controller.api import names
 from framework_controller.controller.abridging import abridged
 from framework_controller.controller.decoders import DECODERS
+from framework_controller.controller.redacting import REDACTED, redacted
 from framework_controller.reconcile.model.children import Kind
 
 LIMIT = 8192
@@ -48,3 +49,23 @@ def test_a_template_of_any_depth_is_abridged():
 
 def test_the_cache_keeps_only_the_annotations_that_the_controller_reads():
     assert DECODERS[Kind.POD](json.dumps(pod(notes="n")).encode()).metadata.annotations == OURS
+
+
+@pytest.mark.parametrize(
+    "variables", [[{"name": "TOKEN", "value": "hunter2"}], {"TOKEN": "hunter2"}, ["TOKEN=hunter2"]]
+)
+def test_users_values_are_taken_out_wherever_they_stand(variables):
+    probe = {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": "hunter2"}]}}
+    main = {"image": "i", "env": variables, "command": ["login", "hunter2"], "livenessProbe": probe}
+    notes = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2", names.VALUES_ANNOTATION: "hunter2"}
+    roles = [{"task": {"pod": {"spec": {"initContainers": [main]}}}}]
+    document = {"metadata": {"annotations": notes, "labels": {"env": "prod"}}, "spec": {"taskRoles": roles}}
+    text = redacted(json.dumps(document).encode())
+    assert (b"hunter2" in text, json.loads(text)["metadata"]["labels"]) == (False, {"env": "prod"})
+
+
+def test_a_snapshot_keeps_its_form_and_the_controllers_own_variables():
+    own, reference = {"name": names.TASK_INDEX, "value": "3"}, {"name": "A", "valueFrom": {"secretKeyRef": {}}}
+    document = {"spec": {"containers": [{"env": [own, reference, {"name": "B", "value": "b"}]}]}, "status": {"a": 1}}
+    expected = {"containers": [{"env": [own, reference, {"name": "B", "value": REDACTED}]}]}
+    assert json.loads(redacted(json.dumps(document).encode())) == document | {"spec": expected}

@@ -42,7 +42,11 @@ metadata:
   {{- end }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
 subjects:
+{{- if .group }}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote .group }}}
+{{- else }}
 - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ quote .home }}}
+{{- end }}
 {{- end }}
 
 {{- define "rules.read" -}}

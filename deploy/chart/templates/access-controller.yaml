@@ -70,6 +70,13 @@
   verbs: [get, update]
 {{- end -}}
 
+{{- define "rules.presence" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [frameworkcontroller-at-work]
+  verbs: {{ . }}
+{{- end -}}
+
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -79,6 +86,10 @@ metadata:
 {{- $subject := dict "account" $name "home" .Release.Namespace }}
 {{- $work := include "rules.work" . }}
 {{- include "grant" (merge (dict "name" (print $name "-lease") "namespace" .Release.Namespace "rules" (include "rules.lease" .)) $subject) }}
+{{- range uniq .Values.namespaces | default (list "kube-system") }}
+{{- include "grant" (merge (dict "name" (print $name "-at-work") "namespace" . "rules" (include "rules.presence" "[get, create, patch]")) $subject) }}
+{{- include "grant" (dict "name" (print $name "-at-work-reader") "namespace" . "rules" (include "rules.presence" "[get]") "group" "system:authenticated") }}
+{{- end }}
 {{- range uniq .Values.namespaces }}
 {{- include "grant" (merge (dict "name" $name "namespace" . "rules" $work) $subject) }}
 {{- else }}
@@ -100,6 +111,6 @@ spec:
     resourceRules:
     - apiGroups: [coordination.k8s.io]
       resources: [leases]
-      namespaces: [{{ .Release.Namespace }}]
-      verbs: [get, create, update]
+      namespaces: {{ list .Release.Namespace "kube-system" | uniq | toJson }}
+      verbs: [get, create, update, patch]
 {{- end }}

@@ -19,6 +19,7 @@ class Allotment(Struct, frozen=True, gc=False):
     awaits_nodes: bool = False  # it does not fit, and shows its pods to an autoscaler
     others_wait: bool = False
     off_limits: frozenset[str] = frozenset()  # nodes that are reserved for a gang ahead of it
+    borrows_for_sec: int | None = None  # the deadline for which it may use the head's room
 
 
 class Outlook(Struct, frozen=True, gc=False):
@@ -36,6 +37,7 @@ class Grant(Struct, frozen=True, gc=False):
     has_token: bool = False
     outlook: Outlook | None = None
     allotment: Allotment | None = None
+    may_add: dict[str, int] | None = None  # by role, the size up to which tasks added after admission get pods
     # From a queue that does not see the nodes, for the holder of the token:
     is_head: bool = False  # otherwise it has only a short try
     has_senior_elsewhere: bool = False

@@ -32,6 +32,7 @@ class Settings:
     barrier_image_pull_secret: str
     cluster_domain: str
     keeps_logs: bool
+    queues: frozenset[str]  # the built-in ones that are configured
 
 
 @dataclass(frozen=True)

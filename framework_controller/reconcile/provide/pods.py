@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from framework_controller.api import names
-from framework_controller.api.spec import TaskSpec
+from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkStatus, RoleStatus, State
 from framework_controller.pods import manifests
 from framework_controller.pods.template import BadTemplate, Json, objects
 from framework_controller.reconcile import features
+from framework_controller.reconcile.model import admitted
 from framework_controller.reconcile.model.actions import Create, RefusePod, TaskAttemptId, creation_key, role_key
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.reconcile.model.feature import Feature, Member
@@ -16,7 +17,7 @@ from framework_controller.reconcile.model.timing import Recheck
 
 
 def creations(inputs: Inputs, status: FrameworkStatus) -> Iterator[Create | RefusePod | Recheck]:
-    specs = {role.name: role.task for role in inputs.framework.spec.task_roles}
+    specs = {role.name: role for role in inputs.framework.spec.task_roles}
     active = features.of(inputs.framework)
     for role in status.attempt_status.roles:
         if role.name in specs and all(feature.allows_pods_of(inputs, status, role) for feature in active):
@@ -24,10 +25,11 @@ def creations(inputs: Inputs, status: FrameworkStatus) -> Iterator[Create | Refu
 
 
 def _of_role(
-    inputs: Inputs, status: FrameworkStatus, role: RoleStatus, spec: TaskSpec
+    inputs: Inputs, status: FrameworkStatus, role: RoleStatus, spec: TaskRole
 ) -> Iterator[Create | RefusePod | Recheck]:
     pending = [task for task in inputs.steady.unsteady(role) if task.state is State.CREATION_PENDING]
-    if not pending:
+    queued = set(admitted.waiting_indexes(status, spec) if pending else ())
+    if not (pending := [task for task in pending if task.index not in queued]):
         return
     backoffs, active = inputs.expectations.backoffs, features.of(inputs.framework)
     if (shared := backoffs.get(role_key(role.name))) and inputs.now < shared.until:
@@ -44,7 +46,7 @@ def _of_role(
             continue
         attempt_id = TaskAttemptId(task.instance_uid, attempt.id)
         try:
-            manifest = _build(inputs, Member(status, role, task, spec), active)
+            manifest = _build(inputs, Member(status, role, task, spec.task), active)
         except BadTemplate as error:
             yield RefusePod(attempt_id, str(error))
             return

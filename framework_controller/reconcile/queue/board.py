@@ -106,8 +106,9 @@ class GangBoard(Generic[Key]):
         self._set(self._claims, key, None)
         if key not in self._stored:
             return _NOTHING
-        allotment = self._grants.get(key, _NOTHING).allotment
-        self._decide_if_due(is_urgent=bool(allotment and (allotment.is_preempted or allotment.sizes)), asker=key)
+        last = self._grants.get(key, _NOTHING)
+        is_urgent = last.may_add or (last.allotment and (last.allotment.is_preempted or last.allotment.sizes))
+        self._decide_if_due(is_urgent=bool(is_urgent), asker=key)
         grant = self._grants.get(key, _NOTHING)
         return replace(grant, outlook=self._told[key]) if key in self._told else grant
 
@@ -184,7 +185,7 @@ class GangBoard(Generic[Key]):
         if self._sees_nodes:
             view = contenders.gang_of(current, status, self.capacity, self._offered)
         else:
-            view = turns.contender(current, status)
+            view = turns.contender(current, status, self.capacity.weights)
         return _Entry(framework, status, view) if view else None
 
     def _set(self, entries: dict[Key, _Entry], key: Key, entry: _Entry | None) -> None:
@@ -205,10 +206,8 @@ def _places(status: FrameworkStatus | None) -> bool:
 
 
 def _has_grown(stored: FrameworkStatus | None, status: FrameworkStatus) -> bool:
-    before = {role.name: role.task_number for role in stored.attempt_status.roles} if stored else {}
-    return any(
-        (size := before.get(role.name)) and (role.task_number or 0) > size for role in status.attempt_status.roles
-    )
+    before, now = ((each and each.gang and each.gang.admitted_tasks) or {} for each in (stored, status))
+    return any(size > before.get(role, 0) for role, size in now.items())
 
 
 def _attempt(entry: _Entry) -> tuple[str, int, int]:

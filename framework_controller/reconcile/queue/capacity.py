@@ -1,10 +1,11 @@
 """What the cluster has, and who uses it. A pod's event costs the same however many pods there are."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from framework_controller.api.capacity import BoundPod, ResourceQuota
-from framework_controller.api.resources import Amounts
+from framework_controller.api.resources import GPUS, Amounts
 from framework_controller.api.status import Assignment
 from framework_controller.reconcile.model.classes import Classes
 from framework_controller.reconcile.queue.gang import add
@@ -20,6 +21,7 @@ class Holding:
 
     pods: Assignment = field(default_factory=dict)
     amounts: dict[str, Amounts] = field(default_factory=dict)  # by node
+    classes: Counter[tuple[bool, int]] = field(default_factory=Counter)  # pods, by having no GPU and by priority
 
 
 class Capacity:
@@ -66,6 +68,8 @@ class Capacity:
             counts[pod.node] = counts.get(pod.node, 0) + sign
             if not counts[pod.node]:
                 del counts[pod.node]
+            if pod.priority is not None:
+                holding.classes[not pod.requests[GPUS], pod.priority] += sign
             if not holding.amounts:
                 del self.holdings[owner]
 

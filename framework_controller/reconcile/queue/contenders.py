@@ -3,15 +3,17 @@
 import math
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from framework_controller.api import codes
 from framework_controller.api import spec as api
 from framework_controller.api.framework import Framework
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus, State
-from framework_controller.reconcile.model import evidence, growth
+from framework_controller.reconcile.model import admitted, evidence, growth
 from framework_controller.reconcile.model.grant import wants_turn
 from framework_controller.reconcile.queue import shapes
 from framework_controller.reconcile.queue.capacity import Capacity, owner
-from framework_controller.reconcile.queue.gang import Gang, Role, Span, Stage
+from framework_controller.reconcile.queue.gang import Addition, Gang, Overdraft, Role, Span, Stage
 
 PLACING_SEC = 5  # allowed for from a gang's start until its deadline begins to count
 _LEAST_PATIENCE_SEC = 60
@@ -30,18 +32,24 @@ def gang_of(
     stored = (status and status.gang) or GangStatus(phase=GangPhase.WAITING, since=metadata.creation_timestamp)
     if (stage := _stage(framework, status, stored)) is None:
         return None
-    roles, spans, classes, grace = [], [], [], 0
+    roles, spans, additions, grace = [], [], [], 0
+    classes: list[tuple[bool, int, str]] = []  # of each role that has tasks: whether it lacks GPUs, and its class
     written = {role.name: role for role in framework.whole_spec.task_roles}
     statuses = {role.name: role for role in status.attempt_status.roles} if status else {}
     has_ended = bool(status and status.attempt_status.completion_status)
     carried = {name for name, role in statuses.items() if role.phase is RolePhase.RUNS_ON}
-    for role in spec.task_roles:
+    for role in (each for each in spec.task_roles if each.task_number):
         placement = shapes.placement_of(role.task.pod)
+        priority = capacity.classes.priority_of(placement.priority_class_name or spec.gang.priority_class_name)
+        placement = replace(placement, priority_class_name=priority.metadata.name if priority else "")
         is_stock = (spec.gang.scheduler_name or placement.scheduler_name) in ("", "default-scheduler")
         runtime = capacity.classes.runtime.get(placement.runtime_class_name)
+        shape = shapes.shape_of(role.task.pod, placement, runtime, None if is_stock else offered)
         needs_room = stage is Stage.RUNNING or (stage is not Stage.LEAVING and role.name not in carried)
-        if needs_room and (pods := _pods_with_need(role, status)):
-            shape = shapes.shape_of(role.task.pod, placement, runtime, None if is_stock else offered)
+        added = admitted.waiting_indexes(status, role) if stage is Stage.RUNNING and not has_ended else []
+        additions += [Addition(role.name, shape, tuple(added))] if added else []
+        pods = admitted.size(stored, role) if has_ended else _pods_with_need(role, status) - len(added)
+        if needs_room and pods > 0:
             if (least := role.min_task_number) and not has_ended:
                 most = written[role.name].task_number
                 if stage in (Stage.WAITING, Stage.RETURNING):
@@ -50,22 +58,27 @@ def gang_of(
                     seats = _seats(statuses.get(role.name))
                     spans.append(Span(role.name, shape, least, most, role.task_number, seats))
             roles.append(Role(role.name, shape, pods))
-        classes.append(capacity.classes.priority_of(placement.priority_class_name or spec.gang.priority_class_name))
+            if stage is Stage.RETURNING and pods > admitted.size(stored, role):
+                stage = Stage.WAITING  # it has been edited to need more than it had
+        classes.append((not shape.gpus, *((priority.value, priority.preemption_policy) if priority else (0, ""))))
         grace = max(grace, min(placement.termination_grace_period_seconds, _LONGEST_GRACE_SEC))
-    values = [each.value if each else 0 for each in classes] or [0]
     limit = math.inf if spec.active_deadline_sec is None else spec.active_deadline_sec
-    left = max(limit - ((status and status.active_sec) or 0), 0) + grace
+    spent = (status and status.active_sec) or 0
+    left, overdraft = max(limit - spent, 0) + grace, None
+    if status and stored.backfill and limit > stored.backfill.deadline_sec:
+        promised = _end(stage, status, stored, max(stored.backfill.deadline_sec - spent, 0) + grace, grace)
+        overdraft = Overdraft(stored.backfill.time.timestamp(), promised - grace, promised)
     return Gang(
         id=owner(metadata.namespace, metadata.uid),
         roles=tuple(roles),
         stage=stage,
         namespace=metadata.namespace,
-        queue=spec.gang.queue,
+        queue=admitted.queue_of(spec.gang.queue, capacity.weights),
         priority=spec.gang.priority,
         created=(metadata.creation_timestamp.timestamp(), f"{metadata.namespace}/{metadata.name}"),
-        lowest_class=min(values),
-        highest_class=max(values),
-        may_preempt=not any(each and each.preemption_policy == "Never" for each in classes),
+        lowest_class=min((value for _, value, _ in classes), default=0),
+        victim_class=min(classes)[1] if classes else 0,
+        may_preempt=all(policy != "Never" for *_, policy in classes),
         is_preemptible=bool(spec.gang.preemptible),
         run_sec=left + PLACING_SEC,
         ends_at=_end(stage, status, stored, left, grace) if status else math.inf,
@@ -78,6 +91,9 @@ def gang_of(
         keeps_pods=bool(carried),
         spans=tuple(spans),
         grows_from=_growth_time(stage, status, stored) if spans else 0,
+        additions=tuple(additions),
+        deadline_sec=spec.active_deadline_sec,
+        overdraft=overdraft,
     )
 
 
@@ -111,7 +127,7 @@ def _pods_with_need(role: api.TaskRole, status: FrameworkStatus | None) -> int:
     """A task that is over needs no room, unless the whole job is about to run again."""
     if status is None or status.state is State.CREATION_PENDING:
         return role.task_number
-    if status.attempt_status.completion_status or status.attempt_status.restart:
+    if status.attempt_status.restart:
         return role.task_number
     tasks = next((each.task_statuses for each in status.attempt_status.roles if each.name == role.name), ())
     return role.task_number - sum(task.state is State.COMPLETED for task in tasks[: role.task_number])

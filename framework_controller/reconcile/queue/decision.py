@@ -5,7 +5,7 @@ It is a pure function of what the gangs have stored and the cluster shows, so a 
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from framework_controller.api.positions import FRONT
@@ -53,6 +53,7 @@ class _Round:
         waiting = [gang for gang in gangs if gang.stage is Stage.WAITING]
         last_head = min((gang for gang in waiting if gang.reserved), key=lambda gang: gang.seniority, default=None)
         started = [gang for gang in gangs if gang.stage is not Stage.WAITING and self._is_before(gang.counts_until)]
+        started = [self._held_to_its_word(gang, last_head) if gang.overdraft else gang for gang in started]
         self._ids = {gang.id for gang in (*waiting, *started)}
         for gang in waiting:  # the watch of all pods may still show those of its last attempt
             if not gang.keeps_pods and (stale := capacity.holdings.get(gang.id)):
@@ -81,9 +82,17 @@ class _Round:
         self._grant(may_store)
         self.decision.outlooks = outlooks.of(self._waiters.values(), self._free, self._reservation, self._holders, now)
 
+    def _held_to_its_word(self, gang: Gang, head: Gang | None) -> Gang:
+        """While a gang that it has passed is the head, it gives way once its old deadline is reached."""
+        if not (gang.overdraft and head and head.created[0] <= gang.overdraft.passed_at):
+            return gang
+        if self._is_before(gang.overdraft.gives_way_at):
+            return replace(gang, ends_at=gang.overdraft.ends_at)
+        return replace(gang, is_preemptible=True)
+
     def _start_or_wait(self, gang: Gang) -> Waiter | None:
         if excess := self._quotas.excess(gang):
-            self._quotas.set_aside(gang, excess)
+            self._quotas.set_aside(gang)
             return Waiter(gang, WaitsFor.QUOTA, excess=excess)
         if self._is_before(gang.rests_until):
             return Waiter(gang, WaitsFor.TIME)
@@ -121,23 +130,26 @@ class _Round:
             if self._starts >= MOST_STARTS or len(self._unreserved.misses) + len(self._free.misses) > _MOST_MISSES:
                 return
             nodes = self._unreserved.place(gang.roles, gang.avoided.__contains__)
-            if not nodes and self._may_borrow(gang):
+            if borrows := not nodes and self._may_borrow(gang):
                 nodes = self._free.place(gang.roles, gang.avoided.__contains__)
             if self._quotas.excess(gang):  # others have started since it was first looked at
                 continue
             if nodes:
-                self._start(gang, nodes)
+                self._start(gang, nodes).borrows = borrows and not gang.is_preemptible
             if nodes or self._asks_for_nodes(gang):
                 del self._waiters[gang.id]
 
     def _resize(self) -> None:
-        """Elastic gangs come last, so their spare pods take nothing that another gang could use now."""
+        """Growth comes last, so that added pods take nothing that another gang could use now."""
         reservation = self._reservation
         giving_way = (*reservation.victims, *reservation.shrunk) if reservation else ()
         is_all_settled = self._starts < MOST_STARTS and all(
             w.cause is not WaitsFor.TIME for w in self._waiters.values()
         )
         room = self._unreserved or self._free
+        adding = (each for each in self._holders if each.gang.additions and each not in giving_way and is_all_settled)
+        for holder in sorted(adding, key=lambda each: each.gang.seniority):
+            stretching.let_in(holder, room, self._quotas, brings_nodes=self._may_ask_for_nodes and not self._waiters)
         for holder in sorted((each for each in self._holders if each.gang.spans), key=lambda each: each.gang.seniority):
             gang, runs = holder.gang, holder.gang.stage is Stage.RUNNING
             if gang.stage in (Stage.WAITING, Stage.RETURNING):
@@ -157,7 +169,7 @@ class _Round:
         ends_in_time = reservation.starts_at is not None and self._now + gang.run_sec <= reservation.starts_at
         return ends_in_time or (gang.is_preemptible and preempting.may_preempt(reservation.head, gang))
 
-    def _start(self, gang: Gang, nodes: Assignment, awaits_nodes: bool = False) -> None:
+    def _start(self, gang: Gang, nodes: Assignment, awaits_nodes: bool = False) -> Holder:
         taken = by_node(gang.roles, nodes)
         self._free.take(taken)
         if self._unreserved and not self._may_borrow(gang):
@@ -169,6 +181,7 @@ class _Round:
         self._quotas.start(gang)
         self._line.gpus[gang.queue] += gang.gpus
         self._starts += 1
+        return self._holders[-1]
 
     def _asks_for_nodes(self, gang: Gang) -> bool:
         """An autoscaler sees only pods that are pending. One gang at a time shows them, so no two hold a part each."""
@@ -234,11 +247,9 @@ def _grant_of(holder: Holder, others_wait: bool) -> Grant:
     gang = holder.gang
     if gang.stage in (Stage.RUNNING, Stage.LEAVING):
         has_news = gang.stage is Stage.RUNNING and (holder.unbound or not is_within(holder.nodes, gang.nodes))
-        return (
-            Grant(allotment=Allotment(nodes=_kept(holder), sizes=holder.sizes))
-            if has_news or holder.sizes
-            else AS_IT_IS
-        )
+        if not (has_news or holder.sizes or gang.additions):
+            return AS_IT_IS
+        return Grant(allotment=Allotment(nodes=_kept(holder), sizes=holder.sizes), may_add=holder.may_add)
     allotment = Allotment(
         nodes=_kept(holder),
         sizes=holder.sizes,
@@ -246,6 +257,7 @@ def _grant_of(holder: Holder, others_wait: bool) -> Grant:
         awaits_nodes=holder.awaits_nodes,
         others_wait=others_wait,
         off_limits=holder.off_limits,
+        borrows_for_sec=gang.deadline_sec if holder.borrows else None,
     )
     return Grant(has_token=True, allotment=allotment)
 

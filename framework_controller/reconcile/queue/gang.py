@@ -37,6 +37,22 @@ class Span(NamedTuple):
     seats: tuple[str, ...] = ()  # the node of each task, by index; empty for one that has none
 
 
+class Addition(NamedTuple):
+    """Tasks that an edit has added to a role since its admission, and that have no pod."""
+
+    role: str
+    shape: Shape
+    indexes: tuple[int, ...]
+
+
+class Overdraft(NamedTuple):
+    """Of a gang whose deadline was extended after it had passed the head on the strength of that deadline."""
+
+    passed_at: float
+    gives_way_at: float  # when the old deadline is reached
+    ends_at: float  # and its pods would have gone
+
+
 @dataclass(frozen=True)
 class Gang:
     id: str
@@ -47,7 +63,7 @@ class Gang:
     priority: int = 0
     created: tuple[float, str] = (0, "")  # the time, and a name to break ties
     lowest_class: int = 0  # of its pods' PriorityClasses: by this it goes first, and preempts
-    highest_class: int = 0  # by this it is preempted
+    victim_class: int = 0  # the lowest of its pods with GPUs, if it has any: by this it is preempted
     may_preempt: bool = True  # its PriorityClass may forbid that
     is_preemptible: bool = False
     run_sec: float = math.inf  # at most, from its start until its room is free again
@@ -61,6 +77,9 @@ class Gang:
     keeps_pods: bool = False  # while it waits, roles of an earlier stage run on
     spans: tuple[Span, ...] = ()
     grows_from: float = 0
+    additions: tuple[Addition, ...] = ()
+    deadline_sec: int | None = None
+    overdraft: Overdraft | None = None
 
     @cached_property
     def gpus(self) -> int:
@@ -69,10 +88,6 @@ class Gang:
     @property
     def has_all_places(self) -> bool:
         return all(sum(self.nodes.get(role.name, {}).values()) >= role.pods for role in self.roles)
-
-    @cached_property
-    def quota(self) -> Amounts:
-        return total((role.shape.quota, role.pods) for role in self.roles)
 
     @cached_property
     def seniority(self) -> tuple[bool, int, int, tuple[float, str]]:

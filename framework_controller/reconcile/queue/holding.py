@@ -1,7 +1,7 @@
 """The room of gangs that have started: what their pods take, and what is kept for the pods that they lack."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
@@ -23,6 +23,8 @@ class Holder:
     awaits_nodes: bool = False
     off_limits: frozenset[str] = frozenset()
     sizes: dict[str, int] | None = None  # of its elastic roles, if they are to change
+    may_add: dict[str, int] | None = None  # the sizes up to which added tasks get room
+    borrows: bool = False  # it starts in the head's room, since it will end in time
 
     def keep(self, nodes: Assignment, free: Room) -> None:
         taken = by_node(self.homeless, nodes)
@@ -61,6 +63,9 @@ def _with_its_pods(gang: Gang, free: Room, capacity: Capacity) -> Holder:
     if gang.stage is Stage.RETURNING:  # its pods have gone, and the watch of all pods is behind
         free.release(holding.amounts)
         holding = _NO_PODS
+    # A template can be edited to name a class that no pod has, and that admission would refuse.
+    if (classes := +holding.classes) and (true_class := min(classes)[1]) < gang.victim_class:
+        gang = replace(gang, victim_class=true_class)
     unbound = _beyond(gang.roles, holding.pods)
     return Holder(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
 

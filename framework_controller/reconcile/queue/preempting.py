@@ -12,7 +12,7 @@ def may_preempt(head: Gang, other: Gang) -> bool:
     """A preemptible gang evicts nobody, so no two gangs can evict each other in turns."""
     if head.is_preemptible or other.stage is Stage.LEAVING:
         return False
-    return other.is_preemptible or (head.may_preempt and other.highest_class < head.lowest_class)
+    return other.is_preemptible or (head.may_preempt and other.victim_class < head.lowest_class)
 
 
 def victims(head: Gang, room: Room, candidates: Sequence[Holder]) -> list[Holder]:
@@ -61,4 +61,4 @@ def may_be_needless(head: Gang, free: Room, holders: Sequence[Holder]) -> bool:
 def _loss(holder: Holder) -> tuple[object, ...]:
     """Least for one that offered to give way, then for a low class, one that has not begun, few GPUs, and youth."""
     gang = holder.gang
-    return not gang.is_preemptible, gang.highest_class, gang.stage is Stage.RUNNING, gang.gpus, -gang.created[0]
+    return not gang.is_preemptible, gang.victim_class, gang.stage is Stage.RUNNING, gang.gpus, -gang.created[0]

@@ -1,13 +1,13 @@
-"""What each namespace may still take. A quota with scopes is left out, and shows up as a failed try."""
+"""What each namespace may still take."""
 
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from framework_controller.api import resources
-from framework_controller.api.capacity import ResourceQuota
-from framework_controller.api.resources import Amounts
-from framework_controller.reconcile.queue.gang import Gang, Role, add
+from framework_controller.api.capacity import ResourceQuota, Scope
+from framework_controller.reconcile.queue.gang import Gang, Role
 from framework_controller.reconcile.queue.holding import Holder
 from framework_controller.reconcile.queue.shapes import Shape
 
@@ -20,70 +20,84 @@ class Excess(NamedTuple):
     hard: int
 
 
+class _Limit(NamedTuple):
+    namespace: str
+    quota: str
+    key: str
+    used: int
+    hard: int
+    scopes: tuple[Scope, ...]
+
+
 class Quotas:
     def __init__(self, quotas: Iterable[ResourceQuota], holders: Iterable[Holder]) -> None:
-        self._stored: dict[str, list[ResourceQuota]] = {}  # all by namespace
-        self._limits: dict[str, list[tuple[str, str, int, int]]] = {}  # the quota, a key, what is used, and its limit
-        self._taken: dict[str, Amounts] = {}  # beyond what the quota has counted
-        self._of_gangs: dict[str, Amounts] = {}  # what comes back when they end
+        self._stored: dict[str, list[ResourceQuota]] = {}  # these two by namespace
+        self._limits: dict[str, list[_Limit]] = {}
+        self._taken: Counter[_Limit] = Counter()  # beyond what the quota has counted
+        self._of_gangs: Counter[_Limit] = Counter()  # what comes back when they end
         self._has_set_aside: set[str] = set()
         for quota in quotas:
-            if not (quota.spec.scopes or quota.spec.scope_selector):
-                self._stored.setdefault(quota.metadata.namespace, []).append(quota)
+            self._stored.setdefault(quota.metadata.namespace, []).append(quota)
         for holder in holders:
             if (namespace := holder.gang.namespace) in self._stored:
                 self.take(namespace, holder.unbound)
-                add(self._of_gangs.setdefault(namespace, {}), holder.gang.quota)
+                self._of_gangs.update(self._needs(namespace, holder.gang.roles))
 
     def excess(self, gang: Gang) -> Excess | None:
-        if gang.namespace not in self._stored:
-            return None
-        taken = self._taken.get(gang.namespace, {})
-        found = [
-            Excess(name, key, needed, max(left, 0), hard)
-            for name, key, used, hard in self._limits_of(gang.namespace)
-            if (needed := gang.quota.get(key, 0)) and needed > (left := hard - used - taken.get(key, 0))
-        ]
+        found = (excess for _, excess in self._excesses(gang))
         return max(found, key=lambda each: each.needed > each.hard, default=None)
 
     def pods_left(self, namespace: str, shape: Shape) -> int:
-        taken, limits = self._taken.get(namespace, {}), self._limits_of(namespace) if namespace in self._stored else ()
-        return min(
-            (
-                (hard - used - taken.get(key, 0)) // each
-                for _, key, used, hard in limits
-                if (each := shape.quota.get(key))
-            ),
-            default=sys.maxsize,
-        )
+        needs = self._needs(namespace, [Role("", shape, 1)])
+        return min((self._left(limit) // each for limit, each in needs.items()), default=sys.maxsize)
 
     def start(self, gang: Gang) -> None:
-        if gang.namespace in self._stored:
-            self.take(gang.namespace, gang.roles)
-            add(self._of_gangs.setdefault(gang.namespace, {}), gang.quota)
+        self.take(gang.namespace, gang.roles)
+        self._of_gangs.update(self._needs(gang.namespace, gang.roles))
 
-    def set_aside(self, gang: Gang, excess: Excess | None = None) -> None:
+    def set_aside(self, gang: Gang) -> None:
         """For the first gang that waits in a namespace, or smaller ones would take its quota for ever."""
-        namespace = gang.namespace
-        if namespace in self._has_set_aside or namespace not in self._stored:
+        if gang.namespace in self._has_set_aside or gang.namespace not in self._stored:
             return
-        if excess and excess.needed > min(
-            excess.left + self._of_gangs.get(namespace, {}).get(excess.key, 0), excess.hard
-        ):
+        if any(each.needed > min(each.left + self._of_gangs[limit], each.hard) for limit, each in self._excesses(gang)):
             return  # the end of other gangs would not help it
-        self._has_set_aside.add(namespace)
-        self.take(namespace, gang.roles)
+        self._has_set_aside.add(gang.namespace)
+        self.take(gang.namespace, gang.roles)
 
     def take(self, namespace: str, roles: Iterable[Role]) -> None:
-        for role in roles:
-            add(self._taken.setdefault(namespace, {}), role.shape.quota, role.pods)
+        self._taken.update(self._needs(namespace, tuple(roles)))
 
-    def _limits_of(self, namespace: str) -> list[tuple[str, str, int, int]]:
+    def _excesses(self, gang: Gang) -> Iterator[tuple[_Limit, Excess]]:
+        for limit, needed in self._needs(gang.namespace, gang.roles).items():
+            if needed > (left := self._left(limit)):
+                yield limit, Excess(limit.quota, limit.key, needed, max(left, 0), limit.hard)
+
+    def _left(self, limit: _Limit) -> int:
+        return limit.hard - limit.used - self._taken[limit]
+
+    def _needs(self, namespace: str, roles: Iterable[Role]) -> dict[_Limit, int]:
+        needs: dict[_Limit, int] = {}
+        for limit in self._limits_of(namespace) if namespace in self._stored else ():
+            for _, shape, pods in roles:
+                if (amount := shape.quota.get(limit.key, 0) * pods) and all(_is_in(shape, s) for s in limit.scopes):
+                    needs[limit] = needs.get(limit, 0) + amount
+        return needs
+
+    def _limits_of(self, namespace: str) -> list[_Limit]:
         if namespace not in self._limits:
             self._limits[namespace] = [
-                (quota.metadata.name, key, int(used.get(key, 0) * 1000), int(hard * 1000))
+                _Limit(
+                    namespace, quota.metadata.name, key, int(used.get(key, 0) * 1000), int(hard * 1000), quota.scopes
+                )
                 for quota in self._stored[namespace]
                 for used in [resources.parsed(quota.status.used)]
                 for key, hard in resources.parsed(quota.status.hard).items()
             ]
         return self._limits[namespace]
+
+
+def _is_in(shape: Shape, scope: Scope) -> bool:
+    value = dict(shape.scopes).get(scope.scope_name)
+    if scope.operator in ("In", "NotIn"):
+        return (value in scope.values) == (scope.operator == "In")
+    return (value is not None) == (scope.operator == "Exists")

@@ -48,6 +48,7 @@ class Shape:
     requests: Amounts
     quota: Amounts  # by the keys of a ResourceQuota
     constraints: Constraints
+    scopes: tuple[tuple[str, str], ...] = ()  # those of a ResourceQuota that it is in, each with its value
 
     @property
     def gpus(self) -> int:
@@ -63,8 +64,30 @@ class _NodeAffinity(Record, frozen=True, kw_only=True):
     preferred_during_scheduling_ignored_during_execution: tuple[Preference, ...] = ()
 
 
+class _PodTerm(Record, frozen=True, kw_only=True):
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Any = None
+
+
+class _PodPreference(Record, frozen=True, kw_only=True):
+    pod_affinity_term: _PodTerm = _PodTerm()
+
+
+class _PodAffinity(Record, frozen=True, kw_only=True):
+    required_during_scheduling_ignored_during_execution: tuple[_PodTerm, ...] = ()
+    preferred_during_scheduling_ignored_during_execution: tuple[_PodPreference, ...] = ()
+
+    @property
+    def crosses_namespaces(self) -> bool:
+        preferred = (each.pod_affinity_term for each in self.preferred_during_scheduling_ignored_during_execution)
+        terms = *self.required_during_scheduling_ignored_during_execution, *preferred
+        return any(each.namespaces or each.namespace_selector is not None for each in terms)
+
+
 class _Affinity(Record, frozen=True, kw_only=True):
     node_affinity: _NodeAffinity = _NodeAffinity()
+    pod_affinity: _PodAffinity = _PodAffinity()
+    pod_anti_affinity: _PodAffinity = _PodAffinity()
 
 
 class Placement(Record, frozen=True, kw_only=True):
@@ -78,6 +101,7 @@ class Placement(Record, frozen=True, kw_only=True):
     priority_class_name: str = ""
     scheduler_name: str = ""
     termination_grace_period_seconds: int = 30
+    active_deadline_seconds: int | None = None
 
 
 def placement_of(template: Json) -> Placement:
@@ -114,7 +138,19 @@ def shape_of(
         affinity.preferred_during_scheduling_ignored_during_execution,
         (*placement.tolerations, *added, *(runtime.scheduling.tolerations if runtime else ())),
     )
-    return _shape(tuple(requests.items()), tuple(quota.items()), constraints)
+    return _shape(tuple(requests.items()), tuple(quota.items()), constraints, _scopes(placement, requests))
+
+
+def _scopes(placement: Placement, requests: Amounts) -> tuple[tuple[str, str], ...]:
+    scopes = {
+        "NotTerminating" if placement.active_deadline_seconds is None else "Terminating": "",
+        "NotBestEffort" if requests.get("cpu") or requests.get("memory") else "BestEffort": "",
+    }
+    if placement.priority_class_name:
+        scopes["PriorityClass"] = placement.priority_class_name
+    if placement.affinity.pod_affinity.crosses_namespaces or placement.affinity.pod_anti_affinity.crosses_namespaces:
+        scopes["CrossNamespacePodAffinity"] = ""
+    return tuple(scopes.items())
 
 
 @functools.lru_cache(_KEPT)
@@ -123,7 +159,5 @@ def _constraints(*fields: Any) -> Constraints:
 
 
 @functools.lru_cache(_KEPT)
-def _shape(
-    requests: tuple[tuple[str, int], ...], quota: tuple[tuple[str, int], ...], constraints: Constraints
-) -> Shape:
-    return Shape(dict(requests), dict(quota), constraints)
+def _shape(requests: tuple[tuple[str, int], ...], quota: tuple[tuple[str, int], ...], *others: Any) -> Shape:
+    return Shape(dict(requests), dict(quota), *others)

@@ -1,11 +1,14 @@
-"""The sizes of elastic gangs. One waits as if it had its least size, and gets the rest from what all others leave."""
+"""The sizes of gangs that run. They grow, by an edit or since they are elastic, only into what all others leave.
+
+An elastic gang waits as if it had its least size.
+"""
 
 import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.queue.gang import Gang, Role, Stage, by_node
+from framework_controller.reconcile.queue.gang import Gang, Role, Stage, by_node, joined
 from framework_controller.reconcile.queue.holding import Holder
 from framework_controller.reconcile.queue.quotas import Quotas
 from framework_controller.reconcile.queue.room import Room, Trial
@@ -24,13 +27,27 @@ def grow(holder: Holder, room: Room, quotas: Quotas) -> tuple[Sizes, Assignment]
     """Its sizes with all that fits, and the places of the added pods. It takes those out of the room and the quota."""
     gang, sizes, added = holder.gang, {}, Assignment()
     for span in gang.spans:
-        more = Role(span.role, span.shape, min(span.most - span.size, quotas.pods_left(gang.namespace, span.shape)))
-        nodes = room.place_some([more], gang.avoided.__contains__) if more.pods > 0 else {}
-        count = sum(nodes.get(span.role, {}).values())
-        room.take(by_node([more], nodes))
-        quotas.take(gang.namespace, [more._replace(pods=count)])
+        count, nodes = _take(gang, Role(span.role, span.shape, span.most - span.size), room, quotas)
         sizes[span.role], added = span.size + count, added | nodes
     return sizes, added
+
+
+def let_in(holder: Holder, room: Room, quotas: Quotas, brings_nodes: bool) -> None:
+    """Gives room to added tasks. With `brings_nodes` the rest get their pods too, for an autoscaler to see."""
+    for role, shape, indexes in holder.gang.additions:
+        count, nodes = _take(holder.gang, Role(role, shape, len(indexes)), room, quotas)
+        if count := len(indexes) if brings_nodes else count:
+            holder.may_add = (holder.may_add or {}) | {role: indexes[count - 1] + 1}
+            holder.nodes = joined(holder.nodes, nodes)
+
+
+def _take(gang: Gang, wanted: Role, room: Room, quotas: Quotas) -> tuple[int, Assignment]:
+    more = wanted._replace(pods=min(wanted.pods, quotas.pods_left(gang.namespace, wanted.shape)))
+    nodes = room.place_some([more], gang.avoided.__contains__) if more.pods > 0 else {}
+    count = sum(nodes.get(more.name, {}).values())
+    room.take(by_node([more], nodes))
+    quotas.take(gang.namespace, [more._replace(pods=count)])
+    return count, nodes
 
 
 def make_room(head: Gang, room: Room, candidates: Sequence[Holder]) -> dict[Holder, Sizes]:
@@ -88,5 +105,5 @@ def split_off_surplus(holder: Holder) -> Holder | None:
         node: {name: amount - amounts.get(node, {}).get(name, 0) for name, amount in own.items()}
         for node, own in holder.amounts.items()
     }
-    leaver = dataclasses.replace(gang, id=f"{gang.id}/surplus", stage=Stage.LEAVING, roles=(), spans=())
+    leaver = dataclasses.replace(gang, id=f"{gang.id}/surplus", stage=Stage.LEAVING, roles=(), spans=(), additions=())
     return Holder(leaver, surplus, amounts, ends_at=0)

@@ -6,12 +6,13 @@ orders placement. That no gang starts in part is the gate's doing, and holds eve
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 from framework_controller.api.framework import Framework
 from framework_controller.api.status import CHILDLESS_STATES, BlockedBy, FrameworkStatus, GangPhase, GangStatus
+from framework_controller.reconcile.model import admitted
 from framework_controller.reconcile.model.grant import Grant, Outlook, wants_turn
 from framework_controller.reconcile.queue.decision import Decision
 
@@ -31,6 +32,7 @@ class Contender:
     is_over_quota: bool
     rest_until: float
     stalled_until: float
+    additions: tuple[tuple[str, int], ...] = ()  # the roles that have been scaled up since admission, and their sizes
 
     @property
     def moments(self) -> tuple[float, ...]:
@@ -39,7 +41,7 @@ class Contender:
         return self.rest_until, self.stalled_until, gives_up
 
 
-def contender(framework: Framework, status: FrameworkStatus | None) -> Contender | None:
+def contender(framework: Framework, status: FrameworkStatus | None, queues: Collection[str]) -> Contender | None:
     """None for a Framework that neither wants nodes from the queue nor has any."""
     spec, metadata = framework.spec, framework.metadata
     if not (spec.gang and spec.has_builtin_gang and metadata.creation_timestamp) or framework.status_problem:
@@ -56,7 +58,7 @@ def contender(framework: Framework, status: FrameworkStatus | None) -> Contender
     return Contender(
         id=name,
         namespace=metadata.namespace,
-        queue=spec.gang.queue,
+        queue=admitted.queue_of(spec.gang.queue, queues),
         seniority=(-spec.gang.priority, _seconds(metadata.creation_timestamp), name),
         phase=gang.phase,
         since=gang.since.timestamp(),
@@ -65,6 +67,7 @@ def contender(framework: Framework, status: FrameworkStatus | None) -> Contender
         is_over_quota=gang.blocked_by is BlockedBy.QUOTA,
         rest_until=_seconds(gang.rest_until),
         stalled_until=_seconds(gang.stalled_until),
+        additions=tuple((r.name, r.task_number) for r in spec.task_roles if admitted.waiting_indexes(status, r)),
     )
 
 
@@ -91,6 +94,9 @@ def decide(contenders: Iterable[Contender], now: float) -> Decision:
     decision = Decision(valid_until=min((at for gang in ranked for at in gang.moments if at > now), default=math.inf))
     for members in lines.values():
         _serve_waiters(members, now, decision)
+    busy = {gang.queue for members in lines.values() for gang in members if now >= gang.stalled_until}
+    for gang in (each for each in ranked if each.additions and each.phase is GangPhase.ADMITTED):
+        decision.grants[gang.id] = Grant(may_add=None if gang.queue in busy else dict(gang.additions))
     for position, gang in enumerate(holders):
         rivals = [senior for senior in holders[:position] if not senior.is_over_quota]
         decision.grants[gang.id] = Grant(

@@ -16,7 +16,7 @@ from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import FrameworkStatus, GangPhase, RolePhase, RoleStatus
 from framework_controller.pods.template import Json
 from framework_controller.reconcile.features.gang import gate, phases, placement, providers, steering, waiting
-from framework_controller.reconcile.features.gang.kueue import admission, upkeep
+from framework_controller.reconcile.features.gang.kueue import admission, pod_webhook, upkeep
 from framework_controller.reconcile.model.actions import Action
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.feature import ConfigMapEntry, Feature, Member, WantedCompanion
@@ -66,6 +66,9 @@ class Gang(Feature):
         if not (stored and inputs.framework.spec.has_gate):
             return ()
         return [gate.entry(stored.attempt_status, is_open=self.admits(stored))]
+
+    def requests(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Action]:
+        return pod_webhook.ungating(inputs, status) if admission.applies(inputs) else ()
 
     def upkeep(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Action | Blocker]:
         gang = inputs.framework.spec.gang

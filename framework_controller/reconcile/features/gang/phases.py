@@ -22,6 +22,8 @@ PHASES = Machine(
     }
 )
 
+_KEPT_AT_ADMISSION = ("phase", "since", "placed_tasks", "nodes", "backfill", "admitted_tasks", "admitted_gpus")
+
 
 def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> FrameworkStatus:
     framework, gang = inputs.framework, status.gang
@@ -38,8 +40,10 @@ def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) ->
     elif gang.phase is GangPhase.WAITING:
         gang = _wait(inputs, status, gang)
     else:
-        gang = _admit_if_whole(inputs, status, standing.with_new_places(inputs, gang))
-    return replace(status, gang=gang)
+        gang = _admit_if_whole(
+            inputs, status, standing.with_terms(inputs, status, standing.with_new_places(inputs, gang))
+        )
+    return replace(status, gang=standing.with_terms(inputs, status, gang))
 
 
 def rejoin_queue(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
@@ -78,7 +82,7 @@ def _admit_if_whole(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -
     gang = placement.recounted(inputs, status, gang)  # a task that has just been retried has left its node
     if not placement.is_whole(inputs, status, gang):
         return gang
-    without_setbacks = GangStatus(phase=gang.phase, since=gang.since, placed_tasks=gang.placed_tasks, nodes=gang.nodes)
+    without_setbacks = GangStatus(**{name: getattr(gang, name) for name in _KEPT_AT_ADMISSION})
     return _move(inputs, without_setbacks, GangPhase.ADMITTED)
 
 

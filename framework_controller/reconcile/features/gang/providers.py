@@ -24,6 +24,9 @@ class _Outside(Protocol):
 
 _OUTSIDE: dict[GangProvider, _Outside] = {GangProvider.VOLCANO: volcano, GangProvider.COSCHEDULING: coscheduling}
 
+# To save one node, an autoscaler would evict one pod, and so stop the whole gang.
+_NOT_TO_BE_MOVED = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+
 
 def mark_pod(framework: Framework, attempt: FrameworkAttempt, pod: Json, role: str) -> None:
     gang, spec = framework.spec.gang, pod["spec"]
@@ -31,6 +34,7 @@ def mark_pod(framework: Framework, attempt: FrameworkAttempt, pod: Json, role: s
         return
     if gang.priority_class_name:
         spec["priorityClassName"] = spec.get("priorityClassName") or gang.priority_class_name
+    pod["metadata"]["annotations"] = _NOT_TO_BE_MOVED | pod["metadata"]["annotations"]
     outside = _OUTSIDE.get(gang.provider)
     if scheduler := gang.scheduler_name or spec.get("schedulerName") or (outside and outside.SCHEDULER):
         spec["schedulerName"] = scheduler

@@ -83,6 +83,9 @@ def preempted(inputs: Inputs, status: FrameworkStatus) -> Answer:
     if not (spec and allotment and allotment.is_preempted) or placement.phase(status) is GangPhase.WAITING:
         return None
     winner = "another gang, since it is preemptible" if spec.preemptible else "a gang of a higher PriorityClass"
+    backfill, deadline = status.gang and status.gang.backfill, inputs.framework.spec.active_deadline_sec
+    if backfill and (deadline is None or deadline > backfill.deadline_sec):
+        winner = f"another gang; it had passed the queue with a deadline of {backfill.deadline_sec} s, since extended"
     return ends_with(codes.PREEMPTED, f"It gave way to {winner}")
 
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes
 from framework_controller.api.positions import stretch
-from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus
+from framework_controller.api.status import Backfill, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.features.gang import steering
-from framework_controller.reconcile.model import retry
+from framework_controller.reconcile.model import admitted, retry
 from framework_controller.reconcile.model.grant import is_within
 from framework_controller.reconcile.model.inputs import Inputs
 
@@ -35,7 +35,7 @@ def out_of_line(gang: GangStatus) -> GangStatus:
 
 
 def without_room(gang: GangStatus) -> GangStatus:
-    return replace(gang, nodes=UNSET, pinned=UNSET)
+    return replace(gang, nodes=UNSET, pinned=UNSET, backfill=UNSET)
 
 
 def with_room(inputs: Inputs, gang: GangStatus) -> GangStatus:
@@ -44,7 +44,22 @@ def with_room(inputs: Inputs, gang: GangStatus) -> GangStatus:
     if not (allotment and allotment.nodes):
         return without_room(out_of_line(gang))
     is_pinned = allotment.fits and not gang.rounds_lost and steering.can_pin(inputs.framework.spec)
+    if deadline := allotment.borrows_for_sec:
+        gang = replace(gang, backfill=Backfill(time=inputs.stamp, deadline_sec=deadline))
     return replace(out_of_line(gang), nodes=allotment.nodes, pinned=is_pinned or UNSET)
+
+
+def with_terms(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> GangStatus:
+    """The built-in queue that it stands in, and how much of its spec that has let in."""
+    spec, grant = inputs.framework.spec, inputs.grant
+    if not (spec.gang and spec.has_builtin_gang):
+        return gang
+    queue = admitted.queue_of(spec.gang.queue, inputs.settings.queues)
+    gang = replace(gang, queue=UNSET if queue == spec.gang.queue else queue)
+    if gang.phase not in (GangPhase.PLACING, GangPhase.ADMITTED):
+        return gang
+    granted = ((grant.allotment and grant.allotment.sizes) or {}) | (grant.may_add or {})
+    return admitted.recorded(gang, status, spec.task_roles, granted)
 
 
 def with_new_places(inputs: Inputs, gang: GangStatus) -> GangStatus:

@@ -10,6 +10,7 @@ from framework_controller.api.spec import Gang
 from framework_controller.api.status import BlockedBy, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.features.gang import placement, setbacks
 from framework_controller.reconcile.features.gang.kueue import admission
+from framework_controller.reconcile.model import admitted
 from framework_controller.reconcile.model.blocker import Blocker, clock_time
 from framework_controller.reconcile.model.inputs import Inputs
 
@@ -19,7 +20,13 @@ _PASSED_BY = {BlockedBy.QUOTA: "gangs of other namespaces", BlockedBy.OTHER: "ot
 
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     spec, gang = inputs.framework.spec.gang, status.gang
-    if not (spec and gang) or gang.phase is GangPhase.ADMITTED:
+    if not (spec and gang):
+        return
+    for role in inputs.framework.spec.task_roles:
+        if indexes := admitted.waiting_indexes(status, role):
+            text = f"{len(indexes)} of its tasks came after admission, and wait for room that no other gang is to get"
+            yield Blocker("AddedTasksQueued", text, stalls=False, subject=role.name)
+    if gang.phase is GangPhase.ADMITTED:
         return
     placed = placement.tally(inputs, status, gang)
     if gang.phase is GangPhase.PLACING:
@@ -38,13 +45,14 @@ def _queued(inputs: Inputs, spec: Gang, gang: GangStatus, last_time: str) -> Blo
     if admission.applies(inputs):
         resting = Blocker("Queued", f"next try at {clock_time(rest_until)}{last_time}", False, shown_until=rest_until)
         return resting if inputs.now < rest_until else admission.blocker(inputs, spec.queue)
+    queue = f"{gang.queue}, as the cluster has no queue {spec.queue}" if gang.queue else spec.queue
     if not (outlook and inputs.grant.allotment):
         text = outlook.text if outlook else "waiting for its turn"
-        return Blocker("Queued", f"{text} in queue {spec.queue}{last_time}", stalls=False)
+        return Blocker("Queued", f"{text} in queue {queue}{last_time}", stalls=False)
     if outlook.stall:
         return Blocker(outlook.stall, f"{outlook.text}, so others go first{last_time}")
     place = f"position {gang.position}" if gang.position and gang.position <= FRONT else "further back"
-    text = f"{outlook.text} ({place} in queue {spec.queue})"
+    text = f"{outlook.text} ({place} in queue {queue})"
     if inputs.now < rest_until:
         return Blocker(
             "Queued", f"{text}; next try at {clock_time(rest_until)}{last_time}", False, shown_until=rest_until

@@ -73,13 +73,21 @@ def test_an_odd_template_does_not_harm_the_gang_behind_it(spec):
     assert with_token(board.benches["c"], board.grant("c")).settle().status.gang.position in (1, 2)
 
 
-def test_a_gang_preempts_by_its_lowest_class_and_is_preempted_by_its_highest():
+@pytest.mark.parametrize(
+    ("polite", "expected"),
+    [
+        (role("b", priorityClassName="polite"), (1, 1, False)),
+        (with_gpu(role("b", priorityClassName="polite")), (1, 5, False)),
+        (with_gpu(role("b", size=0, priorityClassName="polite")), (1, 1, True)),
+    ],
+)
+def test_a_gang_preempts_by_its_lowest_class_and_is_preempted_by_the_lowest_that_holds_gpus(polite, expected):
     site = Site()
     for name, value, more in (("usual", 1, {"globalDefault": True}), ("polite", 5, {"preemptionPolicy": "Never"})):
         given = {"metadata": {"name": name}, "value": value, **more}
         site.capacity.classes.priority[name] = msgspec.convert(given, PriorityClass)
-    gang = seen(queued(role("a"), role("b", priorityClassName="polite")), site)
-    assert (gang.lowest_class, gang.highest_class, gang.may_preempt) == (1, 5, False)
+    gang = seen(queued(role("a"), polite), site)
+    assert (gang.lowest_class, gang.victim_class, gang.may_preempt) == expected
 
 
 @pytest.mark.parametrize(("scheduler", "counts"), [(None, True), ("hivedscheduler", False)])
@@ -195,3 +203,43 @@ def test_a_minor_change_of_the_room_waits_longer_for_its_decision_than_any_other
         board.room_changed(is_minor)
         board.wakes(after=seconds)
     assert decisions == [0, 31, 35]
+
+
+def test_a_queue_that_is_made_up_is_the_default_one(two):
+    two.note("b", two.benches["b"].edit(gang={"queue": "mine", "priority": -1}).framework)
+    late = with_token(two.benches["b"], two.grant("b")).settle().status
+    assert (late.gang.phase, late.gang.queue, "as the cluster has no queue mine" in late.message) == (
+        "Waiting",
+        "default",
+        True,
+    )
+    assert seen(two.benches["b"], Site(weights={"mine": 1})).queue == "mine"
+
+
+def test_added_tasks_get_pods_only_as_the_queue_lets_them_in():
+    bench = with_token(admitted(with_gpu(role(size=2))), Grant()).resize(5).settle()
+    (addition,) = seen(bench).additions
+    assert (bench.pods, seen(bench).gpus, addition.indexes) == (["a-0", "a-1"], 2, (2, 3, 4))
+    assert "a: 3 of its tasks came after admission" in bench.status.message
+    assert len(with_token(bench, Grant(may_add={"a": 4})).settle().pods) == 4
+    assert len(with_token(bench, Grant()).resize(1).settle().resize(4).settle().pods) == 1
+
+
+def test_a_retry_that_has_been_edited_to_need_more_gpus_does_not_keep_its_place():
+    bench = failed(retryPolicy=policy(1))
+    with_gpu(bench.spec["taskRoles"][0], 8)
+    assert (seen(bench).gpus, seen(bench.remove("job-a-1").settle()).stage) == (0, Stage.WAITING)
+
+
+def test_without_nodes_in_sight_added_tasks_wait_until_the_queue_is_empty():
+    board, grown = Board("a", sees_nodes=False), with_token(admitted(), Grant()).resize(3).settle()
+    board.note("grown", grown.framework)
+    assert board.grant("grown").may_add is None
+    board.note("a", None)
+    assert board.grant("grown").may_add == {"a": 3}
+
+
+def test_a_gang_is_held_to_the_deadline_with_which_it_backfilled():
+    bench = admitted(grant=allotted(borrows_for_sec=100), activeDeadlineSec=100)
+    assert seen(bench).overdraft is None
+    assert seen(bench.edit(activeDeadlineSec=9000).settle()).overdraft == (START, START + 100, START + 130)

@@ -9,11 +9,11 @@ import pytest
 
 from framework_controller.api.capacity import RuntimeClass
 from framework_controller.reconcile.queue.decision import MOST_STARTS
-from framework_controller.reconcile.queue.gang import Stage
+from framework_controller.reconcile.queue.gang import Addition, Overdraft, Stage
 from tests.support.bench import START
 from tests.support.queue import Site, role_of
 
-PREEMPTIBLE, HIGH = {"is_preemptible": True}, {"lowest_class": 10, "highest_class": 10}
+PREEMPTIBLE, HIGH = {"is_preemptible": True}, {"lowest_class": 10, "victim_class": 10}
 TAINT = {"key": "team", "value": "red", "effect": "NoSchedule"}
 
 
@@ -376,7 +376,8 @@ def test_a_junior_that_is_not_pinned_may_not_land_on_reserved_nodes():
         ({"requests.nvidia.com/gpu": "4"}, {}, [], ["first", "second", "other"]),
         ({"limits.nvidia.com/gpu": "2", "pods": "9"}, {"limits.nvidia.com/gpu": "0"}, [], ["first", "other"]),
         ({"pods": "3"}, {"pods": "2"}, [], ["small", "other"]),
-        ({"pods": "0"}, {}, ["BestEffort"], ["first", "second", "small", "other"]),
+        ({"pods": "0"}, {}, ["NotBestEffort"], ["first", "second", "small", "other"]),
+        ({"pods": "0"}, {}, ["BestEffort", "NotTerminating"], ["other"]),
     ],
 )
 def test_a_quota_holds_its_own_namespace_in_order_and_no_other(hard, used, scopes, started):
@@ -424,3 +425,50 @@ def test_behind_the_head_a_gang_asks_only_for_nodes_that_the_head_has_not_reserv
 def test_pods_that_the_watch_still_shows_of_a_victim_cause_no_second_preemption():
     site = full_of(PREEMPTIBLE, a=(4, 0)).with_pod("n1", 4, age=9999, owner="b").waiting("b", 1, 4, **PREEMPTIBLE)
     assert (site.waiting("head", 1, 4).decide(rounds=1).started, site.victims) == ({"head": {"n1": 1}}, [])
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "victims"),
+    [
+        ("In", ["high"], []),
+        ("NotIn", ["low"], []),
+        ("Exists", [], []),
+        ("In", ["low"], ["low"]),
+        ("DoesNotExist", [], ["low"]),
+    ],
+)
+def test_a_gang_whose_class_a_quota_forbids_preempts_nobody(operator, values, victims):
+    selector = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": operator, "values": values}]}
+    site = Site(2).with_quota({"pods": "0"}, scopeSelector=selector).running("low", 2, n0=1)
+    site.waiting("proud", 1, 2, spec={"priorityClassName": "high"}, **HIGH).decide()
+    assert (site.victims, site.outlook("proud").stall) == (victims, "" if victims else "QuotaExceeded")
+
+
+def test_a_class_that_only_the_template_names_shields_no_gang():
+    site = Site(2).with_pod("n0", 2, owner="edited", priority=0).with_pod("n0", owner="edited", priority=10)
+    site.running("edited", 2, bound=False, fields=HIGH, n0=1).waiting("urgent", 1, 2, **HIGH)
+    assert site.decide().victims == ["edited"]
+
+
+@pytest.mark.parametrize(("has_head", "can_grow", "size"), [(False, False, 4), (True, False, None), (False, True, 6)])
+def test_added_tasks_get_only_room_that_no_waiting_gang_is_to_get(has_head, can_grow, size):
+    added = {"additions": (Addition("a", role_of(1, 1).shape, (1, 2, 3, 4, 5)),)}
+    site = Site(4, can_grow=can_grow).running("grown", 1, fields=added, n0=1)
+    assert (site.waiting("head", 1, 4) if has_head else site).decide().grant("grown").may_add == (size and {"a": size})
+
+
+@pytest.mark.parametrize(("passed_at", "seconds", "victims"), [(9, 59, []), (9, 60, ["long"]), (-1, 60, [])])
+def test_a_deadline_that_was_extended_after_a_backfill_does_not_delay_the_gang_that_it_passed(
+    passed_at, seconds, victims
+):
+    site = Site(4).waiting("head", 1, 4)
+    site.running("long", 1, fields={"overdraft": Overdraft(passed_at, START + 60, START + 90)}, n0=1).decide()
+    assert site.outlook("head").starts_at == (START + 90 if passed_at > 0 else None)
+    site.now += seconds
+    assert site.decide().victims == victims
+
+
+def test_a_gang_that_backfills_is_told_the_deadline_that_it_is_held_to():
+    site = Site(4).running("first", 1, ends_in=900, n0=1).waiting("head", 1, 4).decide()
+    site.waiting("short", 1, 1, run_sec=95, deadline_sec=60).decide(rounds=1)
+    assert site.grant("short").allotment.borrows_for_sec == 60

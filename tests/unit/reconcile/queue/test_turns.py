@@ -93,4 +93,4 @@ def unable_to_create():
 )
 def test_who_is_in_the_queue(arrange, contends):
     bench = arrange()
-    assert (turns.contender(bench.framework, bench.status) is not None) is contends
+    assert (turns.contender(bench.framework, bench.status, ()) is not None) is contends

@@ -6,6 +6,7 @@ from framework_controller.api.spec import GangProvider
 from framework_controller.api.status import FrameworkStatus, GangPhase
 from framework_controller.pods.template import Json, objects, part
 from framework_controller.reconcile.features.gang import placement
+from framework_controller.reconcile.features.gang.kueue import pod_webhook
 from framework_controller.reconcile.features.gang.kueue import workload as workloads
 from framework_controller.reconcile.model.blocker import Blocker, one_line
 from framework_controller.reconcile.model.inputs import Inputs
@@ -45,12 +46,13 @@ def change_pod(inputs: Inputs, role: str, pod: Json) -> None:
     metadata, spec = pod["metadata"], pod["spec"]
     metadata["labels"][f"{kueue.GROUP}/podset"] = role
     metadata["annotations"][f"{kueue.GROUP}/workload"] = workload.metadata.name
+    metadata["annotations"] |= pod_webhook.PARENT
     for assignment in (each for each in _assignments(workload) if each.name == role):
         for name in sorted(set(assignment.flavors.values())):
             flavor = inputs.classes.flavors[name].spec
             _restrict(spec, flavor.node_labels, flavor.tolerations)
         if assignment.topology_assignment:  # Kueue gives each pod its node, and then lifts the gate
-            objects(spec, "schedulingGates", "spec.").append({"name": f"{kueue.GROUP}/topology"})
+            objects(spec, "schedulingGates", "spec.").append({"name": pod_webhook.TOPOLOGY_GATE})
             levels = [f"{kueue.GROUP}/podset-{level}-topology" for level in ("required", "preferred", "unconstrained")]
             if metadata["annotations"].keys().isdisjoint(levels):
                 metadata["annotations"][levels[-1]] = "true"
