@@ -48,8 +48,8 @@ class Occupancy:
             if pod.node and pod.requests[GPUS]:
                 user = pod.metadata.namespace, pod.framework or POD_PREFIX + pod.metadata.name
                 self.used.add(user, pod.node, pod.requests[GPUS])
-        sizes = {node.name: node.size for node in self.nodes} if sees_all_pods else {}
-        for job in jobs:
+        sizes = {node.name: node.size for node in self.nodes}
+        for job in jobs if sees_all_pods else ():  # otherwise those that others still use would look reserved
             self._reserve(job, sizes)
 
     def idle(self, node: GpuNode) -> int:

@@ -4,13 +4,17 @@ import copy
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from framework_controller.access.attendance import Attendance
 from framework_controller.access.errors import FrameworkError, Unreachable, translated
 from framework_controller.api import names
 from framework_controller.errors import UserError
 from framework_controller.kube.blocking import Client, Json
 from framework_controller.kube.location import locate
+
+if TYPE_CHECKING:
+    from framework_controller.jobs.job import Job
 
 AnySession = TypeVar("AnySession", bound="Session")
 
@@ -26,6 +30,7 @@ class Session:
         except UserError as error:
             raise Unreachable(str(error)) from error
         self.namespace = _checked(namespace or self._api.namespace)
+        self._attendance = Attendance()
 
 
 @contextmanager
@@ -41,6 +46,12 @@ def stored_frameworks(session: Session, selector: str | None, all_namespaces: bo
     path = names.frameworks_path(None if all_namespaces else session.namespace)
     with any_object(session) as api:
         return list(api.list_all(path, {"labelSelector": selector or ""}))
+
+
+def attended(session: Session, job: "Job") -> "Job":
+    """The job, told whether its controller is at work."""
+    job.known_until = None if job.completed else session._attendance.absent_since(session._api, job.namespace)
+    return job
 
 
 @contextmanager

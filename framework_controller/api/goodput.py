@@ -1,5 +1,7 @@
 """Where a Framework's time has gone."""
 
+from datetime import datetime
+
 from msgspec import structs
 
 from framework_controller.api.status import Activity, FrameworkStatus, Period, SecondsSpent
@@ -20,6 +22,20 @@ def timeline(status: FrameworkStatus) -> tuple[Period, ...]:
     if status.timeline or not status.activity_since:
         return status.timeline or ()
     return (Period(activity=status.activity, since=status.activity_since),)
+
+
+def stretches_of(
+    status: FrameworkStatus, activity: Activity, start: datetime, end: datetime
+) -> list[tuple[datetime, datetime]]:
+    """When it was at that activity between two moments, as far as the timeline remembers."""
+    periods = timeline(status)
+    ends = [*(each.since for each in periods[1:]), end]
+    cut = (
+        (max(each.since, start), min(until, end))
+        for each, until in zip(periods, ends, strict=False)
+        if each.activity is activity
+    )
+    return [(since, until) for since, until in cut if since < until]
 
 
 def goodput(spent: dict[str, int]) -> float | None:

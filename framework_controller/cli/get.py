@@ -55,7 +55,7 @@ def get(name: str, watch: bool, form: str | None) -> None:
 
 
 def _describer(client: "FrameworkClient", is_wide: bool) -> _Describe:
-    from framework_controller.access.session import any_object
+    from framework_controller.access.session import any_object, attended
     from framework_controller.checks import taints
     from framework_controller.cli import trouble
     from framework_controller.jobs import description, layout
@@ -65,7 +65,7 @@ def _describer(client: "FrameworkClient", is_wide: bool) -> _Describe:
 
     def describe(job: "Job", is_brief: bool) -> list[str]:
         most_tasks = 0 if is_brief else math.inf if is_wide else description.MOST_TASKS
-        own = description.describe(job, most_tasks, trouble.of_taints(job, nodes))
+        own = description.describe(attended(client, job), most_tasks, trouble.of_taints(job, nodes))
         return layout.paragraphs([own, trouble.of_tensorboard(job, api)])
 
     return describe

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from framework_controller.access.session import attended
 from framework_controller.cli import output, trials
 from framework_controller.client import FrameworkClient, FrameworkError, Job
 from framework_controller.submission import launch, tensorboard
@@ -69,6 +70,7 @@ def create(client: FrameworkClient, submission: Submission, listener: Printer, f
     jobs = launch.launch(client, frameworks, submission.snapshot, listener)
     listener.end_line()
     output.say(f"Submitted the sweep {name}, of {len(jobs)} trials" if is_sweep else f"Submitted {name}")
+    output.mind_absence([attended(client, jobs[0])])
     mention_tensorboard(jobs[0])
     if follows and is_sweep:
         trials.follow(client, name)

@@ -28,6 +28,7 @@ def list_jobs(sweep: str | None, all_namespaces: bool, selector: str | None, for
         selector = ",".join(filter(None, (selector, f"{names.SWEEP_LABEL}={sweep}")))
     namespace, jobs = _fetch(selector, all_namespaces)
     jobs.sort(key=lambda job: (str(job.created), job.namespace, job.sweep or job.name, len(job.name), job.name))
+    output.mind_absence(jobs)
     if form not in (None, "wide"):
         output.objects(jobs, form, as_list=True)
         return
@@ -50,11 +51,11 @@ def list_jobs(sweep: str | None, all_namespaces: bool, selector: str | None, for
 
 def _fetch(selector: str | None, all_namespaces: bool) -> "tuple[str, list[Job]]":
     """Most of this command's time goes into imports. So it does without the SDK, and imports while it waits."""
-    from framework_controller.access.session import Session, stored_frameworks
+    from framework_controller.access.session import Session, attended, stored_frameworks
 
     session = Session(flag("namespace"), kubeconfig=flag("kubeconfig"), context=flag("context"))
     threading.Thread(target=importlib.import_module, args=["framework_controller.jobs.job"]).start()
     documents = stored_frameworks(session, selector, all_namespaces)
     from framework_controller.jobs.job import Job
 
-    return session.namespace, [Job(each) for each in documents]
+    return session.namespace, [attended(session, Job(each)) for each in documents]

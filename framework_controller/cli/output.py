@@ -27,6 +27,13 @@ def warn(text: str, label: str = "warning") -> None:
     click.echo(f"{click.style(f'{label}:', fg='yellow' if label == 'warning' else 'red')} {plain(text)}", err=True)
 
 
+def mind_absence(jobs: "Sequence[Job]") -> None:
+    from framework_controller.jobs.description import absence
+
+    if text := absence(jobs):
+        warn(text)
+
+
 def log_line(line: "LogLine", with_prefix: bool) -> None:
     source = f"{line.task}/{line.container}" if line.container else line.task
     label = click.style(f"[{source}] ", fg=_PREFIX_COLOURS[zlib.crc32(line.task.encode()) % len(_PREFIX_COLOURS)])

@@ -24,6 +24,7 @@ def scale(name: str, role: str | None, replicas: int) -> None:
     role = role or ("worker" if "worker" in roles else next(iter(roles)))
     job = client.scale(name, role, replicas)
     output.say(f"{name}: {role} goes from {roles[role]} to {replicas} tasks")
+    output.mind_absence([job])
     discovery = job.document["spec"].get("discovery") or {}
     if (discovery.get("presets") or discovery.get("barrier")) and any(task.status == "Running" for task in job.tasks):
         until = " until the next restart" * bool((job.document["spec"].get("recovery") or {}).get("inPlace"))

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from framework_controller.access.session import any_object
+from framework_controller.access.session import any_object, attended
 from framework_controller.api import names
 from framework_controller.api.capacity import BOUND_PODS, BoundPod, decode_bound_pod
 from framework_controller.api.core import Node
@@ -25,7 +25,9 @@ class Survey:
     def jobs(self) -> list[Job]:
         """Those that have not completed."""
         found, self.sees_all_frameworks = self._widest("Frameworks", names.frameworks_path, {}, Job)
-        return [job for job in found if not job.completed]
+        jobs = [attended(self._client, job) for job in found if not job.completed]
+        output.mind_absence(jobs)
+        return jobs
 
     def pods(self) -> list[BoundPod]:
         def path(namespace: str | None) -> str:

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from framework_controller.access.session import attended
 from framework_controller.cli import output
 from framework_controller.client import FrameworkClient, FrameworkError, Job, Sweep
 from framework_controller.jobs import layout
+from framework_controller.jobs.description import absence
 from framework_controller.jobs.sweep import rows, tally
 
 _READERS = 16
@@ -28,7 +30,8 @@ class Describer:
             self._results |= zip((job.uid for job in unread), pool.map(self._last_line, unread), strict=True)
         results = {job.name: self._results.get(job.uid, "") for job in sweep.trials}
         summary = [f"Sweep:     {sweep.name}", f"Namespace: {self._client.namespace}", f"Trials:    {tally(sweep)}"]
-        return layout.paragraphs([summary, layout.table(*rows(sweep, results))])
+        away = absence(attended(self._client, job) for job in sweep.trials)
+        return layout.paragraphs([summary, [away] if away else [], layout.table(*rows(sweep, results))])
 
     def _last_line(self, job: Job) -> str:
         with contextlib.suppress(FrameworkError):

@@ -23,11 +23,13 @@ _TARGETS = ("Succeeded", "Failed", "Completed", "Running", "Ready", "Admitted", 
 def wait(name: str, target: str, timeout: float | None) -> None:
     """Wait until a Framework, or every trial of a sweep, succeeds; exit 1 if it cannot."""
     from framework_controller.cli import trials
-    from framework_controller.jobs.sweep import tally
+    from framework_controller.jobs.sweep import Sweep, tally
     from framework_controller.submission import lookup
 
     client = connect()
-    if lookup.job(client, name) or not lookup.sweep(client, name):
+    found = lookup.either(client, name)
+    output.mind_absence(found.trials if isinstance(found, Sweep) else [found])
+    if not isinstance(found, Sweep):
         job = client.wait(name, target, timeout)
         output.say(f"{name} is {job.message if job.succeeded and job.failed_tasks else job.status}")
         return

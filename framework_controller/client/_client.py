@@ -14,7 +14,7 @@ from framework_controller.access.errors import (
     no_such_framework,
     translated,
 )
-from framework_controller.access.session import stored_frameworks
+from framework_controller.access.session import attended, stored_frameworks
 from framework_controller.api import codes, names
 from framework_controller.client._earlier_logs import culprit_of
 from framework_controller.client._entering import Entering
@@ -50,11 +50,11 @@ class FrameworkClient(Submitting, Entering):
 
     def get(self, name: str) -> Job:
         with translated(self.namespace, name):
-            return Job(self._api.get(self._path(name)))
+            return attended(self, Job(self._api.get(self._path(name))))
 
     def list(self, selector: str | None = None, *, all_namespaces: bool = False) -> _Jobs:
         """`selector` is a label selector, such as `team=vision`."""
-        return [Job(each) for each in stored_frameworks(self, selector, all_namespaces)]
+        return [attended(self, Job(each)) for each in stored_frameworks(self, selector, all_namespaces)]
 
     def watch(self, name: str, timeout: float | None = None) -> Iterator[Job]:
         """The Framework now, and after each change. It ends once that is Completed, or after `timeout` seconds.
@@ -66,7 +66,7 @@ class FrameworkClient(Submitting, Entering):
             for document in self._follow(name, timeout):
                 if document is None or document["metadata"]["uid"] != uid:
                     raise NotFound(f"the Framework {name} was deleted")
-                yield (job := Job(document))
+                yield (job := attended(self, Job(document)))
                 ended_by_deletion = job.status == "Deleting" and job.code == codes.CONFIG_MAP_DELETED.number
                 if job.completed and not ended_by_deletion:
                     return
@@ -206,7 +206,8 @@ class FrameworkClient(Submitting, Entering):
         edits = [{"op": "add", "path": f"/spec/{path}", "value": value} for path, value in changes.items()]
         headers = {"Content-Type": "application/json-patch+json"}
         with translated(self.namespace, job.name):
-            return Job(json.loads(self._api.request("PATCH", self._path(job.name), tests + edits, headers=headers)))
+            reply = self._api.request("PATCH", self._path(job.name), tests + edits, headers=headers)
+        return attended(self, Job(json.loads(reply)))
 
     def _path(self, name: str) -> str:
         if not re.fullmatch(names.NAME_PATTERN, name):

@@ -31,7 +31,7 @@ class LogLine:
     text: str
     """As the container wrote it, less the newline. It may hold control characters."""
     stored: bool = False
-    """The pod is gone, and this is from the end of its log, which the Framework keeps."""
+    """The node no longer has the log, and this is from its end, which the Framework keeps."""
     time: datetime | None = field(default=None, compare=False)
     """When it was written, by its node's clock. None for a stored line, and for one of an earlier run."""
 
@@ -164,6 +164,11 @@ class LogReader:
         role, index = notes[names.TASKROLE_NAME], int(notes[names.TASK_INDEX])
         main = notes.get(names.MAIN_CONTAINER_ANNOTATION) or notes.get("kubectl.kubernetes.io/default-container")
         main = main or pod["spec"]["containers"][0]["name"]
+        # If an init container has failed, the main one has no log, and that of the init container says why.
+        states = {each["name"]: each["state"] for each in status.get("initContainerStatuses", [])}
+        has_begun = any("waiting" not in each["state"] for each in status.get("containerStatuses", []))
+        failed = [name for name, state in states.items() if state.get("terminated", {}).get("exitCode")]
+        wanted = {self._container} if self._container else {main, *(() if has_begun else failed)}
         return [
             _Run(
                 metadata["name"],
@@ -177,19 +182,22 @@ class LogReader:
             for each in status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
             if self._wants(role, index)
             and ("waiting" not in each["state"] or each.get("lastState"))
-            and (self._container or main) in (each["name"], ALL_CONTAINERS)
+            and not wanted.isdisjoint((each["name"], ALL_CONTAINERS))
         ]
 
     def _first_query(self) -> dict[str, str]:
         return {} if self._tail is None else {"tailLines": str(self._tail)}
 
     def _stream(self, run: _Run) -> Iterator[LogLine]:
-        """A stream that breaks while its container runs on is taken up after its last line."""
+        """A stream that breaks while its container runs on is taken up after its last line.
+
+        So is one that is silent, since a link that has gone dead looks just the same.
+        """
         query, last = self._first_query() | {"follow": "true"}, ""
         while True:
             resume_after = last
             try:
-                for stamp, line in self._lines(run, query):
+                for stamp, line in self._lines(run, query, _SILENCE_SEC):
                     if stamp > resume_after or not resume_after:
                         last = stamp
                         yield line
@@ -212,7 +220,7 @@ class LogReader:
             return pod["metadata"]["uid"] == run.pod_uid and (run.container, run.restarts) in running
         return False
 
-    def _lines(self, run: _Run, query: dict[str, str], timeout: float | None = None) -> Iterator[tuple[str, LogLine]]:
+    def _lines(self, run: _Run, query: dict[str, str], timeout: float) -> Iterator[tuple[str, LogLine]]:
         def split() -> Iterator[bytes]:
             splitter = LineSplitter()
             for chunk in self._client.chunks(

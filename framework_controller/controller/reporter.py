@@ -5,7 +5,7 @@ from datetime import datetime
 
 import structlog
 
-from framework_controller.api import codes, names
+from framework_controller.api import codes, goodput, names
 from framework_controller.api.framework import Framework
 from framework_controller.api.status import Activity, FrameworkOutcome, FrameworkStatus, RolePhase, State
 from framework_controller.controller.metrics import Metrics
@@ -97,7 +97,8 @@ class Reporter:
             ]
             if ended and (began := ended[0].finish_time) and (resumed := ended[0].recovery_time):
                 means = "restart_in_place" if ended[-1].in_place else "retry"
-                metrics.recovery.labels(means).observe((resumed - began).total_seconds())
+                if not goodput.stretches_of(after, Activity.SUSPENDED, began, resumed):
+                    metrics.recovery.labels(means).observe((resumed - began).total_seconds())
 
     def _report_lineup(self, framework: Framework, after: FrameworkStatus) -> None:
         before, attempt = framework.status, after.attempt_status

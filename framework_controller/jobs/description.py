@@ -1,7 +1,7 @@
 """The text of `frameworkctl get`, and how a Job prints."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ _Table = tuple[Sequence[str], Sequence[Sequence[object]]]
 def describe(job: "Job", most_tasks: float = MOST_TASKS, hints: Sequence[str] = ()) -> list[str]:
     """With more tasks than `most_tasks`, they are counted by role. `hints` follow its message."""
     sections = [[f"{f'{key}:':<11}{value}" for key, value in _summary(job).items()]]
+    sections += [layout.wrapped(text) for text in [absence([job])] if text]
     if job.tasks and len(job.tasks) <= most_tasks:
         sections.append(layout.table(*_tasks(job)))
     elif job.tasks:
@@ -46,6 +47,14 @@ def time_spent(job: "Job") -> str:
     return f"{layout.percent(job.goodput)} ({', '.join(parts)})"
 
 
+def absence(jobs: Iterable["Job"]) -> str:
+    """Empty while a controller is at work."""
+    if not (since := next((job.known_until for job in jobs if job.known_until), None)):
+        return ""
+    ago = layout.duration(datetime.fromtimestamp(since, UTC))
+    return f"No controller is at work. The last was seen {ago} ago; states and times are as of then, and nothing moves."
+
+
 def _message(job: "Job") -> dict[str, str]:
     if not job.message or (job.succeeded and not job.failed_tasks):
         return {}
@@ -54,7 +63,7 @@ def _message(job: "Job") -> dict[str, str]:
 
 
 def _summary(job: "Job") -> dict[str, object]:
-    gang = job.document["spec"].get("gang")
+    gang, stored_gang = job.document["spec"].get("gang"), (job.document.get("status") or {}).get("gang") or {}
     summary = {
         "Name": job.name,
         "Namespace": job.namespace,
@@ -67,8 +76,9 @@ def _summary(job: "Job") -> dict[str, object]:
         "Goodput": time_spent(job),
         "GPUs": job.gpus or None,
         "Queue": gang
-        and f"{gang.get('queue')}, priority {gang.get('priority')}" + ", preemptible" * bool(gang.get("preemptible")),
-        "Estimate": job.estimated_start and f"starts in {layout.duration(datetime.now(UTC), job.estimated_start)}",
+        and f"{stored_gang.get('queue') or gang.get('queue')}, priority {gang.get('priority')}"
+        + ", preemptible" * bool(gang.get("preemptible")),
+        "Estimate": job.estimated_start and f"starts within {layout.at_most(job.estimated_start)}",
     }
     return {key: value if key == "Status" else layout.plain(str(value)) for key, value in summary.items() if value}
 

@@ -1,12 +1,12 @@
 """A job's failures: what went wrong, whose fault it was, what was done and what it cost."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from framework_controller.agent import lastwords
-from framework_controller.api import codes
+from framework_controller.api import codes, goodput
 from framework_controller.api.culprit import culprit, was_stopped
-from framework_controller.api.status import FailedTask, FrameworkStatus, PreviousAttempt, Stack
+from framework_controller.api.status import Activity, FailedTask, FrameworkStatus, PreviousAttempt, Stack
 from framework_controller.jobs import layout
 from framework_controller.jobs.job import Job, framework_of
 
@@ -99,8 +99,12 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
     failed = run.finish_time and (min(run.finish_time, blamed.finish_time) if blamed else run.finish_time)
     lost_from = failed and (run.hang.since if run.hang else failed)
     lost_until, until = _end_of_loss(job, run, next_loss)
+    if suspensions := _stretches(job, Activity.SUSPENDED, failed, lost_until):  # what follows is the user's choice
+        lost_until, until = suspensions[0][0], "until it was suspended"
+    queued = sum((end - start for start, end in _stretches(job, Activity.QUEUED, failed, lost_until)), timedelta())
     hung = f"{layout.duration(lost_from, failed)} hung, then " if run.hang else ""
-    gpus = f"; {layout.duration(lost_from, lost_until)} on each of {job.gpus} GPUs" if job.gpus else ""
+    on_gpus = layout.duration(lost_from and lost_from + queued, lost_until)
+    gpus = f"; {on_gpus} on each of {job.gpus} GPUs" if job.gpus else ""
     return Failure(
         key=f"{run.id}.{run.restart_count}",
         moment=run.finish_time or run.completion_time,
@@ -155,6 +159,13 @@ def _end_of_loss(job: Job, run: PreviousAttempt, next_loss: datetime | None) -> 
     if run.recovery_time:
         return run.recovery_time, "until it was at work again"
     return job.ended, "without work" + " so far" * (not job.completed)
+
+
+def _stretches(
+    job: Job, activity: Activity, start: datetime | None, end: datetime | None
+) -> list[tuple[datetime, datetime]]:
+    status = framework_of(job).status
+    return goodput.stretches_of(status, activity, start, end or datetime.now(UTC)) if status and start else []
 
 
 def _words(task: FailedTask) -> str:

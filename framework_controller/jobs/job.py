@@ -50,6 +50,9 @@ class Task:
 class Job:
     """A Framework at one moment."""
 
+    known_until: float | None = None
+    """If no controller is at work: the time at which one last was. The status may be out of date from then on."""
+
     def __init__(self, document: dict[str, Any]) -> None:
         try:
             framework = decode_framework(msgspec.json.encode(document))
@@ -202,7 +205,8 @@ class Job:
     @property
     def seconds_spent(self) -> dict[str, int]:
         """Until now: queued, starting, running, hung, recovering and suspended. Empty if they were not counted."""
-        return goodput.seconds_spent(self._status, time.time()) if self._status and self._status.seconds_spent else {}
+        now = self.known_until or time.time()
+        return goodput.seconds_spent(self._status, now) if self._status and self._status.seconds_spent else {}
 
     @property
     def goodput(self) -> float | None:

@@ -1,5 +1,6 @@
 """Words and tables. Text from a cluster is data: its control characters never reach the terminal."""
 
+import math
 import re
 import shutil
 import sys
@@ -10,6 +11,7 @@ from datetime import UTC, datetime
 import click
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNITS = ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"))
 _STATUS_COLOURS = {"Succeeded": "green", "Running": "cyan", "Failed": "red"} | dict.fromkeys(
     ("Pending", "Queued", "Waiting", "Retrying", "Restarting"), "yellow"
 )
@@ -58,13 +60,20 @@ def percent(share: float | None) -> str:
 
 
 def length(seconds: int) -> str:
-    for size, unit, smaller_size, smaller in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
+    for size, unit, smaller_size, smaller in _UNITS:
         if seconds >= 2 * size:
             whole, rest = divmod(seconds, size)
             return f"{whole}{unit}" + (
                 f"{rest // smaller_size}{smaller}" if whole < 10 and rest >= smaller_size else ""
             )
     return f"{seconds}s"
+
+
+def at_most(moment: datetime) -> str:
+    """The time until then, rounded up as a promise must be."""
+    seconds = max(math.ceil((moment - datetime.now(UTC)).total_seconds()), 0)
+    step = next((size if seconds >= 10 * size else less for size, _, less, _ in _UNITS if seconds >= 2 * size), 1)
+    return length(math.ceil(seconds / step) * step)
 
 
 def paragraphs(sections: Sequence[Sequence[str]]) -> list[str]:

@@ -29,30 +29,45 @@ class QueueEntry:
 
 def entries(jobs: Iterable[Job], only: str | None, sees_all: bool) -> list[QueueEntry]:
     gangs = [
-        (job, gang)
+        (job, gang, framework.queue)
         for job in jobs
-        if (gang := framework_of(job).spec.gang) and only in (None, gang.queue) and not job.completed
+        if (gang := (framework := framework_of(job)).spec.gang)
+        and only in (None, framework.queue)
+        and not job.completed
     ]
     found, counted = [], Counter[str]()
-    for job, gang in sorted(gangs, key=lambda each: _order(*each)):
-        counted[gang.queue] += bool(job.queue_position)
+    for job, gang, queue in sorted(gangs, key=lambda each: _order(*each)):
+        counted[queue] += bool(job.queue_position)
         is_far = (job.queue_position or 0) > FRONT  # that number is seldom renewed, but one who sees all can count
         entry = QueueEntry(
             job=job,
-            queue=gang.queue if gang.provider is GangProvider.BUILTIN else f"{gang.provider}/{gang.queue}",
-            position=counted[gang.queue] if is_far and sees_all else job.queue_position,
+            queue=queue if gang.provider is GangProvider.BUILTIN else f"{gang.provider}/{queue}",
+            position=counted[queue] if job.queue_position and sees_all else job.queue_position,
             is_exact=sees_all or not is_far,
-            held_gpus=sum(task.gpus for task in job.tasks if task.node and task.status in _HOLDING),
+            held_gpus=held_gpus(job),
             waited_sec=job.seconds_spent.get(Activity.QUEUED, 0),
         )
         found.append(entry)
     return found
 
 
-def _order(job: Job, gang: Gang) -> tuple[object, ...]:
+def held_gpus(job: Job) -> int:
+    return sum(task.gpus for task in job.tasks if task.node and task.status in _HOLDING)
+
+
+def lacking_gpus(job: Job) -> int:
+    """Those that it waits for. A job without a gang may have some of its pods, and so may a gang that was scaled up."""
+    status = framework_of(job).status
+    if job.status not in ("Pending", "Running", "Restarting") or status is None:
+        return job.gpus if job.status in ("Queued", "Pending") else 0
+    present = {role.name for role in status.attempt_status.present_roles}
+    return sum(task.gpus for task in job.tasks if task.role in present and task.status == "Pending" and not task.node)
+
+
+def _order(job: Job, gang: Gang, queue: str) -> tuple[object, ...]:
     """In each queue: those that have room, those in line, and those that are held or can never start."""
     status = framework_of(job).status
     stored = status and status.gang
     group = 0 if stored and stored.phase is not GangPhase.WAITING else 1 if job.queue_position else 2
     seniority = bool(gang.preemptible), -gang.priority, str(job.created), job.namespace, job.name
-    return gang.provider, gang.queue, group, stretch(job.queue_position), seniority
+    return gang.provider, queue, group, stretch(job.queue_position), seniority

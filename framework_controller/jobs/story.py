@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from framework_controller.jobs import layout
-from framework_controller.jobs.description import time_spent
+from framework_controller.jobs.description import absence, time_spent
 from framework_controller.jobs.failures import Failure, failures
 from framework_controller.jobs.job import Job
 
@@ -15,6 +15,7 @@ def tell(job: Job) -> list[str]:
     sections += [list(_of_run(job, each)) for each in found if each.run]
     if alone := [line for each in found if not each.run for line in _of_task(each)]:
         sections.append(["Tasks that failed without ending the job:", *alone])
+    sections += [layout.wrapped(text) for text in [absence([job])] if text]
     if job.message and not job.completed:
         sections.append(layout.wrapped(job.message, "Now: ", "  "))
     if spent := time_spent(job):

@@ -69,6 +69,10 @@ class Client:
         document: Json = decode_any_depth(json.loads, self.request("GET", path, query=query))
         return document
 
+    def get_with_headers(self, path: str, timeout: float) -> tuple[bytes, Mapping[str, str]]:
+        with self._open("GET", path, None, None, None, timeout) as response:
+            return response.read(), response.headers
+
     def chunks(
         self, path: str, query: Query, headers: Query | None = None, timeout: float | None = None
     ) -> Generator[bytes]:

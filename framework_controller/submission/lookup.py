@@ -3,7 +3,7 @@
 import re
 
 from framework_controller.access.errors import FrameworkError, no_such_framework
-from framework_controller.access.session import Session, any_object
+from framework_controller.access.session import Session, any_object, attended
 from framework_controller.api import names
 from framework_controller.api.spec import MAX_AFTER
 from framework_controller.jobs.job import Job
@@ -48,4 +48,5 @@ def _matching(session: Session, name: str, selector: str, key: str) -> list[Job]
     if not re.fullmatch(names.NAME_PATTERN, name):
         return []
     with any_object(session) as api:
-        return list(map(Job, api.list_all(names.frameworks_path(session.namespace), {selector: f"{key}={name}"})))
+        found = api.list_all(names.frameworks_path(session.namespace), {selector: f"{key}={name}"})
+        return [attended(session, Job(each)) for each in found]

@@ -25,7 +25,13 @@ class Drawer:
             root=root, now=lambda: datetime.now(UTC), duration=layout.duration, shares=shares.side_by_side
         )
         self._templates.filters.update(
-            span=layout.length, percent=layout.percent, group=group_of, clock=_clock, number="{:,}".format, of=_of
+            at_most=layout.at_most,
+            span=layout.length,
+            percent=layout.percent,
+            group=group_of,
+            clock=_clock,
+            number="{:,}".format,
+            of=_of,
         )
 
     def parts(self, view: View) -> dict[str, str]:

@@ -53,15 +53,22 @@ async def while_open(
     send: Callable[[], Coroutine[Any, Any, None]],
     hear: Callable[[str], None] = lambda _: None,
 ) -> web.WebSocketResponse:
-    """Run `send` until the page closes the socket."""
+    """Run `send` until the page closes the socket. An empty message each second tells the page that we still answer."""
+
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(_TICK_SEC)
+            await socket.send_json({})
+
     await socket.prepare(request)
     try:
         async with asyncio.TaskGroup() as tasks:
-            sending = tasks.create_task(send())
+            sending = [tasks.create_task(each) for each in (send(), beat())]
             async for message in socket:
                 if message.type is WSMsgType.TEXT:
                     hear(message.data)
-            sending.cancel()
+            for each in sending:
+                each.cancel()
     except* ConnectionError:  # it closed in the middle of a message
         pass
     return socket

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from aiohttp import web
 
 from framework_controller.access.session import borrowed
-from framework_controller.client import FrameworkClient, FrameworkError, LogLine, NotFound
+from framework_controller.client import FrameworkClient, FrameworkError, LogLine, NotFound, Unreachable
 from framework_controller.jobs.failures import failures
 from framework_controller.jobs.layout import last_state
 from framework_controller.ui import live
@@ -30,15 +30,15 @@ async def send(client: FrameworkClient, request: web.Request) -> web.WebSocketRe
     ending: dict[str, object] = {}
 
     def read(session: FrameworkClient) -> None:
-        is_stored = False
+        note = ""
         try:
             for line in _lines(session, request.match_info["name"], request.query):
-                text, is_stored = last_state(line.text), line.stored
+                text, note = last_state(line.text), _origin(line)
                 text = text[:MOST_CHARACTERS] + "…" * (len(text) > MOST_CHARACTERS)
                 waiting.append((line.task, text, 1000 * line.time.timestamp() if line.time else None))
-            ending.update(end="The pod is gone, so this is only the stored end of its log." * is_stored, failed=False)
+            ending.update(end=note, failed=False)
         except FrameworkError as error:
-            ending.update(end=f"The log cannot be read: {error}", failed=True)
+            ending.update(end=f"The log cannot be read: {error}", failed=True, mayPass=isinstance(error, Unreachable))
 
     async def relay() -> None:
         with borrowed(client, request.match_info["namespace"]) as session:
@@ -50,6 +50,12 @@ async def send(client: FrameworkClient, request: web.Request) -> web.WebSocketRe
         await socket.send_json(ending)
 
     return await live.while_open(request, socket, relay)
+
+
+def _origin(line: LogLine) -> str:
+    if line.container:
+        return f"The init container {line.container} failed, so the task never started. This is its log."
+    return "Only this stored end of the log is left." * line.stored
 
 
 def _lines(session: FrameworkClient, name: str, query: Mapping[str, str]) -> Iterator[LogLine]:

@@ -21,6 +21,7 @@ from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.wire import decode_any_depth
 from framework_controller.occupancy import GpuNode
+from framework_controller.ui.controllers import Controllers
 
 T = TypeVar("T")
 Key = tuple[str, str]  # a namespace and a name
@@ -43,11 +44,17 @@ class _Named(msgspec.Struct):
 class Stored:
     """A Framework, which is read only when a page shows it. A large one may change many times a second."""
 
-    def __init__(self, document: bytes) -> None:
-        self._document = document
+    def __init__(self, document: bytes, known_until: Callable[[str], float | None] = lambda _: None) -> None:
+        self._document, self._known_until = document, known_until
+
+    @property
+    def job(self) -> Job:
+        job = self._decoded
+        job.known_until = None if job.completed else self._known_until(job.namespace)
+        return job
 
     @functools.cached_property
-    def job(self) -> Job:
+    def _decoded(self) -> Job:
         return decode_any_depth(job_from_json, self._document)
 
     @functools.cached_property
@@ -72,6 +79,10 @@ class Watched(Generic[T]):
         self.has_tried = asyncio.Event()
         self._mirror, self._paths, self._query, self._decode = mirror, paths, query, decode
         self._task: asyncio.Task[None] | None = None
+
+    @property
+    def is_refused(self) -> bool:
+        return self.trouble is not None and self.reach is Reach.NOTHING
 
     def start(self) -> None:
         self._task = self._task or asyncio.create_task(self._keep_current())
@@ -102,7 +113,7 @@ class Watched(Generic[T]):
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._follow())
-                    tasks.create_task(_probe(self._mirror.api))
+                    tasks.create_task(self._mirror.probe(reads_leases=self is self._mirror.frameworks))
             except* ApiError as errors:
                 error = errors.exceptions[0]
             assert isinstance(error, ApiError)
@@ -135,9 +146,10 @@ class Mirror:
     def __init__(self, api: Connection, namespace: str) -> None:
         self.api, self.namespace = api, namespace
         self.listeners: set[asyncio.Event] = set()
+        self.controllers = Controllers()
         jobs = {Reach.CLUSTER: names.frameworks_path(), Reach.NAMESPACE: names.frameworks_path(namespace)}
         pods = {Reach.CLUSTER: "/api/v1/pods", Reach.NAMESPACE: f"/api/v1/namespaces/{namespace}/pods"}
-        self.frameworks = Watched(self, jobs, {}, Stored)
+        self.frameworks = Watched(self, jobs, {}, lambda document: Stored(document, self._known_until))
         self.pods = Watched(self, pods, BOUND_PODS, _pod_with_gpus)
         self.nodes = Watched(self, {Reach.CLUSTER: "/api/v1/nodes"}, {}, _node_with_gpus)
 
@@ -150,6 +162,10 @@ class Mirror:
             (each for each in (self.pods, self.nodes) if each.trouble and each.reach is not Reach.NOTHING), None
         )
 
+    def _known_until(self, namespace: str) -> float | None:
+        lost_at = self.frameworks.trouble_since.timestamp() if self.frameworks.trouble else None
+        return lost_at or self.controllers.absent_since(namespace)
+
     def announce(self) -> None:
         for listener in self.listeners:
             listener.set()
@@ -158,18 +174,19 @@ class Mirror:
         for each in (self.frameworks, self.pods, self.nodes):
             each.stop()
 
-
-async def _probe(api: Connection) -> None:
-    """Raises once the server is silent. A watch would take a minute to notice a link that has just gone dead."""
-    while True:
-        await asyncio.sleep(_PROBE_SEC)
-        try:
-            await asyncio.wait_for(api.request("GET", "/version"), _PROBE_TIMEOUT_SEC)
-        except TimeoutError as error:
-            raise ApiError.unanswered(api.host, error) from error
-        except ApiError as error:
-            if error.may_have_happened:
-                raise
+    async def probe(self, reads_leases: bool) -> None:
+        """Raises once the server is silent. A watch would take a minute to notice a link that has just gone dead."""
+        while True:
+            try:
+                await asyncio.wait_for(self.api.request("GET", "/version"), _PROBE_TIMEOUT_SEC)
+                if reads_leases:
+                    await self.controllers.look(self.api, {namespace for namespace, _ in self.frameworks.items})
+            except TimeoutError as error:
+                raise ApiError.unanswered(self.api.host, error) from error
+            except ApiError as error:
+                if error.may_have_happened:
+                    raise
+            await asyncio.sleep(_PROBE_SEC)
 
 
 def _pod_with_gpus(document: bytes) -> BoundPod | None:

@@ -2,27 +2,50 @@
 
 import { morph } from "./morph.js";
 
-const RECONNECT_MS = 2000;
+export const RECONNECT_MS = 2000;
+const SILENCE_MS = 5000; // the server says something every second
 let socket;
 let toShow; // the id of an element to scroll to, once it has been drawn
 
-export function openSocket(path) {
-  return new WebSocket(`ws://${location.host}${path}`);
+// A socket whose server or tunnel hangs stays open for minutes, so silence counts as its end too.
+export function listen(path, onMessage, onLoss) {
+  const opened = new WebSocket(`ws://${location.host}${path}`);
+  let timer;
+  const drop = () => {
+    clearTimeout(timer);
+    opened.onmessage = opened.onclose = null;
+    opened.close();
+  };
+  const lose = () => {
+    drop();
+    onLoss();
+  };
+  const expectMore = () => {
+    clearTimeout(timer);
+    timer = setTimeout(lose, SILENCE_MS);
+  };
+  opened.onmessage = ({ data }) => {
+    expectMore();
+    if (data !== "{}") onMessage(JSON.parse(data));
+  };
+  opened.onclose = lose;
+  expectMore();
+  return Object.assign(opened, { drop });
 }
 
 function connect() {
   const query = location.search;
-  socket = openSocket(location.pathname + query);
-  socket.onopen = () => {
-    document.getElementById("gone").hidden = true;
-    if (location.search !== query) askAgain();
+  const gone = document.getElementById("gone");
+  const receive = (parts) => {
+    gone.hidden = true;
+    draw(parts);
   };
-  socket.onmessage = (message) => draw(JSON.parse(message.data));
-  socket.onclose = () => {
+  socket = listen(location.pathname + query, receive, () => {
     // Leaving the page closes it too, and that is no news.
-    setTimeout(() => (document.getElementById("gone").hidden = false), RECONNECT_MS / 4);
+    setTimeout(() => (gone.hidden = false), RECONNECT_MS / 4);
     setTimeout(connect, RECONNECT_MS);
-  };
+  });
+  socket.onopen = () => location.search !== query && askAgain();
 }
 
 function askAgain() {

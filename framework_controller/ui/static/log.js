@@ -1,6 +1,6 @@
 // The log. Only the lines in sight are in the document, so its length does not matter. A line is only ever text.
 
-import { openSocket } from "./live.js";
+import { listen, RECONNECT_MS } from "./live.js";
 
 const LINE_PX = 18; // as in job.css
 const SPARE_LINES = 30;
@@ -19,26 +19,43 @@ let needle = "";
 let follows = true;
 let isPainting = false;
 let hasEnded = false;
+let isOutdated = false; // the lines are from an earlier connection
+let hadLostCluster = false;
+let nextTry;
 const rows = new Map(); // by line
 
 function open() {
-  socket?.close();
-  [lines, matches, follows, hasEnded] = [[], [], true, false];
+  [lines, matches, follows] = [[], [], true];
   ending.textContent = "";
-  again.hidden = true;
-  socket = source.log && openSocket(`${location.pathname}/log?${source.log}`);
-  if (socket) socket.onmessage = (message) => receive(JSON.parse(message.data));
+  connect();
   repaint();
+}
+
+// The server sends the whole log each time. What is shown stays until that begins.
+function connect() {
+  socket?.drop();
+  clearTimeout(nextTry);
+  [hasEnded, isOutdated, again.hidden] = [false, true, true];
+  socket = source.log ? listen(`${location.pathname}/log?${source.log}`, receive, lose) : undefined;
+  if (socket) socket.onopen = () => (ending.textContent = "");
+}
+
+function lose() {
+  ending.textContent = "The log has been cut off. The page goes on trying.";
+  nextTry = setTimeout(connect, RECONNECT_MS);
 }
 
 function receive(message) {
   if (message.lines) {
+    if (isOutdated) [lines, matches, isOutdated] = [[], [], false];
     add(message.lines.map(([task, text, time]) => ({ task, text, time })));
     dropOldest();
   } else {
+    socket.drop();
     ending.textContent = message.end;
     again.hidden = !message.failed;
     hasEnded = true;
+    if (message.mayPass) nextTry = setTimeout(connect, RECONNECT_MS);
   }
   repaint();
 }
@@ -141,7 +158,10 @@ function tagged(tag, textContent, className = "") {
 function noticeSource() {
   const before = source.log;
   source = { ...document.querySelector("[data-log]")?.dataset };
+  const hasLostCluster = Boolean(document.getElementById("lost"));
   if (source.log !== before) open();
+  else if (hadLostCluster && !hasLostCluster && !hasEnded) connect(); // its stream may hang on a dead link
+  hadLostCluster = hasLostCluster;
   find();
   repaint();
 }

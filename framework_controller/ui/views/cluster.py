@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from framework_controller.client import Job, QueueEntry
+from framework_controller.client import Job
 from framework_controller.jobs import queue
-from framework_controller.jobs.job import framework_of
 from framework_controller.occupancy import GpuNode, Occupancy, User
 from framework_controller.ui.mirror import Mirror, Reach
 from framework_controller.ui.views.palette import Palette
-from framework_controller.ui.views.view import View, naturally
+from framework_controller.ui.views.view import View, naturally, place_of
 
 MOST_ROOMY_NODES = 24
 MOST_LISTED = 50
@@ -57,6 +56,7 @@ class ClusterView(View):
             "nodes": self.mirror.nodes.reach is Reach.NOTHING,
             "other namespaces' pods": self.mirror.pods.reach is Reach.NAMESPACE,
             "pods": self.mirror.pods.reach is Reach.NOTHING,
+            "other namespaces' reservations": self.sees_all_pods and not self.sees_all_jobs,
         }
         what = " or ".join(name for name, is_unseen in unseen.items() if is_unseen)
         return super().limits + [f"You may not list {what}, so free GPUs are not shown."] * bool(what)
@@ -84,28 +84,26 @@ class ClusterView(View):
                 totals[holding.use] += holding.gpus
         return totals
 
-    def queues(self) -> dict[str, list[QueueEntry]]:
-        """Only those that wait."""
-        sees_all, found = self.mirror.frameworks.reach is Reach.CLUSTER, defaultdict(list)
-        for entry in queue.entries([job for job in self.jobs.values() if job.status == "Queued"], None, sees_all):
-            found[entry.queue].append(entry)
+    def queues(self) -> dict[str, list[tuple[Job, str]]]:
+        """The gangs that wait, each with its place."""
+        found = defaultdict(list)
+        for entry in self.queue_entries():
+            found[entry.queue].append((entry.job, place_of(entry)))
         return found
 
-    def outside_queues(self) -> list[Job]:
-        """Jobs without a gang, whose pods wait for GPUs one by one."""
-        return [
-            job
-            for job in self.jobs.values()
-            if job.status == "Pending" and not framework_of(job).spec.gang and job.gpus
-        ]
+    def outside_queues(self) -> list[tuple[Job, int]]:
+        """Jobs whose pods wait one by one, each with the GPUs that it lacks."""
+        others = (job for job in self.jobs.values() if job.status != "Queued" and job.gpus)
+        return [(job, gpus) for job in others if (gpus := queue.lacking_gpus(job))]
 
     def _look(self) -> None:
         mirror = self.mirror
         self.is_reading = Reach.UNKNOWN in (mirror.pods.reach, mirror.nodes.reach)
-        self.knows_free = mirror.pods.reach is mirror.nodes.reach is Reach.CLUSTER
+        self.knows_free = self.sees_all_jobs and mirror.pods.reach is mirror.nodes.reach is Reach.CLUSTER
+        self.sees_all_pods = mirror.pods.reach is Reach.CLUSTER
         self.jobs = {key: each.job for key, each in mirror.frameworks.items.items() if not each.job.completed}
         self.gpus = Occupancy(
-            self.jobs.values(), mirror.pods.items.values(), mirror.nodes.items.values(), self.knows_free
+            self.jobs.values(), mirror.pods.items.values(), mirror.nodes.items.values(), self.sees_all_pods
         )
         # Of a node that is out of sight, only what is held there is known.
         unseen = {*self.gpus.used.by_node, *self.gpus.reserved.by_node} - {node.name for node in self.gpus.nodes}

@@ -14,7 +14,7 @@ from framework_controller.ui import actions, log_stream
 from framework_controller.ui.mirror import Mirror
 from framework_controller.ui.views import timeline
 from framework_controller.ui.views.timeline import Timeline
-from framework_controller.ui.views.view import View
+from framework_controller.ui.views.view import View, place_of
 
 MOST_CARDS = 24  # in a larger role, each task is a small square
 MOST_UNUSUAL = 8
@@ -61,6 +61,10 @@ class JobView(View):
     def progress_time(self) -> datetime | None:
         status = framework_of(self.job).status
         return status.progress.time if status and status.progress else None
+
+    def place(self) -> str:
+        """As the cluster view counts it."""
+        return next((place_of(each) for each in self.queue_entries() if each.job.uid == self.job.uid), "")
 
     def roles(self) -> list[Role]:
         by_role = defaultdict(list)

@@ -8,6 +8,7 @@ from typing import Any
 
 from framework_controller.api import goodput
 from framework_controller.client import Job, Sweep
+from framework_controller.jobs import queue
 from framework_controller.jobs.sweep import tally
 from framework_controller.ui.mirror import Key, Mirror, Stored
 from framework_controller.ui.views.view import GROUPS, View, group_of, naturally
@@ -64,8 +65,11 @@ class JobsView(View):
         spent = [(each.gpus, each.job.seconds_spent) for each in self.found if each.gpus]
         return {key: sum(gpus * seconds.get(key, 0) for gpus, seconds in spent) for key in goodput.HOLDING_GPUS}
 
-    def gpus_of(self, *statuses: str) -> int:
-        return sum(each.gpus for each in self.found if each.job.status in statuses)
+    def gpus_at_work(self) -> int:
+        return sum(queue.held_gpus(each.job) for each in self.found if each.gpus and each.job.status == "Running")
+
+    def gpus_waited_for(self) -> int:
+        return sum(queue.lacking_gpus(each.job) for each in self.found if each.gpus)
 
     def time_on_nodes(self, job: Job) -> dict[str, int]:
         spent = job.seconds_spent

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import ClassVar
 from urllib.parse import urlencode
 
+from framework_controller.jobs import description, queue
+from framework_controller.jobs.queue import QueueEntry
 from framework_controller.ui.mirror import Mirror, Reach
 
 # The statuses of jobs and tasks, in the groups that they are coloured, filtered and sorted by.
@@ -28,6 +30,10 @@ def naturally(name: str) -> tuple[str, int, str]:
     return name.rstrip("0123456789"), len(name), name
 
 
+def place_of(entry: QueueEntry) -> str:
+    return f"{'~' * (not entry.is_exact)}{entry.position or ''}"
+
+
 class View:
     """A page at one moment. Its folder of templates has `page.html`, and a file for each part that changes."""
 
@@ -42,6 +48,25 @@ class View:
 
     async def prepare(self) -> None:
         """Called when the page is asked for, before it is drawn."""
+
+    @property
+    def sees_all_jobs(self) -> bool:
+        return self.mirror.frameworks.reach is Reach.CLUSTER
+
+    def sees(self, namespace: str) -> bool:
+        is_own = self.mirror.frameworks.reach is Reach.NAMESPACE and namespace == self.mirror.namespace
+        return self.sees_all_jobs or is_own
+
+    @property
+    def absence(self) -> str:
+        away = self.mirror.controllers.absent_since
+        unattended = (each.job for (namespace, _), each in self.mirror.frameworks.items.items() if away(namespace))
+        return description.absence(unattended)
+
+    def queue_entries(self) -> list[QueueEntry]:
+        """Of the gangs that wait."""
+        jobs = (each.job for each in self.mirror.frameworks.items.values())
+        return queue.entries([job for job in jobs if job.status == "Queued"], None, self.sees_all_jobs)
 
     @property
     def limits(self) -> list[str]:
