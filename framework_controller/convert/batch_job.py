@@ -1,5 +1,6 @@
 """The spec of Kubernetes' own Job, which stands alone or within a JobSet, as one role."""
 
+import enum
 import re
 
 from framework_controller.api.spec import MAX_TASKS
@@ -18,6 +19,15 @@ _COUNTERPARTS = dict.fromkeys(_UIDS, "FC_TASKROLE_UID") | {
 }
 _MOST_INDEXES = 64
 _INTERVAL = re.compile(r"\s*([0-9]{1,5})(?:-([0-9]{1,5}))?\s*")
+
+
+class Cause(enum.Enum):
+    """What can make a Job fail."""
+
+    FAILURE = enum.auto()
+    DISRUPTION = enum.auto()
+    FATAL_FAILURE = enum.auto()
+    DEADLINE = enum.auto()
 
 
 def read_role(name: str, job: Fields) -> Role:
@@ -102,11 +112,36 @@ def _indexes(rule: Fields, text: str, size: int) -> list[int]:
     return found
 
 
-def _read_failure_rule(role: Role, rule: Fields, limit: int) -> None:
-    action = rule.choice("action", ("FailJob", "FailIndex", "Ignore", "Count"))
+def failure_reasons(role: Role) -> dict[Cause, str]:
+    """The reason in the Job's condition `Failed`, for each cause that this Job can fail of."""
+    job = role.source
+    usual = "BackoffLimitExceeded"
+    if "backoffLimitPerIndex" in job:
+        usual = "MaxFailedIndexesExceeded" if "maxFailedIndexes" in job else "FailedIndexes"
+    reasons = {Cause.FAILURE: usual} | ({Cause.DEADLINE: "DeadlineExceeded"} if "activeDeadlineSeconds" in job else {})
+    on_disruption = None
+    for rule in job.section("podFailurePolicy").items("rules"):
+        action, is_for_disruptions = _failure_rule(rule)
+        if is_for_disruptions:
+            on_disruption = on_disruption or action
+        elif action == "FailJob":
+            reasons[Cause.FATAL_FAILURE] = "PodFailurePolicy"
+    if on_disruption != "Ignore":
+        reasons[Cause.DISRUPTION] = "PodFailurePolicy" if on_disruption == "FailJob" else usual
+    return reasons
+
+
+def _failure_rule(rule: Fields) -> tuple[str | None, bool]:
+    """Its action, and whether it is for disruptions alone."""
     conditions = [(each.take("type", str), each.take("status", str, "True")) for each in rule.items("onPodConditions")]
     rule.skip("onExitCodes")
-    if action == "Ignore" and conditions == [("DisruptionTarget", "True")]:
+    action = rule.choice("action", ("FailJob", "FailIndex", "Ignore", "Count"))
+    return action, conditions == [("DisruptionTarget", "True")]
+
+
+def _read_failure_rule(role: Role, rule: Fields, limit: int) -> None:
+    action, is_for_disruptions = _failure_rule(rule)
+    if action == "Ignore" and is_for_disruptions:
         role.options["retryPolicy"] = role.options.get("retryPolicy", {}) | {"retryDisruptions": True}
     elif action == "Ignore" or (action != "Count" and limit):
         rule.warn(None, f"({action}) is left out: such a failure counts like any other, and has {limit} retries")

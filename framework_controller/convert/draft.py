@@ -16,6 +16,8 @@ from framework_controller.documents.manifest import SERVER_OWNED, Json
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _MOST_ROLES = 1000
+# The labels and annotations by which a job speaks to its operator or its scheduler.
+_OPERATORS_KEYS = re.compile(r"([a-z.-]*\.)?(volcano\.sh|jobset\.sigs\.k8s\.io)/.*|sla-waiting-time")
 _UNREAD_KUEUE_LABELS = {
     f"{kueue.GROUP}/max-exec-time-seconds": "set spec.activeDeadlineSec",
     f"{kueue.GROUP}/prebuilt-workload-name": "it makes its own Workload",
@@ -32,6 +34,7 @@ class Draft:
     roles: list[Role] = field(default_factory=list)
     extras: list[Json] = field(default_factory=list)
     sources: list[Fields] = field(default_factory=list)  # other objects that the job draws on
+    read_annotations: set[str] = field(default_factory=set)
 
     @property
     def size(self) -> int:
@@ -102,6 +105,16 @@ class Draft:
             )
             for role in self.roles
         ]
+
+    def take_annotation(self, key: str) -> str:
+        self.read_annotations.add(key)
+        return str(self.metadata.get("annotations", {}).get(key, ""))
+
+    def warn_of_unread_metadata(self, job: Fields) -> None:
+        for kind in ("labels", "annotations"):
+            for key in self.metadata.get(kind, {}):
+                if _OPERATORS_KEYS.fullmatch(key) and key not in self.read_annotations:
+                    job.warn(("metadata", kind), f"have {key[:100]}, which has no effect on a Framework")
 
     def set_gang(self, **fields: object) -> None:
         provider = {} if self.provider == "builtin" else {"provider": self.provider}

@@ -109,6 +109,7 @@ def _draft(
     read(draft, job.section("spec"), version)
     if draft.kueue_queue:
         draft.hand_to_kueue(job)
+    draft.warn_of_unread_metadata(job)
     for each in (job, *draft.sources):
         _report_placeholders(each, to_run)
     job.warn_of_the_unread()

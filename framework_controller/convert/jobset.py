@@ -1,6 +1,13 @@
 """A JobSet, which is also what a TrainJob's runtime holds."""
 
-from framework_controller.convert import batch_job, jobset_identity, jobset_placement, jobset_policies, replicated_jobs
+from framework_controller.convert import (
+    batch_job,
+    jobset_identity,
+    jobset_placement,
+    jobset_policies,
+    jobset_restarts,
+    replicated_jobs,
+)
 from framework_controller.convert.draft import Draft, given
 from framework_controller.convert.fields import Fields
 from framework_controller.convert.replicated_jobs import ReplicatedJobs
@@ -23,6 +30,7 @@ def finish(draft: Draft, spec: Fields, jobs: ReplicatedJobs) -> None:
         _read_deadline(role)
         role.source.skip("suspend")  # JobSet overrides it
     jobset_policies.read(draft, spec, jobs)
+    jobset_restarts.read(draft, spec.section("failurePolicy"), jobs)
     _read_claims(draft, spec)
     draft.spec |= given(
         suspend=spec.take("suspend", bool) or None,

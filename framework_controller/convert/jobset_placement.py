@@ -14,6 +14,7 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def keep(draft: Draft, jobs: ReplicatedJobs) -> None:
+    draft.read_annotations |= {_TOPOLOGY, _BY_NODE_LABEL}
     for job in jobs.values():
         for kind in ("labels", "annotations"):
             for key in job.metadata.take(kind, dict, {}):

@@ -1,8 +1,7 @@
-"""In which order a JobSet's Jobs start, and when it succeeds and restarts."""
+"""In which order a JobSet's Jobs start, and when it succeeds."""
 
 import itertools
 
-from framework_controller.api.spec import RETRY_EVERY_FAILURE
 from framework_controller.convert import batch_job, replicated_jobs
 from framework_controller.convert.draft import Draft
 from framework_controller.convert.fields import Fields
@@ -10,16 +9,11 @@ from framework_controller.convert.replicated_jobs import ReplicatedJobs
 from framework_controller.convert.role import Role
 
 _STATES = {"Ready": "Ready", "Complete": "Succeeded"}
-_ACTIONS = (
-    *("FailJobSet", "RestartJobSet", "RestartJobSetAndIgnoreMaxRestarts"),
-    *("RestartJob", "RestartJobAndIgnoreMaxRestarts"),
-)
 
 
 def read(draft: Draft, spec: Fields, jobs: ReplicatedJobs) -> None:
     _read_order(draft, spec, jobs)
     _read_success(draft, spec.section("successPolicy"), jobs)
-    _read_failure(draft, spec.section("failurePolicy"), jobs)
 
 
 def _read_order(draft: Draft, spec: Fields, jobs: ReplicatedJobs) -> None:
@@ -56,7 +50,7 @@ def _warn_of_longer_waits(draft: Draft, jobs: ReplicatedJobs) -> None:
 
 def _read_success(draft: Draft, policy: Fields, jobs: ReplicatedJobs) -> None:
     needs_all = policy.choice("operator", ("All", "Any")) != "Any"
-    targets = [role for role in _targets(draft, policy, jobs) if role.size]
+    targets = [role for role in replicated_jobs.targets(draft, policy, jobs) if role.size]
     if not targets:
         policy.fail("targetReplicatedJobs", "names only replicated jobs without pods")
     deciders = targets
@@ -92,40 +86,3 @@ def _warn_of_those_cut_short(draft: Draft, policy: Fields, deciders: list[Role])
     if stopped and "presets" not in draft.spec.get("discovery", {}):  # MPI's hosts only serve their launcher
         winner = deciders[0].name if len(deciders) == 1 else "any one Job"
         policy.warn(None, f"stops {', '.join(stopped[:10])} as soon as {winner} has succeeded, finished or not")
-
-
-def _read_failure(draft: Draft, policy: Fields, jobs: ReplicatedJobs) -> None:
-    if policy.choice("restartStrategy", ("Recreate", "BlockingRecreate", "InPlaceRestart")) == "InPlaceRestart":
-        policy.fail(
-            "restartStrategy",
-            "cannot work: its agent waits for a JobSet; remove both, and set recovery.inPlace in the Framework",
-        )
-    retries, is_decided = policy.number("maxRestarts", 0) or 0, False
-    narrow: list[tuple[Fields, int]] = []
-    limit = retries
-    for rule in policy.items("rules"):
-        action = rule.choice("action", _ACTIONS) or rule.fail("action", f"is missing; write {', '.join(_ACTIONS)}")
-        wanted = 0 if action == "FailJobSet" else RETRY_EVERY_FAILURE if "Ignore" in action else limit
-        causes = rule.texts("onJobFailureReasons") + rule.texts("onJobFailureMessagePatterns")
-        is_for_all = len(_targets(draft, rule, jobs)) == len(draft.roles) and not causes
-        rule.skip("name")
-        if is_decided:  # the first rule that matches wins
-            continue
-        if "JobSet" not in action and len(draft.roles) > 1:
-            rule.warn("action", f"{action} now restarts every role")
-        if is_for_all:
-            retries, is_decided = wanted, True
-        else:
-            narrow.append((rule, wanted))
-    for rule, wanted in narrow:
-        if wanted != retries:
-            outcome = {0: "fails it", RETRY_EVERY_FAILURE: "restarts it"}.get(retries, f"has up to {retries} restarts")
-            rule.warn(None, f"is left out: the job tells no failure from another, and each {outcome}")
-    if retries:
-        draft.spec["retryPolicy"] = {"maxRetryCount": retries}
-
-
-def _targets(draft: Draft, holder: Fields, jobs: ReplicatedJobs) -> list[Role]:
-    key = "targetReplicatedJobs"
-    chosen = [replicated_jobs.named(jobs, name, holder, key) for name in dict.fromkeys(holder.texts(key))]
-    return [role for job in chosen for role in job.roles] if chosen else draft.roles

@@ -56,3 +56,9 @@ def named(jobs: ReplicatedJobs, name: str, source: Fields, key: str) -> Replicat
     if name not in jobs:
         source.fail(key, f"names {name[:70]!r}, which is no replicated job; there are {', '.join(list(jobs)[:10])}")
     return jobs[name]
+
+
+def targets(draft: Draft, holder: Fields, jobs: ReplicatedJobs) -> list[Role]:
+    key = "targetReplicatedJobs"
+    chosen = [named(jobs, name, holder, key) for name in dict.fromkeys(holder.texts(key))]
+    return [role for job in chosen for role in job.roles] if chosen else draft.roles

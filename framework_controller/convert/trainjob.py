@@ -48,15 +48,21 @@ def _runtime(draft: Draft, spec: Fields) -> Fields:
     return runtime.section("spec")
 
 
-def _step(jobs: ReplicatedJobs, step: str, container: str, asker: Fields) -> tuple[Role, Json]:
+def _marked(jobs: ReplicatedJobs, step: str, container: str) -> tuple[Role, Json] | None:
     """The role and the container that the runtime has marked for this part of a TrainJob."""
     marked = (job for job in jobs.values() if job.metadata.take("labels", dict, {}).get(STEP_LABEL) == step)
     job = next(marked, None)
     if not (job and job.roles and (found := job.roles[0].container(container))):
-        asker.fail(None, f"needs a runtime whose Job has the label `{STEP_LABEL}: {step}` and a container {container}")
+        return None
     if len(job.roles) > 1:
         job.entry.fail("replicas", f"must be 1 for the {step}")
     return job.roles[0], found
+
+
+def _step(jobs: ReplicatedJobs, step: str, container: str, asker: Fields) -> tuple[Role, Json]:
+    return _marked(jobs, step, container) or asker.fail(
+        None, f"needs a runtime whose Job has the label `{STEP_LABEL}: {step}` and a container {container}"
+    )
 
 
 def _read_initializers(initializers: Fields, jobs: ReplicatedJobs) -> None:
@@ -73,6 +79,9 @@ def _read_initializers(initializers: Fields, jobs: ReplicatedJobs) -> None:
 
 def _read_trainer(draft: Draft, trainer: Fields, policy: Fields, jobs: ReplicatedJobs, subdomain: str | None) -> None:
     if not (trainer.content or policy.content):
+        return
+    if not (trainer.content or _marked(jobs, "trainer", "node")):
+        _read_policy_alone(draft, trainer, policy, jobs)
         return
     role, container = _step(jobs, "trainer", "node", trainer)
     container |= given(image=trainer.take("image", str))
@@ -98,6 +107,17 @@ def _read_trainer(draft: Draft, trainer: Fields, policy: Fields, jobs: Replicate
     ml_policies.set_variables(policy, trainer, jobs, role, container, subdomain)
 
 
+def _read_policy_alone(draft: Draft, trainer: Fields, policy: Fields, jobs: ReplicatedJobs) -> None:
+    """With no Job marked as the trainer. Trainer finds MPI's Jobs by their names, and sets up nothing else."""
+    if "mpi" in policy and all(name in jobs and len(jobs[name].roles) == 1 for name in ("launcher", "node")):
+        policy.skip("numNodes")
+        ml_policies.set_up_mpi(draft, policy.section("mpi"), trainer, jobs["launcher"].roles[0], jobs["node"].roles[0])
+    else:
+        policy.skip_all()
+        wanted = "Jobs named launcher and node" if "mpi" in policy else f"a container node in a Job marked {STEP_LABEL}"
+        policy.warn(None, f"has no effect, as in Trainer: it needs {wanted}")
+
+
 def _variables(holder: Fields) -> list[Json]:
     for each in holder.items("env"):
         each.skip_all()
@@ -115,4 +135,4 @@ def _read_gang(draft: Draft, policy: Fields) -> None:
         draft.set_gang(placementTimeoutSec=policy.section("coscheduling").number("scheduleTimeoutSeconds", 0) or None)
     elif "volcano" in policy:
         policy.section("volcano")
-        draft.set_gang(queue=draft.metadata.get("annotations", {}).get(_VOLCANO_QUEUE))
+        draft.set_gang(queue=draft.take_annotation(_VOLCANO_QUEUE) or None)

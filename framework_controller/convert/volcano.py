@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from framework_controller.convert import volcano_policies, volcano_ssh
+from framework_controller.convert import volcano_placement, volcano_policies, volcano_ssh
 from framework_controller.convert.draft import Draft, given
 from framework_controller.convert.fields import Fields
 from framework_controller.convert.role import Role
@@ -12,9 +12,9 @@ from framework_controller.convert.templates import append
 VERSIONS = ("v1alpha1",)
 
 _POD_LABELS = {
-    "volcano.sh/job-name": "{{FC_FRAMEWORK_NAME}}",
+    volcano_placement.JOB_LABEL: "{{FC_FRAMEWORK_NAME}}",
     "volcano.sh/job-namespace": "{{FC_FRAMEWORK_NAMESPACE}}",
-    "volcano.sh/task-spec": "{{FC_TASKROLE_NAME}}",
+    volcano_placement.TASK_LABEL: "{{FC_TASKROLE_NAME}}",
     "volcano.sh/task-index": "{{FC_TASK_INDEX}}",
 }
 _VARIABLES = {
@@ -50,6 +50,7 @@ def read(draft: Draft, spec: Fields, version: str) -> None:
     plugins = spec.section("plugins")
     ssh_arguments = _read_plugins(draft, plugins)
     _read_gang(draft, spec)
+    volcano_placement.keep(draft, spec)
     _read_volumes(draft, spec)
     draft.spec |= {"keepPods": "All"} | given(completedRetainSec=spec.number("ttlSecondsAfterFinished", 0))
     volcano_policies.read(draft, spec)

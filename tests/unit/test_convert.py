@@ -428,3 +428,35 @@ def test_what_cannot_work_is_an_error_that_says_what_to_write(job, cause):
     with pytest.raises(UserError) as raised:
         Converted(job)
     assert cause in str(raised.value)
+
+
+def annotated_volcano(annotations):
+    job = volcano(*(replica(2, name=name) for name in ("ps", "worker", "chief")))
+    return Converted(job | {"metadata": {"name": "job", "annotations": annotations}})
+
+
+@pytest.mark.parametrize(("annotation", "kind"), [("affinity", "podAffinity"), ("anti-affinity", "podAntiAffinity")])
+def test_volcanos_task_topology_becomes_a_wish_about_the_jobs_own_pods(annotation, kind):
+    converted = annotated_volcano({f"volcano.sh/task-topology-{annotation}": "ps, worker;ps"})
+    bench, wished = converted.launched(), {}
+    for role in ("ps", "worker"):
+        (wish,) = bench.pod_spec(f"{role}-0")["affinity"][kind]["preferredDuringSchedulingIgnoredDuringExecution"]
+        selector = wish["podAffinityTerm"]["labelSelector"]
+        assert selector["matchLabels"].items() <= converted.labels(role).items()
+        wished[role] = selector["matchExpressions"][0]["values"]
+    assert (wished, converted.warned) == ({"ps": ["ps", "worker"], "worker": ["ps"]}, [])
+    assert "affinity" not in converted.pod("chief")
+
+
+@pytest.mark.parametrize(
+    ("annotations", "warned"),
+    [
+        ({"volcano.sh/task-topology-affinity": "ps,wroker"}, ["spec.tasks"]),
+        ({"volcano.sh/task-topology-task-order": "ps,worker"}, ["metadata.annotations"]),
+        ({"sla-waiting-time": "1h", "example.com/owner": "vision"}, ["metadata.annotations"]),
+    ],
+)
+def test_an_annotation_for_the_old_scheduler_that_does_nothing_now_is_named(annotations, warned):
+    converted = annotated_volcano(annotations)
+    assert converted.warned == warned
+    assert "affinity" not in converted.pod("ps")

@@ -107,13 +107,39 @@ def test_what_makes_a_jobset_succeed_and_who_is_cut_short(operator, targets, aft
         ([{"action": "FailJobSet"}, {"action": "RestartJobSet"}], None, []),
         ([{"action": "RestartJobSetAndIgnoreMaxRestarts"}], -1, []),
         ([{"action": "RestartJobSet", "targetReplicatedJobs": ["a"]}], 3, []),
-        ([{"action": "FailJobSet", "onJobFailureReasons": ["PodFailurePolicy"]}], 3, ["rules[0]"]),
+        ([{"action": "FailJobSet", "onJobFailureReasons": ["PodFailurePolicy"]}], 3, []),  # no Job has that reason
+        ([{"action": "FailJobSet", "onJobFailureReasons": ["BackoffLimitExceeded"]}], None, []),
+        ([{"action": "FailJobSet", "targetReplicatedJobs": ["a"]}], 3, ["rules[0]"]),
+        ([{"action": "FailJobSet", "onJobFailureMessagePatterns": ["exit code 7"]}], 3, ["rules[0]"]),
         ([{"action": "RestartJob"}], 3, ["rules[0].action"]),
     ],
 )
 def test_a_jobsets_restarts(rules, retries, warned):
     converted = Converted(jobset(*map(replicated, "ab"), failurePolicy={"maxRestarts": 3, "rules": rules}))
     assert converted.spec.get("retryPolicy", {}).get("maxRetryCount") == retries
+    assert converted.warned == [f"spec.failurePolicy.{each}" for each in warned]
+
+
+ON_DISRUPTION = {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget"}]}
+ON_EXIT_CODE = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [7]}}
+FREE = {"action": "RestartJobSetAndIgnoreMaxRestarts", "onJobFailureReasons": ["PodFailurePolicy"]}
+LIMITED = FREE | {"action": "RestartJobSet"}
+
+
+@pytest.mark.parametrize(
+    ("pod_rules", "limit", "rules", "policy", "warned"),
+    [
+        ([ON_DISRUPTION], 0, [FREE], {"retryDisruptions": True}, []),
+        ([ON_DISRUPTION], 2, [FREE], {"maxRetryCount": 2, "retryDisruptions": True}, []),
+        ([ON_DISRUPTION], 2, [LIMITED, {"action": "FailJobSet"}], {"retryDisruptions": True}, ["rules[0]"]),
+        ([ON_DISRUPTION, ON_EXIT_CODE], 0, [FREE], {"retryDisruptions": True}, ["rules[0]"]),
+        ([ON_EXIT_CODE], 0, [FREE], None, ["rules[0]"]),
+    ],
+)
+def test_a_jobset_that_restarts_after_disruptions_still_does(pod_rules, limit, rules, policy, warned):
+    spec = job_spec(backoffLimit=0, podFailurePolicy={"rules": pod_rules}, pod={"restartPolicy": "Never"})
+    converted = Converted(jobset(replicated("a", spec), failurePolicy={"maxRestarts": limit, "rules": rules}))
+    assert converted.spec.get("retryPolicy") == policy
     assert converted.warned == [f"spec.failurePolicy.{each}" for each in warned]
 
 

@@ -165,3 +165,18 @@ def test_the_runtime_may_be_in_another_file_which_its_warnings_name(command, tmp
     done = CliRunner().invoke(main, [*command, str(tmp_path / "job"), str(tmp_path / "runtime")])
     (line,) = done.stderr.splitlines()
     assert (done.exit_code, f"{tmp_path / 'runtime'}:8: spec.mlPolicy.torch.elasticPolicy has no" in line) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("policy", "names", "presets", "warned"),
+    [
+        ({"mpi": {}}, ("launcher", "worker"), None, ["spec.mlPolicy"]),
+        ({"torch": {}}, ("node",), None, ["spec.mlPolicy"]),
+        ({"mpi": {}}, ("launcher", "node"), ["mpi"], []),
+    ],
+)
+def test_a_trainjob_that_overrides_nothing_needs_no_job_marked_as_the_trainer(policy, names, presets, warned):
+    jobs = [replicated(name, job_spec(main={"command": ["mpirun"]})) for name in names]
+    converted = Converted(trainjob(), runtime(policy, *jobs))
+    assert list(converted.roles) == [f"{name}-0" for name in names]
+    assert (converted.spec["discovery"].get("presets"), converted.warned) == (presets, warned)
