@@ -34,6 +34,7 @@ LINGER_ANNOTATION = f"internal.{GROUP}/linger"  # a finished pod stays long enou
 MAIN_CONTAINER_ANNOTATION = f"internal.{GROUP}/main-container"  # so that an edit reaches later pods only
 RERUN_ANNOTATION = f"internal.{GROUP}/rerun-of"  # the first name, which reruns count up from
 UPLOAD_ANNOTATION = f"internal.{GROUP}/upload-sec"  # how long after its creation a submit may still be uploading
+SWEEP_SIZE_ANNOTATION = f"internal.{GROUP}/sweep-size"  # how many trials were submitted together
 TRIAL_ANNOTATION = f"internal.{GROUP}/trial"  # the name of the trial that a rerun stands in for
 VALUES_ANNOTATION = f"internal.{GROUP}/sweep-values"  # of a trial, as JSON
 AGENT_ANNOTATION = f"internal.{GROUP}/agent"  # the container that has one

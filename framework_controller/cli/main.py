@@ -75,7 +75,7 @@ class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from framework_controller.kube.errors import ApiError
 
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-ups run
+        _clean_up_on_signals()
         warnings.filterwarnings("ignore", "Unverified HTTPS")  # only a kubeconfig that asks for it leads to that
         try:
             return super().invoke(ctx)
@@ -85,6 +85,18 @@ class _Program(click.Group):
             raise click.ClickException(f"no permission for {error.filename}") from error
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
+
+
+def _clean_up_on_signals() -> None:
+    """Being ended or hung up on is like Ctrl-C."""
+
+    def hang_up(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_IGN)  # both the terminal and the shell may send one
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # not under nohup
+        signal.signal(signal.SIGHUP, hang_up)
 
 
 @click.group(cls=_Program, commands=_Commands(), context_settings={"help_option_names": ["-h", "--help"]})

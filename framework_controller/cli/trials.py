@@ -10,7 +10,7 @@ from framework_controller.cli import output
 from framework_controller.client import FrameworkClient, FrameworkError, Job, Sweep
 from framework_controller.jobs import layout
 from framework_controller.jobs.description import absence
-from framework_controller.jobs.sweep import rows, tally
+from framework_controller.jobs.sweep import gap, rows, tally
 
 _READERS = 16
 _TAIL = 20
@@ -60,3 +60,5 @@ def require_success(sweep: Sweep) -> None:
         named = ", ".join(job.name for job in failed[:10]) + " and more" * (len(failed) > 10)
         hint = f"`frameworkctl why {sweep.name} -n {failed[0].namespace}` tells why"
         raise FrameworkError(f"{len(failed)} of {len(sweep.trials)} trials did not succeed: {named}; {hint}")
+    if problem := gap(sweep):
+        raise FrameworkError(problem)

@@ -1,5 +1,6 @@
 """The jobs that one `submit --sweep` has made."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from framework_controller.api import names
@@ -17,6 +18,9 @@ class Sweep:
         latest = {_first_name(job): job for job in self.jobs}
         self.trials = [latest[each] for each in sorted(latest, key=lambda each: (len(each), each))]
         """One job for each combination of values. A rerun takes the place of the trial that it repeats."""
+        submitted = (names.label(name, f"-{number + 1}") for number in range(max(map(_size, self.jobs), default=0)))
+        self.missing = [each for each in submitted if each not in latest]
+        """The names of the trials that are not there, since they were deleted or the submit was cut off."""
 
     @property
     def completed(self) -> bool:
@@ -24,7 +28,7 @@ class Sweep:
 
     @property
     def succeeded(self) -> bool:
-        return all(job.succeeded for job in self.trials)
+        return not self.missing and all(job.succeeded for job in self.trials)
 
     @property
     def failed(self) -> list[Job]:
@@ -43,8 +47,16 @@ class Sweep:
 
 def tally(sweep: Sweep) -> str:
     """Such as "5 Succeeded, 1 Failed"."""
-    words = [job.status for job in sweep.trials]
+    words = [job.status for job in sweep.trials] + ["Missing"] * len(sweep.missing)
     return ", ".join(f"{words.count(word)} {word}" for word in sorted(set(words), key=lambda w: (-words.count(w), w)))
+
+
+def gap(sweep: Sweep) -> str | None:
+    """Why it cannot succeed, if trials are missing."""
+    if not (missing := sweep.missing):
+        return None
+    named = ", ".join(missing[:3]) + f" and {len(missing) - 3} more" * (len(missing) > 3)
+    return f"the sweep {sweep.name} is not whole: it lacks {named}, which its submit has not made or someone deleted"
 
 
 def rows(sweep: Sweep, results: Mapping[str, str]) -> tuple[list[str], list[list[str]]]:
@@ -60,6 +72,11 @@ def rows(sweep: Sweep, results: Mapping[str, str]) -> tuple[list[str], list[list
         ]
         for job in sweep.trials
     ]
+
+
+def _size(job: Job) -> int:
+    text = str(job.document["metadata"].get("annotations", {}).get(names.SWEEP_SIZE_ANNOTATION, ""))
+    return int(text) if re.fullmatch("[0-9]{1,3}", text) else 0
 
 
 def _first_name(job: Job) -> str:

@@ -1,25 +1,28 @@
-"""Which files of a folder are shipped. It follows git's rules, and needs no git."""
+"""Which files of a folder are shipped: those that git would commit, but for what `.frameworkignore` says."""
 
+import contextlib
 import os
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pathspec
-
-from framework_controller.errors import UserError
+from framework_controller.submission import git, ignore_files
+from framework_controller.submission.ignore_files import Rules
+from framework_controller.submission.listener import Listener
 
 IGNORE_FILE = ".frameworkignore"
 
-_NEVER = (".git", "__pycache__")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
-# pathspec lets a pattern for a folder decide on its files too, so `!src` would bring back src/a.log. Git goes on to
-# ask about each file. A mark at the end of every pattern and path, which no name can hold, makes it do the same.
-_END = "\0"
-
-_Rules = tuple[tuple[Path, pathspec.GitIgnoreSpec], ...]  # each with the folder that it is for; the last one wins
+_NAME_OF_A_SECRET = re.compile(r"\.env(\.(?!.*(example|sample|template|dist)$).+)?|.+\.(p12|pfx)", re.IGNORECASE)
+# A file that is a key, or a cloud's file of credentials. Source code that merely holds a key is shipped.
+_PRIVATE_KEY = re.compile(
+    rb"(\xef\xbb\xbf)?\s*"
+    rb"(PuTTY-User-Key-File|(?=-----BEGIN|Bag Attributes|\{\s*\"type\").*BEGIN [A-Z0-9 ]*PRIVATE KEY)",
+    re.DOTALL,
+)
+_LARGEST_KEY_BYTES = 32_768
 
 
 @dataclass(frozen=True)
@@ -39,61 +42,89 @@ def enclosing(folder: Path) -> list[Path]:
     return chain[: 1 + next((depth for depth, each in enumerate(chain) if os.path.lexists(each / ".git")), 0)]
 
 
-def entries(root: Path) -> Iterator[Entry]:
+def entries(root: Path, listener: Listener) -> Iterator[Entry]:
     """In a fixed order, with each folder before its content. No link is followed, so nothing lies behind one."""
-    *above, _ = reversed(chain := enclosing(root))
-    rules = _rules_in(chain[-1], ".git/info/exclude") + tuple(each for folder in above for each in _rules_of(folder))
-    if any(_is_ignored(each, True, rules) for each in chain[:-1]):  # it was asked for by name
-        rules = ()
-    pending = [(_listing(root), rules + _rules_of(root))]
-    while pending:
-        listing, rules = pending[-1]
-        if (path := next(listing, None)) is None:
-            pending.pop()
-            continue
-        facts = path.lstat()
-        is_folder = stat.S_ISDIR(facts.st_mode)
-        if path.name in _NEVER or _is_ignored(path, is_folder, rules) or (is_folder and _is_environment(path)):
-            continue
-        yield Entry(path, path.relative_to(root).as_posix(), facts)
-        if is_folder:
-            pending.append((_listing(path), rules + _rules_of(path)))
+    with contextlib.ExitStack() as repositories:
+        pending = [(_listing(root), _scope_of_root(root, repositories, listener))]
+        while pending:
+            listing, scope = pending[-1]
+            if (path := next(listing, None)) is None:
+                pending.pop()
+                continue
+            entry = Entry(path, path.relative_to(root).as_posix(), path.lstat())
+            is_folder = stat.S_ISDIR(entry.facts.st_mode)
+            own_verdict = ignore_files.verdict(scope.own_rules, path, is_folder)
+            if path.name == ".git" or own_verdict:
+                continue
+            is_asked_for, is_tracked = own_verdict is False, bool(scope.repository and scope.repository.tracks(path))
+            is_ignored = (is_folder or not is_tracked) and scope.ignores(path, is_folder)
+            is_unwanted = (is_folder and _is_generated(path)) or (is_ignored and not is_asked_for)
+            if is_unwanted and not is_tracked:
+                continue
+            if not (is_tracked or is_asked_for) and _is_secret(entry):
+                listener.warn(f"{entry.name} is left out, as it looks secret; `!{path.name}` in {IGNORE_FILE} ships it")
+                continue
+            yield entry
+            if is_folder:
+                inner = replace(scope, only_tracked=is_unwanted, asks_git=scope.asks_git and not is_ignored)
+                pending.append((_listing(path), inner.entering(path, repositories, listener)))
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What decides on the entries of one folder."""
+
+    own_rules: Rules = ()
+    git_rules: Rules = ()
+    repository: git.Repository | None = None
+    asks_git: bool = False  # not in an ignored folder that was asked for, where git would ignore everything
+    only_tracked: bool = False
+
+    def ignores(self, path: Path, is_folder: bool) -> bool:
+        if self.only_tracked:
+            return True
+        if self.repository and self.asks_git:
+            return self.repository.ignores(path)
+        return bool(ignore_files.verdict(self.git_rules, path, is_folder))
+
+    def entering(self, folder: Path, repositories: contextlib.ExitStack, listener: Listener) -> "_Scope":
+        scope = self
+        if os.path.lexists(folder / ".git"):  # a submodule has only its own rules
+            try:
+                repository = repositories.enter_context(git.opened(folder))
+                scope = _Scope(self.own_rules, repository=repository, asks_git=True)
+            except git.Unavailable as error:
+                listener.warn(f"in {folder}, all that .gitignore names is left out, even if git tracks it: {error}")
+                scope = _Scope(self.own_rules, self.git_rules)
+            scope = replace(scope, git_rules=scope.git_rules + ignore_files.read(folder, ".git/info/exclude"))
+        return replace(
+            scope,
+            own_rules=scope.own_rules + ignore_files.read(folder, IGNORE_FILE),
+            git_rules=scope.git_rules + ignore_files.read(folder, ".gitignore"),
+        )
+
+
+def _scope_of_root(root: Path, repositories: contextlib.ExitStack, listener: Listener) -> _Scope:
+    top, *below = reversed(enclosing(root))
+    scope = _Scope().entering(top, repositories, listener)
+    for folder in below:
+        if scope.ignores(folder, True) or ignore_files.verdict(scope.own_rules, folder, True):
+            return _Scope(repository=scope.repository).entering(root, repositories, listener)  # it was named
+        scope = scope.entering(folder, repositories, listener)
+    return scope
 
 
 def _listing(folder: Path) -> Iterator[Path]:
     return iter(sorted(folder.iterdir(), key=lambda each: each.name))
 
 
-def _is_environment(folder: Path) -> bool:
-    return any(os.path.lexists(folder / mark) for mark in _MARKS_OF_AN_ENVIRONMENT)
+def _is_generated(folder: Path) -> bool:
+    return folder.name == "__pycache__" or any(os.path.lexists(folder / mark) for mark in _MARKS_OF_AN_ENVIRONMENT)
 
 
-def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
-    for folder, patterns in reversed(rules):
-        verdict = patterns.check_file(path.relative_to(folder).as_posix() + _END + "/" * is_folder).include
-        if verdict is not None:
-            return verdict
-    return False
-
-
-def _rules_of(folder: Path) -> _Rules:
-    return _rules_in(folder, ".gitignore") + _rules_in(folder, IGNORE_FILE)
-
-
-def _rules_in(folder: Path, name: str) -> _Rules:
-    if not (path := folder / name).is_file():
-        return ()
-    content = path.read_text("utf-8-sig", "surrogateescape")
-    if "\0" in content:  # to read no rule would ship what was to stay at home
-        raise UserError(f"{path} is not UTF-8, so git cannot read it either; save it as UTF-8")
-    try:
-        return ((folder, pathspec.GitIgnoreSpec.from_lines(filter(None, map(_marked, content.split("\n"))))),)
-    except ValueError as error:
-        raise UserError(f"{path}: {error}") from error
-
-
-def _marked(line: str) -> str:
-    pattern = re.sub(r"(?<!\\) +$", "", line)
-    if not (name := pattern.removesuffix("/")).strip("!"):
-        return ""
-    return name + "/*" * (name.removeprefix("!").rpartition("/")[2] == "**") + _END + "/" * (name != pattern)
+def _is_secret(entry: Entry) -> bool:
+    if not entry.size:
+        return False
+    if _NAME_OF_A_SECRET.fullmatch(entry.path.name):
+        return True
+    return entry.size <= _LARGEST_KEY_BYTES and bool(_PRIVATE_KEY.match(entry.path.read_bytes()))

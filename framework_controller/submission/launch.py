@@ -7,6 +7,7 @@ them. If it dies, the controller does, once the time in their annotation is over
 import contextlib
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from framework_controller.access.errors import FrameworkError, translated
 from framework_controller.access.session import Session, any_object
@@ -31,13 +32,18 @@ def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, 
     source, began = shipping.source_of(frameworks[0]), time.monotonic()
     allowed = _allowed_sec(source, len(frameworks)) if source or len(frameworks) > 1 else None
     made: list[Json] = []
-    with any_object(session) as api:
+    # A signal does not reach that thread, so what is being created is known before it is taken back.
+    with any_object(session) as api, ThreadPoolExecutor(1) as uninterrupted:
+
+        def create(framework: Json) -> None:
+            made.append(_create(api, session.namespace, _held(framework, allowed) if allowed else framework))
+
         store = secrets.Store(api, session.namespace, listener)
         if source and not source.claim:
             store.prepare(source, can_upload=snapshot is not None)
         try:
             for framework in frameworks:
-                made.append(_create(api, session.namespace, _held(framework, allowed) if allowed else framework))
+                uninterrupted.submit(create, framework).result()
                 add_tensorboard(api, made[-1])
             if source and not source.claim:
                 store.keep(source, snapshot, [owner(each) for each in made])
@@ -49,7 +55,7 @@ def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, 
                 raise FrameworkError(f"the upload took nearly {allowed} s, which is the limit; ship less")
             return [Job(_start(api, each) if allowed else each) for each in made]
         except BaseException:
-            _take_back(api, made)
+            uninterrupted.submit(_take_back, api, made)
             raise
 
 

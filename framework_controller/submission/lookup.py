@@ -7,7 +7,7 @@ from framework_controller.access.session import Session, any_object, attended
 from framework_controller.api import names
 from framework_controller.api.spec import MAX_AFTER
 from framework_controller.jobs.job import Job
-from framework_controller.jobs.sweep import Sweep
+from framework_controller.jobs.sweep import Sweep, gap
 
 
 def job(session: Session, name: str) -> Job | None:
@@ -35,7 +35,9 @@ def one_job(session: Session, name: str) -> Job:
 
 def predecessors(session: Session, wanted: tuple[str, ...]) -> list[str]:
     """For `--after`. One that has succeeded is left out, so that it may be deleted."""
-    found = (either(session, name) for name in wanted)
+    found = [either(session, name) for name in wanted]
+    if problem := next(filter(None, (gap(each) for each in found if isinstance(each, Sweep))), None):
+        raise FrameworkError(f"{problem}; --after can name its trials one by one")
     jobs = {job.name: job for each in found for job in (each.trials if isinstance(each, Sweep) else [each])}
     if lost := next((job for job in jobs.values() if job.completed and not job.succeeded), None):
         raise FrameworkError(f"it would wait for {lost.name}, which has ended as {lost.status}: {lost.message}")

@@ -83,7 +83,7 @@ def packed(path: str, is_limited: bool, listener: Listener) -> Iterator[Snapshot
 
 def _choose(root: Path, is_limited: bool, listener: Listener) -> list[Entry]:
     entries = []
-    for entry in folder.entries(root):
+    for entry in folder.entries(root, listener):
         mode = entry.facts.st_mode
         if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)):
             listener.warn(f"{entry.name} is left out, as it is no file, folder or link")

@@ -1,12 +1,11 @@
 """`--sweep`: a Framework for each combination of values."""
 
 import copy
-import csv
 import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from framework_controller.api import names
 from framework_controller.api.spec import MAX_AFTER
@@ -17,24 +16,46 @@ from framework_controller.submission.roles import set_variables
 
 MOST_TRIALS = MAX_AFTER  # so that a job can wait for a whole sweep
 
+_QUOTED = r'"(?:[^"]|"")*"'  # as in CSV
+_TOKEN = re.compile(rf"(?<![^,])\s*{_QUOTED}|.", re.DOTALL)
+
 Grid = dict[str, list[str]]
 
 
 def from_flags(texts: Iterable[str]) -> dict[str, list[str]]:
-    """A value with a comma is put in double quotes, as in CSV."""
     grid = {}
     for text in texts:
         key, equals, values = text.partition("=")
-        try:
-            (row,) = csv.reader([values], skipinitialspace=True, strict=True)
-        except csv.Error as error:
-            raise UserError(f"--sweep {text!r} has a stray quote or line break") from error
-        if not (equals and row and all(map(str.strip, row))):
+        row = [_unquoted(each.strip(), text) for each in _split(values, text)]
+        if not (equals and all(row)):
             raise UserError(f"--sweep {text!r} must be KEY=V1,V2, with no empty value")
         if key.strip() in grid:
             raise UserError(f"--sweep names {key} twice; list all its values once")
-        grid[key.strip()] = [each.strip() for each in row]
+        grid[key.strip()] = row
     return grid
+
+
+def _split(values: str, flag: str) -> Iterator[str]:
+    """At the commas that are neither in brackets nor in a value in double quotes."""
+    value, depth = "", 0
+    for token in _TOKEN.findall(values):
+        depth = max(depth + (token in ("(", "[", "{")) - (token in (")", "]", "}")), 0)
+        if token == "," and not depth:
+            yield value
+            value = ""
+        else:
+            value += token
+    if depth:
+        raise UserError(f"--sweep {flag!r} leaves a bracket open; if that is meant, put the value in double quotes")
+    yield value
+
+
+def _unquoted(value: str, flag: str) -> str:
+    if re.fullmatch(_QUOTED, value):
+        return value[1:-1].replace('""', '"').strip()
+    if value.startswith('"') or (value.startswith("'") and value.count("'") == 1) or "\n" in value:
+        raise UserError(f"--sweep {flag!r} has a stray quote or line break; a value with a comma needs double quotes")
+    return value
 
 
 def read(values: Mapping[str, Iterable[object]], variables: Iterable[str]) -> Grid:
@@ -56,7 +77,7 @@ def read(values: Mapping[str, Iterable[object]], variables: Iterable[str]) -> Gr
 
 
 def trials(base: Json, grid: Grid, max_parallel: int | None) -> list[Json]:
-    name, made = base["metadata"]["name"], []
+    name, size, made = base["metadata"]["name"], math.prod(map(len, grid.values())), []
     for number, combination in enumerate(itertools.product(*grid.values()), 1):
         trial, values = copy.deepcopy(base), dict(zip(grid, combination, strict=True))
         set_variables(trial, values)
@@ -64,6 +85,7 @@ def trials(base: Json, grid: Grid, max_parallel: int | None) -> list[Json]:
         metadata["name"] = names.label(name, f"-{number}")
         metadata.setdefault("labels", {})[names.SWEEP_LABEL] = name
         metadata.setdefault("annotations", {})[names.VALUES_ANNOTATION] = json.dumps(values)
+        metadata["annotations"][names.SWEEP_SIZE_ANNOTATION] = str(size)
         if max_parallel:
             trial["spec"]["concurrency"] = {"group": name, "limit": max_parallel}
         made.append(trial)

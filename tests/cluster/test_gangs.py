@@ -57,7 +57,7 @@ def test_they_do_so_when_the_controller_is_killed_during_placement(gpus):
 
 
 def test_two_queues_that_each_hold_half_of_the_gpus_both_succeed(gpus):
-    gpus.start_controller(**BLIND)
+    gpus.start_controller(**BLIND, queueWeights={"one": 1, "two": 1})
     for name in ("one", "two"):
         late = with_gpu(role("late", schedulingGates=[{"name": "example.com/hold"}]))
         gpus.create(job(with_gpu(role(size=2)), late, name=name, gang={"queue": name}))

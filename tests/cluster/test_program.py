@@ -118,6 +118,18 @@ def cause_every_snapshot(space):
     return first
 
 
+def test_the_log_has_none_of_a_jobs_values(served):
+    worker = unscheduled(script="login hunter2", retry=policy(1))
+    template(worker)["spec"]["containers"][0]["env"] = [{"name": "HF_TOKEN", "value": "hunter2"}]
+    served.kubectl("apply", "-f", "-", stdin=job(worker))  # which keeps a copy in an annotation
+    served.launched()
+    served.delete("pods/job-a-0")
+    served.when(lambda status: retries(tasks(status)[0]) == 1)
+    served.delete("frameworks/job")
+    until(lambda: served.controller.snapshots("OnFrameworkDeletion"))
+    assert ("HF_TOKEN" in served.controller.log, "hunter2" in served.controller.log) == (True, False)
+
+
 def test_snapshots(served):
     first = cause_every_snapshot(served)
     snapshots = served.controller.snapshots

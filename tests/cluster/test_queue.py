@@ -12,7 +12,7 @@ from tests.cluster.conftest import install, sandbox_in
 from tests.support import programs
 from tests.support.bench import timestamp
 from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, template, with_gpu
-from tests.support.space import Space, code, condition, counted, nodes, phase, retries
+from tests.support.space import Space, code, condition, counted, nodes, phase, pod_uids, retries
 from tests.support.waiting import until
 
 
@@ -37,7 +37,7 @@ def test_the_head_reserves_through_a_restart_and_only_a_gang_that_ends_in_time_p
     gpus.controller.kill()
     gpus.create(gang("a-endless", 1, script="true", queue="other"))
     gpus.create(gang("a-short", 1, script="true", spec={"activeDeadlineSec": 900}))
-    gpus.start_controller()
+    gpus.start_controller(queueWeights={"other": 1})
     assert code(gpus.completed("a-short")) == 0
     head = gpus.says("needs 4 GPUs, 2 free (position 1 in queue default)", "head")
     gpus.says("needs 1 GPU, 2 free, but that room is kept for a gang ahead of it", "a-endless")
@@ -134,6 +134,27 @@ def test_gangs_that_cannot_start_have_no_pods_say_why_and_block_nobody(gpus):
     gpus.running("many")
 
 
+def test_a_class_that_a_scoped_quota_forbids_preempts_nobody_and_added_tasks_wait_their_turn(gpus):
+    urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 9}
+    scope = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["urgent"]}]}
+    quota = {"metadata": {"name": "q"}, "spec": {"hard": {"pods": "0"}, "scopeSelector": scope}}
+    gpus.apply(urgent, {"apiVersion": "v1", "kind": "ResourceQuota", **quota})
+    until(lambda: gpus.get("resourcequotas/q")["status"].get("used"))
+    gpus.start_controller()
+    gpus.create(gang("job", 1, 2))
+    before = pod_uids(gpus.running())
+    gpus.create(gang("pushy", 2, 2, priorityClassName="urgent"))
+    assert condition(gpus.says("the quota q allows 0", "pushy"), "Stalled")[1] == "QuotaExceeded"
+
+    gpus.create(gang("head", 2, 2, "true"))
+    reserving(gpus, "head")
+    gpus.edit("taskRoles/0/taskNumber", 2)
+    gpus.when(lambda status: "added" in status["message"])
+    assert [each["metadata"]["uid"] for each in gpus.pods().values()] == before
+    gpus.stop("head")
+    assert pod_uids(gpus.running())[:1] == before
+
+
 def test_what_the_estimate_cannot_see_is_left_to_the_scheduler_or_backs_off(gpus):
     gpus.start_controller()
     unbound = gang("a-unbound", 2, 2)
@@ -160,6 +181,14 @@ def test_gangs_that_wait_place_or_run_carry_on_when_the_controller_begins_to_see
     gpus.let_go(*(f"a-runs-a-{index}" for index in range(3)))
     done = [gpus.completed(name) for name in ("a-runs", "b-places", "c-waits")]
     assert ([(code(each), counted(each)) for each in done], retries(done[0])) == ([(0, 0)] * 3, 0)
+
+
+def test_an_authors_config_map_does_not_make_the_controller_count_on_an_autoscaler(root, space):
+    space.kubectl("create", "configmap", "cluster-autoscaler-status")
+    space.start_controller()
+    space.create(gang("job", 3, 2))
+    space.says("needs 6 GPUs, and the nodes that it may use have 4 in all")
+    assert space.pods() == {}
 
 
 def test_a_gang_shows_its_pods_to_an_autoscaler_and_runs_on_the_node_that_comes_a_minute_later(root, tmp_path):

@@ -4,6 +4,7 @@ import hashlib
 import os
 import pty
 import random
+import signal
 import subprocess
 import urllib.request
 import zipfile
@@ -19,7 +20,7 @@ from tests.support.editor import kubeconfig_of_editor
 from tests.support.folders import write
 from tests.support.kubelets import finish
 from tests.support.space import code
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE_SEC, until
 
 ODD = "-a b'$(c)\né/" + "long" * 40
 NO_NODE = {"image": "busybox", "selector": {"no": "node"}}
@@ -162,6 +163,32 @@ def test_an_interrupted_submit_leaves_nothing(editor, tmp_path, monkeypatch):
         editor.sweep("job", "true", {"A": [1, 2]}, code=noise(tmp_path / "mine", 1_500_000), **NO_NODE)
     assert editor.list() == []
     until(lambda: not editor.stored())
+
+
+@pytest.mark.parametrize(("number", "state"), [(signal.SIGHUP, "Start"), (signal.SIGINT, "Create")])
+def test_a_submit_that_is_hung_up_on_or_interrupted_leaves_no_trial(editor, number, state):
+    space, flags = editor.space, ["--name=s", "--image=busybox", "--selector=no=node", "--max-parallel=1"]
+    start = {"resourceVersion": space.get("frameworks")["metadata"]["resourceVersion"]}
+    values = f"--sweep=A={','.join(map(str, range(100)))}"
+    submit = space.start("frameworkctl", "submit", "job", *flags, values, "true", KUBECONFIG=editor.kubeconfig)
+    events = space.client.watch(space.path("frameworks"), start, PATIENCE_SEC)
+    next(each for each in events if each["object"]["spec"]["executionType"] == state)
+    submit.process.send_signal(number)
+    assert submit.exit_code() == 130
+    assert [each for each in space.get("frameworks")["items"] if "deletionTimestamp" not in each["metadata"]] == []
+
+
+def test_a_sweep_that_lacks_a_trial_is_no_success_and_nothing_can_wait_for_it(editor):
+    editor.sweep("job", "true", {"A": range(3)}, name="s", image="busybox")
+    assert editor.wait_sweep("s").succeeded
+    editor.delete("s-3")
+    until(lambda: len(editor.list()) == 2)
+    done = editor.ctl("wait", "s")
+    assert (done.returncode, done.stdout.strip()) == (1, "s has completed: 2 Succeeded, 1 Missing")
+    assert "the sweep s is not whole: it lacks s-3" in done.stderr
+    assert not editor.get_sweep("s").succeeded
+    with pytest.raises(FrameworkError, match="is not whole"):
+        editor.submit("job", "true", after=["s"], **NO_NODE)
 
 
 def test_a_sweep_takes_turns_and_is_handled_as_one_and_a_job_after_it_fails_with_the_reason(editor):

@@ -11,7 +11,7 @@ from framework_controller.client import FrameworkClient
 from tests.cluster.conftest import unavailable
 from tests.support import browser as browsers
 from tests.support.browser import fits_a_narrow_window, serve
-from tests.support.build import SLEEP, job, policy, python_role, role, unscheduled, with_gpu
+from tests.support.build import SLEEP, UNTIL_GO, job, policy, python_role, role, unscheduled, with_gpu
 from tests.support.editor import kubeconfig_of_editor
 from tests.support.kubelets import finish
 from tests.support.programs import sockets_of
@@ -269,6 +269,28 @@ def test_it_says_when_it_has_lost_the_cluster_or_has_ended_and_catches_up(space,
         program.process.send_signal(signal.SIGINT)
         assert program.exit_code() == 130
     expect(page.get_by_text("This page no longer updates")).to_be_visible()
+
+
+def test_a_server_that_hangs_is_not_live_and_afterwards_the_log_goes_on(live, page):
+    live.create(job(role(script=f"echo before; {UNTIL_GO}; echo after; {SLEEP}")))
+    program = serve(live)
+    page.goto(f"{program.address}jobs/{live.name}/job")
+    lines, pulse = page.locator("#log-lines div"), page.locator(".pulse")
+    expect(lines).to_have_text(["before"])
+    program.process.send_signal(signal.SIGSTOP)  # its sockets stay open, as behind a tunnel that hangs
+    expect(pulse).to_have_text("Not live", use_inner_text=True)
+    live.let_go("job-a-0")
+    program.process.send_signal(signal.SIGCONT)
+    expect(pulse).to_have_text("Live", use_inner_text=True)
+    expect(lines).to_have_text(["before", "after"])
+
+
+def test_a_failed_init_container_is_named_with_its_log(live, page):
+    fetching = {"name": "fetch", "image": "busybox", "command": ["sh", "-c", "echo no such bucket; exit 3"]}
+    live.run(job(role(initContainers=[fetching]), keepPods="All"))
+    page.goto(f"{serve(live).address}jobs/{live.name}/job")
+    expect(page.locator("#log-lines div")).to_have_text(["no such bucket"])
+    expect(page.locator("body")).to_contain_text("The init container fetch failed")
 
 
 def test_without_the_token_the_browser_gets_nothing(space, page):

@@ -4,10 +4,9 @@
 def merged(target, patch):
     """JSON merge patch. Stored objects are never changed in place, so they share what stays."""
     if isinstance(patch, list) and any(isinstance(item, dict) and "$patch" in item for item in patch):
-        dropped = [item["uid"] for item in patch]  # a strategic merge, of owners
-        return [item for item in target if item["uid"] not in dropped] + [
-            item for item in patch if "$patch" not in item
-        ]
+        key = "uid" if "uid" in patch[0] else "name"  # a strategic merge, of owners or of scheduling gates
+        dropped = [item[key] for item in patch]
+        return [item for item in target if item[key] not in dropped] + [item for item in patch if "$patch" not in item]
     if not isinstance(patch, dict):
         return patch
     result = dict(target) if isinstance(target, dict) else {}

@@ -167,6 +167,8 @@ def test_a_sweep_has_a_job_for_each_combination_and_one_snapshot(folder):
         ("--sweep=LR", "must be KEY=V1,V2"),
         ("--sweep=LR=1,", "no empty value"),
         ('--sweep=LR="1', "stray quote"),
+        ("--sweep=A='1,2','3,4'", "needs double quotes"),
+        ("--sweep=A=[1,2", "leaves a bracket open"),
         ("--sweep=learning-rate=1", "cannot be a variable's name"),
         ("--sweep=A=1 --sweep=A=2", "names A twice"),
         ("--sweep=A=1 -e A=2", "both set A"),
@@ -246,3 +248,16 @@ def test_a_rerun_stands_in_for_its_trial_and_values_stay_text_in_a_notebook():
     for shown in (sweep, jobs[0]):
         assert ("&lt;script&gt;" in shown._repr_html_(), "<script" in shown._repr_html_()) == (True, False)
         assert ("<script>" in str(shown), "\x1b" in str(shown)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("[64,64],[128,128]", ["[64,64]", "[128,128]"]),
+        ('(0.9, 0.99), {"a": [1,2], "b": "x"}', ["(0.9, 0.99)", '{"a": [1,2], "b": "x"}']),
+        ('["a","b"],[]', ['["a","b"]', "[]"]),
+        ('"[1", "say ""a,b""",5",it\'s', ["[1", 'say "a,b"', '5"', "it's"]),
+    ],
+)
+def test_a_sweeps_value_may_be_a_list(folder, text, values):
+    assert [variables(each)["A"] for each in submitted("--image=x", f"--sweep=A={text}", "true")] == values

@@ -12,6 +12,7 @@ import pytest
 from framework_controller.api.capacity import decode_bound_pod
 from framework_controller.client import Job
 from framework_controller.jobs.failures import failures
+from framework_controller.kube.errors import ApiError
 from framework_controller.occupancy import GpuNode
 from framework_controller.ui.drawing import Drawer
 from framework_controller.ui.mirror import Mirror, Reach, Stored
@@ -21,7 +22,7 @@ from framework_controller.ui.views.job import JobView
 from framework_controller.ui.views.jobs import JobsView
 from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.timeline import Stretch, Timeline
-from tests.support.bench import Bench
+from tests.support.bench import Bench, timestamp
 from tests.support.build import job, role, with_gpu
 from tests.support.recovery import training
 
@@ -180,3 +181,74 @@ def test_a_gpu_that_is_reserved_and_still_in_use_is_drawn_once(sees_nodes):
     mirror.nodes.reach = Reach.CLUSTER if sees_nodes else Reach.NOTHING
     totals = ClusterView(mirror, {}, Palette()).totals()
     assert {use: gpus for use, gpus in totals.items() if gpus} == {"used": 1, "reserved": 3}
+
+
+def text_of(view):
+    return " ".join(re.sub("<[^>]*>", " ", DRAWER.page(view)).split())
+
+
+def queued(name, position, **stored):
+    bench = Bench(job(with_gpu(role(size=4)), name=name, gang={}))
+    bench.plan()
+    document = as_job(bench).document
+    document["metadata"] |= {"namespace": "team", "uid": name}
+    document["status"]["gang"] |= {"position": position, **stored}
+    return document
+
+
+def test_one_who_sees_a_namespace_is_not_told_that_the_rest_is_empty():
+    mirror = mirror_of(queued("mine", 1, reservedNodes={"a": {"n": 4}}))
+    mirror.nodes.items = {("", "n"): GpuNode("n", 4, "Ready")}
+    mirror.frameworks.reach = mirror.pods.reach = Reach.NAMESPACE
+    assert ClusterView(mirror, {}, Palette()).totals()["reserved"] == 0
+    mirror.frameworks.items = {}
+    cluster = text_of(ClusterView(mirror, {}, Palette()))
+    assert [each for each in ("Nobody does", "Nothing waits", "Free") if each in cluster] == []
+    assert "out of your sight" in text_of(JobView(mirror, {}, "others", "job"))
+    assert "There is no job job in team" in text_of(JobView(mirror, {}, "team", "job"))
+
+
+def test_a_withdrawn_permission_is_neither_an_outage_nor_an_empty_list():
+    mirror = mirror_of()
+    mirror.frameworks.reach, mirror.frameworks.trouble = Reach.NOTHING, ApiError(403, "Forbidden", "not allowed")
+    text = text_of(JobsView(mirror, {}))
+    assert "The cluster has refused you" in text
+    assert [each for each in ("out of reach", "no jobs yet") if each in text] == []
+
+
+def test_no_total_is_shown_before_the_nodes_and_pods_have_been_read():
+    mirror = mirror_of(queued("mine", 1, reservedNodes={"a": {"n": 4}}))
+    mirror.nodes.reach = mirror.pods.reach = Reach.UNKNOWN
+    assert DRAWER.parts(ClusterView(mirror, {}, Palette()))["summary"].strip() == ""
+
+
+def test_a_job_without_a_gang_waits_for_the_gpus_that_it_lacks():
+    bench = Bench(job(with_gpu(role(size=3), 2))).settle().bind("a-0").run("a-0").find_no_node("a-1", "a-2").settle()
+    view = ClusterView(mirror_of(as_job(bench).document), {}, Palette())
+    assert [(each.name, gpus) for each, gpus in view.outside_queues()] == [("job", 4)]
+
+
+def test_a_jobs_page_and_the_cluster_view_agree_on_its_place():
+    mirror = mirror_of(queued("one", 20), queued("two", 20))  # places far back are seldom stored again
+    listed = {each.name: place for each, place in ClusterView(mirror, {}, Palette()).queues()["default"]}
+    assert listed == {name: JobView(mirror, {}, "team", name).place() for name in listed} == {"one": "1", "two": "2"}
+
+
+@pytest.mark.parametrize(("minutes", "promise"), [(18 * 60 + 54, "19h"), (14.5, "15m"), (3 * 60 + 0.5, "3h1m")])
+def test_an_estimated_start_is_rounded_up(minutes, promise):
+    start = timestamp(datetime.now(UTC).timestamp() + minutes * 60)
+    mirror = mirror_of(queued("job", 1, estimatedStartTime=start))
+    for view in (JobView(mirror, {}, "team", "job"), ClusterView(mirror, {}, Palette())):
+        assert f"Starts within {promise} " in text_of(view)
+
+
+def test_a_failure_does_not_cost_the_time_for_which_the_job_was_suspended():
+    bench = (
+        training(recovery={"progressPattern": r"(\d+)"}).crash("a-0").settle().stop_all().start_all().settle(after=20)
+    )
+    bench.edit(suspend=True).settle()
+    for pod in list(bench.pods):
+        bench.remove(f"job-{pod}")
+    bench.settle().settle(after=3600).edit(suspend=False).settle().start_all()
+    bench.report("a-0", hasStepped=True, step=1, progressAgeSec=0).settle()
+    assert failures(as_job(bench))[0].cost == "20s until it was suspended"

@@ -242,3 +242,13 @@ def test_an_outside_scheduler_gets_a_pod_group_that_is_restored_when_deleted(pro
 def test_a_pod_group_stops_counting_a_task_that_has_completed():
     bench = admitted(gang={"provider": "volcano"}).exit("a-0", 0).settle()
     assert bench.children[pod_group(bench)]["spec"]["minMember"] == 1
+
+
+@pytest.mark.parametrize("own", [None, "false"])
+def test_no_autoscaler_moves_a_gangs_pod_unless_its_template_allows_that(own):
+    worker = role()
+    if own:
+        worker["task"]["pod"]["metadata"] = {"annotations": {"karpenter.sh/do-not-disrupt": own}}
+    annotations = placing(worker).children["job-a-0"]["metadata"]["annotations"]
+    assert annotations["karpenter.sh/do-not-disrupt"] == (own or "true")
+    assert annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"

@@ -138,3 +138,11 @@ def test_the_workload_of_a_framework_that_has_gone_is_released_after_its_last_po
     assert list(of_orphans(bench.cache, None)) == []
     (release,) = of_orphans(bench.remove("job-a-1").cache, None)
     assert release.patch["metadata"]["finalizers"] == []
+
+
+def test_kueues_pod_webhook_does_not_queue_an_admitted_pod_again():
+    bench = admit(waiting()).settle()
+    assert "kueue.x-k8s.io/pod-suspending-parent" in bench.children["job-a-0"]["metadata"]["annotations"]
+    gates = [{"name": name} for name in ("kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology", "example.com/own")]
+    bench.change("job-a-0", {"spec": {"schedulingGates": gates}}).settle()
+    assert bench.pod_spec("a-0")["schedulingGates"] == [{"name": "example.com/own"}]
