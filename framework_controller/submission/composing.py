@@ -167,7 +167,7 @@ def _pod(request: Request, role: str, pip: Requirements | None) -> Json:
         "nodeSelector": dict(request.selector),
         "tolerations": [tolerations.parse(each) for each in request.toleration],
         "imagePullSecrets": [{"name": name} for name in dict.fromkeys(request.image_pull_secret)],
-        "initContainers": _clone(request, variables),
+        "initContainers": _clone(request, variables, secret_variables),
         "containers": [_filled(container)],
         "volumes": volumes,
     }
@@ -223,7 +223,7 @@ def _volumes(request: Request) -> tuple[list[Json], list[Json]]:
     return [{"name": name, **source} for name, source in sources.items()], mounts
 
 
-def _clone(request: Request, variables: dict[str, str]) -> list[Json]:
+def _clone(request: Request, variables: dict[str, str], from_secrets: dict[str, Json]) -> list[Json]:
     if bool(request.sync_mode) != bool(request.sync_source) or (request.sync_branch and not request.sync_source):
         raise UserError("--sync-mode git and --sync-source URL go together")
     if not request.sync_source:
@@ -232,7 +232,8 @@ def _clone(request: Request, variables: dict[str, str]) -> list[Json]:
         key: max(amount, _LEAST_FOR_GIT[key], key=lambda each: quantity.parse(each) or 0)
         for key, amount in _limits(request.cpu, request.memory).items()
     }
-    return cloning.containers(request.sync_source, request.sync_branch, variables, _added(request.sync_image, limits))
+    common = _added(request.sync_image, limits)
+    return cloning.containers(request.sync_source, request.sync_branch, variables, from_secrets, common)
 
 
 def _added(image: str, limits: Json) -> Json:

@@ -149,7 +149,7 @@ def test_a_class_that_a_scoped_quota_forbids_preempts_nobody_and_added_tasks_wai
     gpus.create(gang("head", 2, 2, "true"))
     reserving(gpus, "head")
     gpus.edit("taskRoles/0/taskNumber", 2)
-    gpus.when(lambda status: "added" in status["message"])
+    gpus.says("1 of its tasks came after admission")
     assert [each["metadata"]["uid"] for each in gpus.pods().values()] == before
     gpus.stop("head")
     assert pod_uids(gpus.running())[:1] == before

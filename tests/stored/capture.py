@@ -115,7 +115,7 @@ def queue_up(space):
     elastic = with_gpu(unscheduled(size=2, nodeName="gpu")) | {"minTaskNumber": 1}
     space.create(framework("elastic", elastic, **options))
     run(space, pod(space, "elastic-a-0"))
-    space.create(framework("head", with_gpu(unscheduled()), **options))
+    space.create(framework("head", with_gpu(unscheduled()), **options | {"gang": {"queue": "unlisted"}}))
     space.when(lambda status: {"reservedNodes", "estimatedStartTime"} <= status["gang"].keys(), "head")
 
 
@@ -128,7 +128,7 @@ def recover(space):
     call, stepping = agent_of(space, "recovering-a-0"), {"hasStepped": True, "step": 7, "progressAgeSec": 0}
     call.send({"restartCount": 0, "phase": "Running", "isSilent": True} | stepping).told("Dump")
     call.send({"restartCount": 0, "phase": "Dumped", "stacks": [{"frames": ["load_batch (train.py:5)"]}]}).told("Stop")
-    call.send({"restartCount": 0, "phase": "Stopped"}).told("Run")
+    call.send({"restartCount": 0, "phase": "Stopped", "killed": "python"}).told("Run")
     return call.send({"restartCount": 1, "phase": "Running"} | stepping)
 
 

@@ -208,6 +208,15 @@ def test_git_is_given_the_password_from_a_variable(tmp_path):
     assert f"username=me\npassword={given['GIT_SYNC_PASSWORD']}\n" in answer
 
 
+def test_gits_password_can_stay_in_a_secret():
+    flags = ["--env-from-secret=GIT_SYNC_PASSWORD=git:token", "--env-from-secret=HF_TOKEN=hub"]
+    (clone,) = pod(submitted("--sync-mode=git", "--sync-source=https://host/repo", *flags))["initContainers"]
+    assert clone["env"] == [
+        {"name": "GIT_SYNC_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "git", "key": "token"}}}
+    ]
+    assert "credential.helper" in " ".join(clone["command"])
+
+
 def test_added_containers_have_limits_of_their_own_and_share_the_pull_secret():
     flags = ["--cpu=4", "--memory=16Mi", "--gpus=1", "--image-pull-secret=key", "--sync-mode=git", "--sync-source=x"]
     spec = pod(submitted(*flags, "--tensorboard", "--tensorboard-cpu=1"))

@@ -33,6 +33,14 @@ def test_binary_output_passes_unchanged_on_its_own_stream(agent, tmp_path):
     assert (running.exit_code(), running.output() == noise, running.output("stderr")) == (0, True, noise[:999])
 
 
+def test_variables_whose_names_no_shell_takes_reach_the_command(agent, monkeypatch):
+    given = {"api-key": 'it\'s "$(x)"\n', "a.b": "", "-u": os.fsdecode(b"caf\xe9"), "python": "3", "own": "me"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    running = agent(sys.executable, "-c", f"import os; print(ascii({{k: os.environ.get(k) for k in {[*given]}}}))")
+    assert (running.exit_code(), running.output().decode().strip()) == (0, ascii(given))
+
+
 def test_a_line_of_a_gigabyte_passes_in_little_memory(agent):
     counter = subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     script = "head -c 1000000000 /dev/zero; exit 3"
