@@ -12,7 +12,7 @@ class Listener:
         _log.info("%s", text)
 
     def warn(self, text: str) -> None:
-        _log.warning("%s", text)
+        _log.warning("%s", text.encode(errors="backslashreplace").decode())  # a file's name may be any bytes
 
     def progress(self, doing: str, done: int, total: int) -> None:
         """In bytes."""

@@ -94,7 +94,7 @@ def test_an_agent_speaks_only_for_its_own_task_and_for_the_current_run(jobs):
     assert first.told("Run")["restartCount"] == restarts(jobs.status()) == 1
     assert first.send(FAILED).answer(lambda answer: "refused" in answer)["command"] == "Run"
 
-    second.send(FAILED | {"restartCount": 1})
+    second.send(FAILED | {"restartCount": 1, "hasStepped": True})
     restart = jobs.when(lambda status: "restart" in status["attemptStatus"])["attemptStatus"]["restart"]
     assert restart["completionStatus"]["trigger"]["taskIndex"] == 1
     names = "hangs_total", "restarts_in_place_total", 'recovery_seconds_count{by="restart_in_place"}', "agents"

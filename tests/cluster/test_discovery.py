@@ -119,7 +119,7 @@ def test_presets_are_on_the_pod_and_leave_the_users_variables_alone(served):
     }
     assert found == {
         **dict.fromkeys(["MASTER_ADDR", "PET_MASTER_ADDR"], "job-master-0.job"),
-        **dict.fromkeys(["RANK", "PET_NODE_RANK", "JAX_PROCESS_ID"], "2"),
+        **dict.fromkeys(["RANK", "NODE_RANK", "PET_NODE_RANK", "JAX_PROCESS_ID"], "2"),
         **dict.fromkeys(["WORLD_SIZE", "PET_NNODES", "JAX_NUM_PROCESSES"], "3"),
         **dict.fromkeys(["MASTER_PORT", "PET_MASTER_PORT"], "1"),
         "LOCAL_RANK": "0",
