@@ -17,7 +17,8 @@ _JITTER = timedelta(seconds=1)  # the same progress, told twice, may fall into t
 def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     attempt, old = status.attempt_status, status.progress
     # What a task has reported goes with its pod, and the one that prints may be the first to finish.
-    has_ended = attempt.run_outcome or attempt.hang or any(not e.is_open for e in watched.unsteady(inputs, status))
+    finishing = (watched.is_news(inputs, each.role, each.task) for each in watched.unsteady(inputs, status))
+    has_ended = attempt.run_outcome or attempt.hang or any(finishing)
     is_first = not old or (status.activity is not Activity.RUNNING and old.time <= attempt.run_start)
     if not (has_ended or is_first or inputs.now >= _due(status)):
         return status
