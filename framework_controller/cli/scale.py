@@ -25,7 +25,10 @@ def scale(name: str, role: str | None, replicas: int) -> None:
     job = client.scale(name, role, replicas)
     output.say(f"{name}: {role} goes from {roles[role]} to {replicas} tasks")
     output.mind_absence([job])
-    discovery = job.document["spec"].get("discovery") or {}
+    spec = job.document["spec"]
+    if any(each["name"] == role and each.get("minTaskNumber") for each in spec["taskRoles"]):
+        return  # an elastic role regroups by itself
+    discovery = spec.get("discovery") or {}
     if (discovery.get("presets") or discovery.get("barrier")) and any(task.status == "Running" for task in job.tasks):
-        until = " until the next restart" * bool((job.document["spec"].get("recovery") or {}).get("inPlace"))
+        until = " until the next restart" * bool((spec.get("recovery") or {}).get("inPlace"))
         output.warn(f"running pods keep their old list of peers{until}; suspend and resume to renew it")

@@ -96,9 +96,16 @@ def recovering(root, space):
 
 
 @pytest.fixture
-def gpus(root, space):
-    """A namespace with all four GPUs free. Afterwards, its pods' whole history must show no partial start."""
+def free_gpus(root, space):
+    """A namespace with all four GPUs free."""
     until(lambda: not any("nvidia.com/gpu" in str(pod["spec"]) for pod in space.client.get("/api/v1/pods")["items"]))
+    return space
+
+
+@pytest.fixture
+def gpus(free_gpus):
+    """The same, for gangs that keep their size. Afterwards, its pods' whole history must show no partial start."""
+    space = free_gpus
     start = {"resourceVersion": space.get("pods")["metadata"]["resourceVersion"]}
     history, stop = space.record("pods", start)
     yield space

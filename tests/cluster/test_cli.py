@@ -141,6 +141,15 @@ def test_start_suspend_resume_scale_and_stop(served):
     assert "`frameworkctl rerun job`" in refusal(served, "start", "job")
 
 
+@pytest.mark.parametrize("is_elastic", [False, True])
+def test_scale_warns_of_old_peers_only_where_no_restart_renews_them(live, is_elastic):
+    worker = role(script=SLEEP) | ({"minTaskNumber": 1} if is_elastic else {})
+    live.create(job(worker, discovery={"presets": ["pytorch"]}))
+    live.running()
+    done = live.ctl("scale", "job", "--replicas=2")
+    assert (done.returncode, "old list of peers" in done.stderr) == (0, not is_elastic)
+
+
 def test_delete_returns_only_once_the_pods_are_gone(served):
     served.create(job(with_finalizer(unscheduled())))
     served.launched()

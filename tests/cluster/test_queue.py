@@ -134,7 +134,8 @@ def test_gangs_that_cannot_start_have_no_pods_say_why_and_block_nobody(gpus):
     gpus.running("many")
 
 
-def test_a_class_that_a_scoped_quota_forbids_preempts_nobody_and_added_tasks_wait_their_turn(gpus):
+def test_a_class_that_a_scoped_quota_forbids_preempts_nobody_and_added_tasks_wait_their_turn(free_gpus):
+    gpus = free_gpus
     urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 9}
     scope = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["urgent"]}]}
     quota = {"metadata": {"name": "q"}, "spec": {"hard": {"pods": "0"}, "scopeSelector": scope}}

@@ -41,6 +41,8 @@ def scheduler_refusal(pod: Pod) -> str | None:
     scheduled = pod.condition("PodScheduled")
     if scheduled is None or scheduled.status != "False":
         return None
+    if gates := ", ".join(each.name for each in pod.spec.scheduling_gates):
+        return f"it is held by the scheduling gates {gates}"
     return _without_asides(scheduled.message or scheduled.reason)
 
 

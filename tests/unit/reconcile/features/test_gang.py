@@ -252,3 +252,8 @@ def test_no_autoscaler_moves_a_gangs_pod_unless_its_template_allows_that(own):
     annotations = placing(worker).children["job-a-0"]["metadata"]["annotations"]
     assert annotations["karpenter.sh/do-not-disrupt"] == (own or "true")
     assert annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+
+
+def test_it_names_the_scheduling_gates_that_someone_else_has_put_on_a_pod():
+    bench = half_placed().change("job-a-1", {"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}})
+    assert "held by the scheduling gates kueue.x-k8s.io/admission" in bench.settle().status.message
