@@ -17,6 +17,7 @@ from framework_controller.reconcile.queue.gang import Addition, Gang, Overdraft,
 
 PLACING_SEC = 5  # allowed for from a gang's start until its deadline begins to count
 _LEAST_PATIENCE_SEC = 60
+_ABOVE_ALL_CLASSES = 2**31
 _LONGEST_GRACE_SEC = 2**31  # so that the estimates of other gangs are still dates
 _NODES_FAULT = (codes.YIELDED.number, codes.POD_REJECTED.number)  # packing would choose that node again and again
 
@@ -77,7 +78,7 @@ def gang_of(
         priority=spec.gang.priority,
         created=(metadata.creation_timestamp.timestamp(), f"{metadata.namespace}/{metadata.name}"),
         lowest_class=min((value for _, value, _ in classes), default=0),
-        victim_class=min(classes)[1] if classes else 0,
+        victim_class=min(classes)[1] if classes else _ABOVE_ALL_CLASSES,  # its pods are going anyway
         may_preempt=all(policy != "Never" for *_, policy in classes),
         is_preemptible=bool(spec.gang.preemptible),
         run_sec=left + PLACING_SEC,

@@ -1,5 +1,7 @@
 """What the queue makes of stored Frameworks, and whom it wakes."""
 
+from dataclasses import replace
+
 import msgspec
 import pytest
 
@@ -9,6 +11,7 @@ from framework_controller.reconcile.model.grant import Allotment, Grant
 from framework_controller.reconcile.queue.board import NEWS_DELAY_SEC, RESPITE_SEC, GangBoard
 from framework_controller.reconcile.queue.contenders import gang_of
 from framework_controller.reconcile.queue.gang import Stage
+from framework_controller.reconcile.queue.preempting import may_preempt
 from tests.support.bench import START
 from tests.support.build import container, policy, role, template, with_gpu
 from tests.support.gangs import admitted, allotted, placing, queued, with_token
@@ -223,6 +226,12 @@ def test_added_tasks_get_pods_only_as_the_queue_lets_them_in():
     assert "a: 3 of its tasks came after admission" in bench.status.message
     assert len(with_token(bench, Grant(may_add={"a": 4})).settle().pods) == 4
     assert len(with_token(bench, Grant()).resize(1).settle().resize(4).settle().pods) == 1
+
+
+def test_a_gang_that_is_scaled_to_nothing_is_not_preempted_for_its_last_pods():
+    head, emptied = replace(seen(queued()), lowest_class=9), admitted()
+    assert may_preempt(head, seen(emptied))
+    assert not may_preempt(head, seen(emptied.resize(0)))
 
 
 def test_a_retry_that_has_been_edited_to_need_more_gpus_does_not_keep_its_place():
