@@ -31,7 +31,8 @@ class Controllers:
 
     async def _read(self, api: Connection, namespace: str) -> None:
         try:
-            reply = await asyncio.wait_for(api.request("GET", presence.path(namespace)), _TIMEOUT_SEC)
+            async with asyncio.timeout(_TIMEOUT_SEC):
+                reply = await api.request("GET", presence.path(namespace))
         except ApiError as error:
             if error.status not in (403, 404):
                 raise

@@ -33,7 +33,8 @@ async def keep_current(
             shown = parts
             await asyncio.sleep(max(effort, _SHORTEST_REST_SEC))  # which leaves time for the watches
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(is_stale.wait(), max(_TICK_SEC - 2 * effort, 4 * effort))
+                async with asyncio.timeout(max(_TICK_SEC - 2 * effort, 4 * effort)):
+                    await is_stale.wait()
 
     def hear(text: str) -> None:
         nonlocal query

@@ -178,7 +178,8 @@ class Mirror:
         """Raises once the server is silent. A watch would take a minute to notice a link that has just gone dead."""
         while True:
             try:
-                await asyncio.wait_for(self.api.request("GET", "/version"), _PROBE_TIMEOUT_SEC)
+                async with asyncio.timeout(_PROBE_TIMEOUT_SEC):  # on Python 3.11, wait_for can swallow a cancellation
+                    await self.api.request("GET", "/version")
                 if reads_leases:
                     await self.controllers.look(self.api, {namespace for namespace, _ in self.frameworks.items})
             except TimeoutError as error:
