@@ -9,13 +9,18 @@ class Listener:
     """The SDK's. The CLI has one that prints."""
 
     def note(self, text: str) -> None:
-        _log.info("%s", text)
+        _log.info("%s", _valid(text))
 
     def warn(self, text: str) -> None:
-        _log.warning("%s", text.encode(errors="backslashreplace").decode())  # a file's name may be any bytes
+        _log.warning("%s", _valid(text))
 
     def progress(self, doing: str, done: int, total: int) -> None:
         """In bytes."""
+
+
+def _valid(text: str) -> str:
+    """A file's name may be any bytes, which a log handler could not write."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def size_in_words(size: int) -> str:

@@ -109,6 +109,13 @@ def test_a_name_that_is_not_utf_8_is_shipped_or_ignored_like_any_other(tmp_path,
     assert b"Code: 3 files" in subprocess.run(command, capture_output=True, check=True).stderr
 
 
+def test_a_name_that_is_not_utf_8_is_logged_as_valid_text(tmp_path, caplog):
+    caplog.set_level("INFO", "framework_controller")
+    name = os.fsdecode(b"caf\xe9")
+    files(write(tmp_path / name, {"train.py": "", f"{name}/.env": "A=1"}))
+    assert ["caf\\udce9" in each for each in caplog.messages] == [True, True]
+
+
 def test_without_git_the_ignore_files_are_read_and_a_warning_says_what_that_may_lose(
     tmp_path, git, caplog, monkeypatch
 ):
