@@ -5,6 +5,7 @@ import click
 from framework_controller.cli import output
 from framework_controller.cli.options import cluster_options, connect, name_argument
 from framework_controller.errors import UserError
+from framework_controller.jobs.job import framework_of
 
 
 @click.command()
@@ -25,10 +26,10 @@ def scale(name: str, role: str | None, replicas: int) -> None:
     job = client.scale(name, role, replicas)
     output.say(f"{name}: {role} goes from {roles[role]} to {replicas} tasks")
     output.mind_absence([job])
-    spec = job.document["spec"]
-    if any(each["name"] == role and each.get("minTaskNumber") for each in spec["taskRoles"]):
+    spec = framework_of(job).whole_spec
+    if any(each.name == role and each.min_task_number for each in spec.task_roles):
         return  # an elastic role regroups by itself
-    discovery = spec.get("discovery") or {}
-    if (discovery.get("presets") or discovery.get("barrier")) and any(task.status == "Running" for task in job.tasks):
-        until = " until the next restart" * bool((spec.get("recovery") or {}).get("inPlace"))
+    lists_peers = spec.discovery and (spec.discovery.presets or spec.discovery.barrier)
+    if lists_peers and any(task.status == "Running" for task in job.tasks):
+        until = " until the next restart" * bool(spec.recovery and spec.recovery.in_place)
         output.warn(f"running pods keep their old list of peers{until}; suspend and resume to renew it")
