@@ -103,9 +103,8 @@ def free_gpus(root, space):
 
 
 @pytest.fixture
-def gpus(free_gpus):
+def gpus(free_gpus, space):
     """The same, for gangs that keep their size. Afterwards, its pods' whole history must show no partial start."""
-    space = free_gpus
     start = {"resourceVersion": space.get("pods")["metadata"]["resourceVersion"]}
     history, stop = space.record("pods", start)
     yield space

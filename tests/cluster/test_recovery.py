@@ -259,6 +259,7 @@ def test_a_job_that_is_stopped_keeps_the_step_at_which_it_saved(recovering):
 
 def test_shared_memory_is_cleared_a_reference_follows_the_count_and_a_stale_lock_costs_no_retry(recovering):
     script = """
+        sys.stdout = sys.stderr  # one pipe, so that the traceback cannot overtake this line
         print("reference", sys.argv[1], os.environ["RUN"], "with", os.listdir("/dev/shm"))
         open("/dev/shm/batch", "w").close()
         open("/tmp/lock", "x").close()
