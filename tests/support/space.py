@@ -151,7 +151,17 @@ class Space:
                 raise
 
     def log_of(self, pod, container="main"):
-        return self.client.request("GET", self.path(f"pods/{pod}/log"), query={"container": container}).decode()
+        """It waits for the container to start, which may be after the status shows its pod."""
+
+        def started():
+            try:
+                return [self.client.request("GET", self.path(f"pods/{pod}/log"), query={"container": container})]
+            except ApiError as error:
+                if "is waiting to start" not in str(error):
+                    raise
+                return None
+
+        return until(started)[0].decode()
 
     def status(self, name="job"):
         return self.get(f"frameworks/{name}").get("status")
