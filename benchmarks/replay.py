@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from benchmarks import synthetic
 from benchmarks.synthetic import NODE_GPUS
-from framework_controller.reconcile.queue.capacity import Capacity
-from framework_controller.reconcile.queue.decision import decide
-from framework_controller.reconcile.queue.gang import Gang, Stage
+from framework_controller.scheduler.capacity import Capacity
+from framework_controller.scheduler.decision import decide
+from framework_controller.scheduler.gang import Gang, Stage
 
 
 class Job(NamedTuple):
@@ -77,13 +77,13 @@ class Ours(Policy):
         while has_started:
             grants, has_started = decide(self._gangs.values(), self._capacity, now).grants, False
             for job, gang in self._gangs.items():
-                if gang.stage is not Stage.WAITING or not (allotment := grants[gang.id].allotment):
+                if gang.stage is not Stage.WAITING or not (allocation := grants[gang.id].allocation):
                     continue
-                if allotment.nodes:
-                    self._gangs[job], self._pods[job] = synthetic.start(gang, allotment.nodes, self._capacity, now)
+                if allocation.nodes:
+                    self._gangs[job], self._pods[job] = synthetic.start(gang, allocation.nodes, self._capacity, now)
                     has_started = True
                     yield job
-                elif gang.reserved != (reserved := allotment.reserved or {}):
+                elif gang.reserved != (reserved := allocation.reserved or {}):
                     self._gangs[job] = dataclasses.replace(gang, reserved=reserved)
 
     def end(self, job: Job) -> None:

@@ -5,10 +5,10 @@ import dataclasses
 from framework_controller.api import resources
 from framework_controller.api.capacity import BoundPod, Identity
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.queue import shapes
-from framework_controller.reconcile.queue.capacity import Capacity
-from framework_controller.reconcile.queue.gang import Gang, Role, Stage
-from framework_controller.reconcile.queue.nodes import Node
+from framework_controller.scheduler import shapes
+from framework_controller.scheduler.capacity import Capacity
+from framework_controller.scheduler.gang import Gang, Role, Stage
+from framework_controller.scheduler.nodes import Node
 
 NODE_GPUS = 8
 ALLOCATABLE = {"nvidia.com/gpu": NODE_GPUS, "cpu": 96, "memory": "1000Gi", "pods": 110}

@@ -10,9 +10,9 @@ import time
 from benchmarks import rig, synthetic
 from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Json, Named, Tracked
 from framework_controller.controller.main import collect_garbage_seldom
-from framework_controller.reconcile.queue.decision import decide
-from framework_controller.reconcile.queue.gang import Gang, by_node
-from framework_controller.reconcile.queue.room import Room
+from framework_controller.scheduler.decision import decide
+from framework_controller.scheduler.gang import Gang, by_node
+from framework_controller.scheduler.room import Room
 
 GANGS, NODES = 5000, 1000
 CLUSTERS = ("full", "crowded", "preempting", "empty")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from framework_controller.api import resources
 from framework_controller.api.capacity import BoundPod
 from framework_controller.api.core import Node
+from framework_controller.api.nodes import health
 from framework_controller.api.resources import GPUS
 from framework_controller.jobs.job import Job, framework_of
-from framework_controller.reconcile.model.nodes import health
 
 User = tuple[str, str]  # a namespace, and the name of a Framework or of a pod that has none
 POD_PREFIX = "pod/"

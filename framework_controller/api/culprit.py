@@ -1,9 +1,11 @@
 """Which of a run's failed tasks brought it down. The controller and `frameworkctl` share this one rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from framework_controller.api import codes
-from framework_controller.api.status import FailedTask, FrameworkAttempt, FrameworkOutcome
+from framework_controller.api.status import FailedTask, FrameworkAttempt, FrameworkOutcome, FrameworkStatus
+
+_NODES_KEPT = 5
 
 
 def culprit(outcome: FrameworkOutcome, failed_tasks: Sequence[FailedTask]) -> FailedTask | None:
@@ -31,3 +33,15 @@ def failed_for_good(attempt: FrameworkAttempt) -> list[str]:
         for task in role.task_statuses
         if (outcome := task.attempt_status.completion_status) and outcome.code not in (0, *codes.STOPS)
     ]
+
+
+def failed_nodes(status: FrameworkStatus) -> list[str]:
+    failed = [attempt for attempt in status.previous_attempts if not attempt.completion_status.succeeded]
+    tasks = [task for attempt in failed for task in attempt.failed_tasks if not was_stopped(task)]
+    return latest_nodes(each.node_name for each in sorted(tasks, key=lambda task: task.finish_time)) + latest_nodes(
+        attempt.node_name for attempt in failed
+    )
+
+
+def latest_nodes(nodes: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(node for node in reversed(list(nodes)) if node))[:_NODES_KEPT][::-1]

@@ -1,6 +1,7 @@
 """Names that users and other programs rely on: the resource's, its children's, and the FC_* keys."""
 
 import hashlib
+from collections.abc import Iterable
 
 GROUP = "frameworkcontroller.microsoft.com"
 VERSION = "v1"
@@ -107,3 +108,10 @@ def frameworks_path(namespace: str | None = None) -> str:
 
 def framework_path(namespace: str, name: str) -> str:
     return f"{frameworks_path(namespace)}/{name}"
+
+
+def some(names: Iterable[str], named: int) -> str:
+    """The first few, and how many more there are."""
+    names = list(names)
+    more = f" and {len(names) - named} more" if len(names) > named else ""
+    return ", ".join(names[:named]) + more

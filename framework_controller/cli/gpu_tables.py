@@ -2,11 +2,11 @@
 
 import click
 
+from framework_controller.api.names import some
 from framework_controller.cli import output
 from framework_controller.cli.survey import Survey
 from framework_controller.jobs import layout
 from framework_controller.occupancy import GpuNode, Occupancy, User
-from framework_controller.reconcile.model.blocker import some
 
 _NAMED = 3
 

@@ -28,7 +28,7 @@ from framework_controller.kube.events import EventSender
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.queue import WorkQueue
 from framework_controller.reconcile.model.children import Kind
-from framework_controller.reconcile.queue.capacity import Capacity
+from framework_controller.scheduler.capacity import Capacity
 
 STUCK_WATCH_SEC = 300
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from framework_controller.api.core import Node
+from framework_controller.api.nodes import DELETED, NodeHealth, health
 from framework_controller.controller.cache import Cache, Key
-from framework_controller.reconcile.model.nodes import DELETED, NodeHealth, health
 
 
 class NodeSink:

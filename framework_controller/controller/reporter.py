@@ -7,11 +7,12 @@ import structlog
 
 from framework_controller.api import codes, goodput, names
 from framework_controller.api.framework import Framework
+from framework_controller.api.names import some
 from framework_controller.api.status import Activity, FrameworkOutcome, FrameworkStatus, RolePhase, State
 from framework_controller.controller.metrics import Metrics
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.kube.events import Event, EventSender
-from framework_controller.reconcile.model.blocker import Blocker, some
+from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.plan import FrameworkRetried, Notice, TaskRetried
 
 log = structlog.get_logger()

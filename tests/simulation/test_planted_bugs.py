@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from framework_controller.api import codes
+from framework_controller.api import codes, growth
 from framework_controller.api.status import FrameworkOutcome
 from framework_controller.controller.executor import Executor
 from framework_controller.reconcile import advance, judge
@@ -14,12 +14,12 @@ from framework_controller.reconcile.features.elastic import sizes
 from framework_controller.reconcile.features.gang import gate, placement
 from framework_controller.reconcile.features.ordering import succession
 from framework_controller.reconcile.features.recovery import hangs, restarts, watched
-from framework_controller.reconcile.model import expectations, growth, retry, statuses
+from framework_controller.reconcile.model import expectations, retry, statuses
 from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.children import Children, Presence
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.verdict import Verdict
-from framework_controller.reconcile.queue import decision, preempting, reserving
+from framework_controller.scheduler import decision, preempting, reserving
 from tests.simulation.schedule import CONTENDED, ELASTIC, STAGED, complaints
 
 

@@ -7,16 +7,16 @@ from itertools import count
 
 import msgspec
 
+from framework_controller.api.classes import Classes
 from framework_controller.api.core import Companion, ConfigMap, Pod
 from framework_controller.api.framework import decode_framework
+from framework_controller.api.grant import Grant
 from framework_controller.api.kueue import Workload
 from framework_controller.controller.config import Config
 from framework_controller.reconcile.judge import RULES
 from framework_controller.reconcile.model.actions import Create, Delete, KeepLog, Patch, ReadLog, RefusePod, Update
 from framework_controller.reconcile.model.children import ChildCache, Kind
-from framework_controller.reconcile.model.classes import Classes
 from framework_controller.reconcile.model.expectations import Expectations
-from framework_controller.reconcile.model.grant import Grant
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.steady import SteadyTasks

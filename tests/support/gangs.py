@@ -1,6 +1,6 @@
 """A gang on the bench, at each step of its way."""
 
-from framework_controller.reconcile.model.grant import Allotment, Grant
+from framework_controller.api.grant import Allocation, Grant
 from tests.support.bench import Bench
 from tests.support.build import job, role
 
@@ -10,9 +10,9 @@ ALONE = Grant(has_token=True, is_head=True)
 TRYING = Grant(has_token=True, others_run=True)  # not the head of its queue
 
 
-def allotted(nodes=None, **fields):
+def allocated(nodes=None, **fields):
     """The token of a queue that sees the nodes."""
-    return Grant(has_token=True, allotment=Allotment(nodes=nodes or {"a": {"node0": 2}}, **fields))
+    return Grant(has_token=True, allocation=Allocation(nodes=nodes or {"a": {"node0": 2}}, **fields))
 
 
 def queued(*roles, gang=None, **spec):

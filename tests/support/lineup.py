@@ -1,6 +1,6 @@
 """Jobs with ordered roles, and elastic ones, on the bench."""
 
-from framework_controller.reconcile.model.grant import Allotment, Grant
+from framework_controller.api.grant import Allocation, Grant
 from tests.support.bench import Bench
 from tests.support.build import job, role
 from tests.support.gangs import HEAD, with_token
@@ -41,7 +41,7 @@ def phases(bench):
 
 
 def offer(bench, size, has_token=False, **fields):
-    bench.grant = Grant(has_token, allotment=Allotment(nodes={"a": {"node0": size}}, sizes={"a": size}, **fields))
+    bench.grant = Grant(has_token, allocation=Allocation(nodes={"a": {"node0": size}}, sizes={"a": size}, **fields))
     return bench
 
 

@@ -8,11 +8,11 @@ import msgspec
 
 from framework_controller.api import core
 from framework_controller.api.capacity import ResourceQuota, decode_bound_pod
-from framework_controller.reconcile.queue import shapes
-from framework_controller.reconcile.queue.capacity import Capacity
-from framework_controller.reconcile.queue.decision import decide
-from framework_controller.reconcile.queue.gang import Gang, Role, Stage
-from framework_controller.reconcile.queue.nodes import usable
+from framework_controller.scheduler import shapes
+from framework_controller.scheduler.capacity import Capacity
+from framework_controller.scheduler.decision import decide
+from framework_controller.scheduler.gang import Gang, Role, Stage
+from framework_controller.scheduler.nodes import usable
 from tests.support.bench import START, timestamp
 
 
@@ -95,17 +95,17 @@ class Site:
     def _stored(self, name, gang):
         grant = self.grant(name)
         if not (grant and grant.has_token and gang.stage is not Stage.PLACING):
-            return replace(gang, reserved=(grant and grant.allotment.reserved) or {})
-        self.started[name] = grant.allotment.nodes.get("a", {})
+            return replace(gang, reserved=(grant and grant.allocation.reserved) or {})
+        self.started[name] = grant.allocation.nodes.get("a", {})
         return replace(
-            gang, stage=Stage.PLACING, nodes=grant.allotment.nodes, reserved={}, ends_at=self.now + gang.run_sec
+            gang, stage=Stage.PLACING, nodes=grant.allocation.nodes, reserved={}, ends_at=self.now + gang.run_sec
         )
 
     def grant(self, name):
         return self.decision.grants.get(f"ns/{name}")
 
-    def outlook(self, name):
-        return self.decision.outlooks[f"ns/{name}"]
+    def explanation(self, name):
+        return self.decision.explanations[f"ns/{name}"]
 
     @property
     def reservations(self):
@@ -113,4 +113,4 @@ class Site:
 
     @property
     def victims(self):
-        return sorted(name for name in self.gangs if self.grant(name) and self.grant(name).allotment.is_preempted)
+        return sorted(name for name in self.gangs if self.grant(name) and self.grant(name).allocation.is_preempted)

@@ -5,7 +5,7 @@ from collections import Counter
 
 from framework_controller.controller.agents.exchange import ORDERS_AT_A_TIME, Caller, Exchange
 from framework_controller.controller.cache import Cache, Key
-from framework_controller.reconcile.queue.capacity import Capacity
+from framework_controller.scheduler.capacity import Capacity
 from tests.support.build import role
 from tests.support.recovery import training
 

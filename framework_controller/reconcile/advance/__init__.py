@@ -7,13 +7,13 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from framework_controller.api.grant import Grant
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile import features
 from framework_controller.reconcile.advance import activity, steps, totals
 from framework_controller.reconcile.advance.tasks import Advanced, advance_tasks
 from framework_controller.reconcile.advance.transitions import move
 from framework_controller.reconcile.model import evidence, retry
-from framework_controller.reconcile.model.grant import Grant
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import ConfigMapIs, config_map_is, stray_pods
 from framework_controller.reconcile.model.plan import FrameworkRetried

@@ -3,8 +3,9 @@
 from framework_controller.agent.lastwords import headline
 from framework_controller.api import codes
 from framework_controller.api.culprit import culprit, failed_for_good
+from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkAttempt
-from framework_controller.reconcile.model.blocker import last_line, one_line, some
+from framework_controller.reconcile.model.blocker import last_line, one_line
 
 
 def ending(attempt: FrameworkAttempt) -> str:

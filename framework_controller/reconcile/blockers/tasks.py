@@ -5,9 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from framework_controller.api import nodes
 from framework_controller.api.status import FrameworkStatus, State, TaskStatus
 from framework_controller.reconcile.blockers import pods, requests
-from framework_controller.reconcile.model import nodes, retry
+from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.actions import creation_key, role_key
 from framework_controller.reconcile.model.blocker import Blocker, clock_time, last_line
 from framework_controller.reconcile.model.children import Kind

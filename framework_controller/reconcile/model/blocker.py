@@ -1,11 +1,13 @@
 """One reason why a Framework waits, and how several make one line."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from framework_controller.api.names import some
 
 LONGEST_TEXT = 500
 _SHOWN = 3
@@ -57,12 +59,6 @@ def one_line(text: str) -> str:
 
 def last_line(log: str) -> str:
     return one_line(log.strip().rpartition("\n")[2])
-
-
-def some(tasks: Iterable[str], named: int) -> str:
-    tasks = list(tasks)
-    more = f" and {len(tasks) - named} more" if len(tasks) > named else ""
-    return ", ".join(tasks[:named]) + more
 
 
 def clock_time(moment: float) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from framework_controller.agent import lastwords
 from framework_controller.api import codes
 from framework_controller.api.core import Pod
-from framework_controller.api.culprit import culprit, was_stopped
+from framework_controller.api.culprit import culprit, latest_nodes, was_stopped
 from framework_controller.api.status import (
     FailedTask,
     FrameworkStatus,
@@ -27,7 +27,6 @@ ATTEMPTS_KEPT = 10
 TAIL_CHARACTERS = 1000
 _FIRST_KEPT, _LAST_KEPT = 4, 2
 _KEPT = _FIRST_KEPT + _LAST_KEPT
-_NODES_KEPT = 5
 
 
 def of_failure(role: str, task: TaskStatus, outcome: TaskOutcome, now: datetime, error: str = "") -> FailedTask:
@@ -107,19 +106,11 @@ def archive(status: FrameworkStatus) -> FrameworkStatus:
     return replace(status, previous_attempts=(*status.previous_attempts, entry)[-ATTEMPTS_KEPT:])
 
 
-def failed_nodes(status: FrameworkStatus) -> list[str]:
-    failed = [attempt for attempt in status.previous_attempts if not attempt.completion_status.succeeded]
-    tasks = [task for attempt in failed for task in attempt.failed_tasks if not was_stopped(task)]
-    return _latest(each.node_name for each in sorted(tasks, key=lambda task: task.finish_time)) + _latest(
-        attempt.node_name for attempt in failed
-    )
-
-
 def with_failed_node(task: TaskStatus) -> TaskStatus:
     attempt = task.attempt_status
     if attempt.completion_status is None or attempt.completion_status.succeeded:
         return task
-    return replace(task, failed_nodes=tuple(_latest((*(task.failed_nodes or ()), attempt.pod_node_name))))
+    return replace(task, failed_nodes=tuple(latest_nodes((*(task.failed_nodes or ()), attempt.pod_node_name))))
 
 
 def of_task(role: str, task: TaskStatus, outcome: Outcome, finished: datetime, words: str) -> FailedTask:
@@ -144,7 +135,3 @@ def _explained(entry: FailedTask, words: str, error: str) -> FailedTask:
 
 def _in_order(tasks: Iterable[FailedTask]) -> tuple[FailedTask, ...]:
     return tuple(sorted(tasks, key=lambda each: each.finish_time))
-
-
-def _latest(nodes: Iterable[str | None]) -> list[str]:
-    return list(dict.fromkeys(node for node in reversed(list(nodes)) if node))[:_NODES_KEPT][::-1]

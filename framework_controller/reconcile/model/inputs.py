@@ -9,15 +9,15 @@ from typing import Any
 import msgspec
 
 from framework_controller.api import effective
+from framework_controller.api.classes import Classes
 from framework_controller.api.framework import Framework
+from framework_controller.api.grant import Grant
+from framework_controller.api.nodes import Nodes
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.children import ChildCache
-from framework_controller.reconcile.model.classes import Classes
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.failures import Classifier
-from framework_controller.reconcile.model.grant import Grant
-from framework_controller.reconcile.model.nodes import Nodes
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.steady import SteadyTasks
 

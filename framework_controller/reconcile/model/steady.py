@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 
 from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
+from framework_controller.api.nodes import NodeHealth, Nodes, trouble_of
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkAttempt, RoleStatus, State, TaskStatus
 from framework_controller.reconcile.model.children import Cached, Children, Presence
-from framework_controller.reconcile.model.nodes import NodeHealth, Nodes, trouble_of
 
 T = TypeVar("T")
 

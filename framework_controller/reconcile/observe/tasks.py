@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
-from framework_controller.api import codes, names
+from framework_controller.api import codes, names, nodes
 from framework_controller.api.core import Pod
 from framework_controller.api.spec import TaskSpec
 from framework_controller.api.status import FrameworkAttempt, FrameworkStatus, State, TaskOutcome, TaskStatus
-from framework_controller.reconcile.model import disruptions, nodes
+from framework_controller.reconcile.model import disruptions
 from framework_controller.reconcile.model.actions import TaskAttemptId
 from framework_controller.reconcile.model.children import Cached, Presence
 from framework_controller.reconcile.model.inputs import Inputs

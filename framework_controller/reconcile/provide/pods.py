@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from framework_controller.api import names
+from framework_controller.api import admitted, names
 from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkStatus, RoleStatus, State
 from framework_controller.pods import manifests
 from framework_controller.pods.template import BadTemplate, Json, objects
 from framework_controller.reconcile import features
-from framework_controller.reconcile.model import admitted
 from framework_controller.reconcile.model.actions import Create, RefusePod, TaskAttemptId, creation_key, role_key
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.reconcile.model.feature import Feature, Member

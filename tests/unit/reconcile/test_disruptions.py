@@ -2,8 +2,8 @@
 
 import pytest
 
+from framework_controller.api.nodes import DELETED, NodeHealth
 from framework_controller.reconcile.model.actions import Delete
-from framework_controller.reconcile.model.nodes import DELETED, NodeHealth
 from tests.support.bench import START, Bench, counts, disruption, ended
 from tests.support.build import container, job, policy, role
 from tests.support.gangs import admitted, placing

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from framework_controller.agent.protocol import NO_RESULT
+from framework_controller.api.grant import Allocation, Grant
 from framework_controller.reconcile.features.gang.rules import Yield
 from framework_controller.reconcile.features.gang.setbacks import Setback
 from framework_controller.reconcile.judge import RULES
-from framework_controller.reconcile.model.grant import Allotment, Grant
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Postpone, Verdict
@@ -23,7 +23,7 @@ from tests.support.gangs import (
     TIMEOUT,
     TRYING,
     admitted,
-    allotted,
+    allocated,
     half_placed,
     placing,
     queued,
@@ -34,10 +34,10 @@ from tests.support.recovery import dumping, replacing, stopping, training
 
 DENIED = api_error(403, "Forbidden", "denied by policy")
 VOLCANO = {"provider": "volcano"}
-PREEMPTED = Grant(allotment=Allotment(is_preempted=True))
-BARRED = allotted(off_limits=frozenset({"node1"}))
-WANTED = allotted(others_wait=True)
-SHOWING = allotted({"a": {"node0": 1}}, fits=False, awaits_nodes=True, others_wait=True)
+PREEMPTED = Grant(allocation=Allocation(is_preempted=True))
+BARRED = allocated(off_limits=frozenset({"node1"}))
+WANTED = allocated(others_wait=True)
+SHOWING = allocated({"a": {"node0": 1}}, fits=False, awaits_nodes=True, others_wait=True)
 ELSEWHERE = Grant(has_token=True, is_head=True, has_senior_elsewhere=True, others_hold=True)
 
 
@@ -306,11 +306,15 @@ CASES = {
         ("a free one is refused", lambda: unpinned(half_placed(grant=WANTED)).wait(10), (-130, Setback.FAILED_TRY)),
         ("each try is twice as long", lambda: unpinned(half_placed(grant=WANTED), 3).wait(10), recheck(40)),
         ("it has no answer", lambda: placing(grant=WANTED).wait(30), recheck(60)),
-        ("nobody else wants the room", lambda: unpinned(half_placed(grant=allotted())).wait(10), recheck(TIMEOUT)),
-        ("its room has gone", lambda: with_token(half_placed(), allotted(fits=False)).wait(3), (-130, Setback.NONE)),
+        ("nobody else wants the room", lambda: unpinned(half_placed(grant=allocated())).wait(10), recheck(TIMEOUT)),
+        ("its room has gone", lambda: with_token(half_placed(), allocated(fits=False)).wait(3), (-130, Setback.NONE)),
         ("no node is promised", lambda: half_placed(grant=SHOWING).wait(TIMEOUT), (-130, Setback.NO_NODE_CAME)),
         ("a node is promised", lambda: with_promised_node(half_placed(grant=SHOWING)).wait(TIMEOUT), recheck(930)),
-        ("it alone waits for one", lambda: half_placed(grant=allotted(fits=False, awaits_nodes=True)).wait(9999), None),
+        (
+            "it alone waits for one",
+            lambda: half_placed(grant=allocated(fits=False, awaits_nodes=True)).wait(9999),
+            None,
+        ),
         (
             "Kueue has admitted more than fits",
             lambda: kueue.admit(kueue.waiting()).settle().bind("a-0").settle().wait(TIMEOUT),

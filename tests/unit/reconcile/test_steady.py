@@ -2,7 +2,7 @@
 
 import pytest
 
-from framework_controller.reconcile.model.nodes import NodeHealth
+from framework_controller.api.nodes import NodeHealth
 from tests.support.bench import Bench, ended
 from tests.support.build import job, role
 

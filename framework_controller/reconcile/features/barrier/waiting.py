@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from framework_controller.api import barrier
 from framework_controller.api.addresses import tasks_in_spec, usable_address
+from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile.model.actions import ReviewAccess
-from framework_controller.reconcile.model.blocker import Blocker, some
+from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
 

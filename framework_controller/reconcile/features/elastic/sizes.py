@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from framework_controller.api import codes, effective
+from framework_controller.api import codes, effective, growth
 from framework_controller.api.spec import Gang, TaskRole
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, GangPhase, RoleStatus
-from framework_controller.reconcile.model import growth, rescale
+from framework_controller.reconcile.model import rescale
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_each_role
 from framework_controller.reconcile.model.timing import Recheck
@@ -53,7 +53,7 @@ def resize(inputs: Inputs, status: FrameworkStatus) -> Answer:
 def with_first_sizes(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     """They come with the token. A queue that cannot see the nodes gives none, and the role then has its taskNumber."""
     grant, sizes = inputs.grant, dict[str, int | UnsetType]()
-    offered = (grant.allotment.sizes if grant.has_token and grant.allotment else None) or {}
+    offered = (grant.allocation.sizes if grant.has_token and grant.allocation else None) or {}
     for spec, role in elastic_roles(inputs, status):
         if status.gang and status.gang.phase is GangPhase.WAITING and role.is_member:
             size: int | UnsetType = _within(spec, offered[role.name]) if role.name in offered else UNSET
@@ -86,10 +86,10 @@ def due_change(inputs: Inputs, status: FrameworkStatus) -> Change | None:
 
 
 def carry_out(inputs: Inputs, status: FrameworkStatus, change: Change) -> FrameworkStatus:
-    status = replace(status, resizing=growth.after_change(inputs, status, change.has_shrunk))
-    allotment = inputs.grant.allotment
-    if status.gang and allotment and allotment.sizes and allotment.nodes:
-        status = replace(status, gang=replace(status.gang, nodes=allotment.nodes))
+    status = replace(status, resizing=growth.after_change(status, change.has_shrunk, inputs.stamp))
+    allocation = inputs.grant.allocation
+    if status.gang and allocation and allocation.sizes and allocation.nodes:
+        status = replace(status, gang=replace(status.gang, nodes=allocation.nodes))
     return _with_sizes(inputs, status, dict(change.sizes))
 
 
@@ -101,13 +101,13 @@ def _wish(
     outcomes = (task.attempt_status.completion_status for task in role.task_statuses)
     if any(each and each.succeeded for each in outcomes) and not status.attempt_status.restart:
         return None  # it is about to end
-    allotment = inputs.grant.allotment
-    if allotment and (offered := _within(spec, (allotment.sizes or {}).get(role.name, size))) < size:
-        return offered, "it gives way to another gang" if allotment.gives_way else "it has lost its room"
+    allocation = inputs.grant.allocation
+    if allocation and (offered := _within(spec, (allocation.sizes or {}).get(role.name, size))) < size:
+        return offered, "it gives way to another gang" if allocation.gives_way else "it has lost its room"
     unplaced = sum(moment <= inputs.now for moment in _giving_up_times(inputs, role))
     if unplaced and size - unplaced >= (spec.min_task_number or 1) and not status.attempt_status.is_stopping:
         return size - unplaced, "a new pod found no node"
-    if allotment and offered > size and inputs.now >= growth.allowed_from(status):
+    if allocation and offered > size and inputs.now >= growth.allowed_from(status):
         return offered, "there is room"
     return None
 

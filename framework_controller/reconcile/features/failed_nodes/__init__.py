@@ -3,9 +3,9 @@
 A restart in place asks for the same when it replaces the pod of a task that was at fault twice running.
 """
 
+from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.spec import FrameworkSpec
 from framework_controller.pods.template import Json, part
-from framework_controller.reconcile.model import evidence
 from framework_controller.reconcile.model.feature import Feature, Member
 from framework_controller.reconcile.model.inputs import Inputs
 
@@ -16,7 +16,7 @@ class AvoidFailedNodes(Feature):
         return of_tasks or bool(spec.retry_policy.avoid_failed_nodes) or spec.recovery is not None
 
     def change_pod(self, inputs: Inputs, member: Member, pod: Json) -> None:
-        nodes = evidence.failed_nodes(member.status) if inputs.framework.spec.retry_policy.avoid_failed_nodes else []
+        nodes = failed_nodes(member.status) if inputs.framework.spec.retry_policy.avoid_failed_nodes else []
         if member.spec.retry_policy.avoid_failed_nodes or inputs.framework.spec.recovery:
             nodes += member.task.failed_nodes or ()
         if not nodes:

@@ -3,12 +3,12 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, State
 from framework_controller.reconcile.features.gang import placement, setbacks, standing
 from framework_controller.reconcile.features.gang.kueue import admission
 from framework_controller.reconcile.features.gang.rules import Yield
 from framework_controller.reconcile.features.gang.setbacks import Setback
-from framework_controller.reconcile.model.grant import wants_turn
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.machine import Machine
 from framework_controller.reconcile.model.verdict import Verdict
@@ -88,7 +88,7 @@ def _admit_if_whole(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -
 
 def _keeps_room(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> bool:
     """For an attempt that has ended. Without a verdict, that was settled in an earlier pass."""
-    if inputs.grant.allotment and inputs.grant.allotment.is_preempted:
+    if inputs.grant.allocation and inputs.grant.allocation.is_preempted:
         return False
     if isinstance(verdict, Yield):
         return verdict.setback is Setback.UNPIN

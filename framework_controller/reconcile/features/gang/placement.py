@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller.api.grant import member_total
 from framework_controller.api.status import BlockedBy, FrameworkStatus, GangPhase, GangStatus, State, TaskStatus
 from framework_controller.reconcile.blockers import pods, tasks
 from framework_controller.reconcile.model.blocker import one_line
-from framework_controller.reconcile.model.grant import member_total
 from framework_controller.reconcile.model.inputs import Inputs
 
 # How long a gang may go without progress: if it has been refused what it lacks, and if it has had no answer.

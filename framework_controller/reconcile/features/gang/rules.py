@@ -6,6 +6,7 @@ Under Volcano or coscheduling there is no yielding, since that scheduler binds a
 from dataclasses import dataclass
 
 from framework_controller.api import codes, resources
+from framework_controller.api.grant import member_total
 from framework_controller.api.status import (
     BlockedBy,
     FrameworkOutcome,
@@ -19,7 +20,6 @@ from framework_controller.reconcile.features.gang import placement, setbacks
 from framework_controller.reconcile.features.gang.placement import REFUSED_PATIENCE_SEC, SILENT_PATIENCE_SEC
 from framework_controller.reconcile.features.gang.setbacks import Setback
 from framework_controller.reconcile.model.finished import finished_for_good, triggered
-from framework_controller.reconcile.model.grant import member_total
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, Verdict, ends_with
@@ -79,8 +79,8 @@ def withdrawn(inputs: Inputs, status: FrameworkStatus) -> Answer:
 
 def preempted(inputs: Inputs, status: FrameworkStatus) -> Answer:
     """The message names no gang, since that may be another namespace's."""
-    spec, allotment = inputs.framework.spec.gang, inputs.grant.allotment
-    if not (spec and allotment and allotment.is_preempted) or placement.phase(status) is GangPhase.WAITING:
+    spec, allocation = inputs.framework.spec.gang, inputs.grant.allocation
+    if not (spec and allocation and allocation.is_preempted) or placement.phase(status) is GangPhase.WAITING:
         return None
     winner = "another gang, since it is preemptible" if spec.preemptible else "a gang of a higher PriorityClass"
     backfill, deadline = status.gang and status.gang.backfill, inputs.framework.spec.active_deadline_sec
@@ -91,12 +91,12 @@ def preempted(inputs: Inputs, status: FrameworkStatus) -> Answer:
 
 def intrusion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     """A pod that is not pinned may be bound anywhere. The gate keeps it from starting in the head's room."""
-    allotment = inputs.grant.allotment
-    if not (allotment and allotment.off_limits and _placing(inputs, status)):
+    allocation = inputs.grant.allocation
+    if not (allocation and allocation.off_limits and _placing(inputs, status)):
         return None
     takes_room = {role.name for role in inputs.framework.spec.task_roles if resources.of_pod(role.task.pod)}
     for attempt in (task.attempt_status for role, task in placement.members(status) if role in takes_room):
-        if attempt.pod_node_name in allotment.off_limits:
+        if attempt.pod_node_name in allocation.off_limits:
             cause = f"{attempt.pod_name} was bound to {attempt.pod_node_name}, which is reserved for another gang"
             return Yield(codes.YIELDED.outcome(FrameworkOutcome, cause), Setback.FAILED_TRY, cause)
     return None
@@ -107,7 +107,7 @@ def no_room(inputs: Inputs, status: FrameworkStatus) -> Answer:
     if not (spec and gang) or placement.is_whole(inputs, status, gang):
         return None
     # One that is blocked holds no node, and the queue passes it over, so it has nothing to yield.
-    if gang.blocked_by is BlockedBy.OTHER or (gang.blocked_by and inputs.grant.allotment):
+    if gang.blocked_by is BlockedBy.OTHER or (gang.blocked_by and inputs.grant.allocation):
         return None
     if not gang.blocked_by and not placement.has_pods(status):
         return Recheck(placement.blocked_at(inputs, gang)) if inputs.framework.spec.has_builtin_gang else None

@@ -6,11 +6,11 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
+from framework_controller.api.grant import Allocation
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import FrameworkStatus, GangStatus
 from framework_controller.reconcile.features.gang import placement
 from framework_controller.reconcile.features.gang.placement import SILENT_PATIENCE_SEC
-from framework_controller.reconcile.model.grant import Allotment
 from framework_controller.reconcile.model.inputs import Inputs
 
 _MOST_DOUBLINGS = 16
@@ -40,8 +40,8 @@ Limits = list[tuple[float, Setback]]
 
 def limits(inputs: Inputs, spec: Gang, status: FrameworkStatus, gang: GangStatus, is_refused: bool) -> Limits:
     """From when a gang that makes no progress yields, and at what cost. Of those that have passed, the first counts."""
-    if allotment := inputs.grant.allotment:
-        return _with_nodes_in_sight(spec, gang, allotment, is_refused, promised_at(inputs, status))
+    if allocation := inputs.grant.allocation:
+        return _with_nodes_in_sight(spec, gang, allocation, is_refused, promised_at(inputs, status))
     if inputs.framework.spec.has_builtin_gang:
         return _without_nodes_in_sight(inputs, spec, gang)
     # Kueue counts quota and not nodes, so two gangs that it has admitted may each hold what the other needs.
@@ -87,18 +87,18 @@ def promised_at(inputs: Inputs, status: FrameworkStatus) -> float:
 
 
 def _with_nodes_in_sight(
-    spec: Gang, gang: GangStatus, allotment: Allotment, is_refused: bool, promised: float
+    spec: Gang, gang: GangStatus, allocation: Allocation, is_refused: bool, promised: float
 ) -> Limits:
     progress, since, timeout = placement.last_progress(gang), gang.since.timestamp(), spec.placement_timeout_sec
     promise_ends = promised + _AFTER_PROMISE_SEC
-    if not allotment.fits and not allotment.awaits_nodes:  # a node has gone, or a pod outside the queue was quicker
+    if not allocation.fits and not allocation.awaits_nodes:  # a node has gone, or a pod outside the queue was quicker
         return [(progress, Setback.NONE)]
-    if not allotment.fits:
+    if not allocation.fits:
         gives_up = max(since + min(timeout, _UNTIL_PROMISE_SEC), promise_ends)
-        return [(gives_up, Setback.NO_NODE_CAME)] if allotment.others_wait else []
+        return [(gives_up, Setback.NO_NODE_CAME)] if allocation.others_wait else []
     if gang.pinned and is_refused:
         return [(progress, Setback.UNPIN)]
-    if not allotment.others_wait:
+    if not allocation.others_wait:
         return [(max(progress + timeout, promise_ends), Setback.REST)]
     seconds = max(_try_sec(spec, gang), 0 if is_refused else min(_UNANSWERED_TRY_SEC, timeout))
     return [(max(progress + seconds, promise_ends), Setback.FAILED_TRY)]

@@ -6,27 +6,29 @@ from math import ceil
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from framework_controller.api import codes
+from framework_controller.api import admitted, codes
+from framework_controller.api.grant import is_within
 from framework_controller.api.positions import stretch
 from framework_controller.api.status import Backfill, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.features.gang import steering
-from framework_controller.reconcile.model import admitted, retry
-from framework_controller.reconcile.model.grant import is_within
+from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.inputs import Inputs
 
 LONGEST_DELAY_WITH_ROOM_SEC = 30  # for a longer one before its retry, its GPUs are not kept idle
 
 
 def in_line(inputs: Inputs, gang: GangStatus) -> GangStatus:
-    allotment, outlook = inputs.grant.allotment, inputs.grant.outlook
-    if outlook is None:  # nothing is decided yet
+    allocation, explanation = inputs.grant.allocation, inputs.grant.explanation
+    if explanation is None:  # nothing is decided yet
         return gang
-    is_near_enough = stretch(gang.position or None) == stretch(outlook.position)
+    is_near_enough = stretch(gang.position or None) == stretch(explanation.position)
     return replace(
         without_room(gang),
-        position=gang.position if is_near_enough else outlook.position or UNSET,
-        estimated_start_time=datetime.fromtimestamp(ceil(outlook.starts_at), UTC) if outlook.starts_at else UNSET,
-        reserved_nodes=(allotment and allotment.reserved) or UNSET,
+        position=gang.position if is_near_enough else explanation.position or UNSET,
+        estimated_start_time=datetime.fromtimestamp(ceil(explanation.starts_at), UTC)
+        if explanation.starts_at
+        else UNSET,
+        reserved_nodes=(allocation and allocation.reserved) or UNSET,
     )
 
 
@@ -40,13 +42,13 @@ def without_room(gang: GangStatus) -> GangStatus:
 
 def with_room(inputs: Inputs, gang: GangStatus) -> GangStatus:
     """As it gets the token."""
-    allotment = inputs.grant.allotment
-    if not (allotment and allotment.nodes):
+    allocation = inputs.grant.allocation
+    if not (allocation and allocation.nodes):
         return without_room(out_of_line(gang))
-    is_pinned = allotment.fits and not gang.rounds_lost and steering.can_pin(inputs.framework.spec)
-    if deadline := allotment.borrows_for_sec:
+    is_pinned = allocation.fits and not gang.rounds_lost and steering.can_pin(inputs.framework.spec)
+    if deadline := allocation.borrows_for_sec:
         gang = replace(gang, backfill=Backfill(time=inputs.stamp, deadline_sec=deadline))
-    return replace(out_of_line(gang), nodes=allotment.nodes, pinned=is_pinned or UNSET)
+    return replace(out_of_line(gang), nodes=allocation.nodes, pinned=is_pinned or UNSET)
 
 
 def with_terms(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> GangStatus:
@@ -58,20 +60,20 @@ def with_terms(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> Gan
     gang = replace(gang, queue=UNSET if queue == spec.gang.queue else queue)
     if gang.phase not in (GangPhase.PLACING, GangPhase.ADMITTED):
         return gang
-    granted = ((grant.allotment and grant.allotment.sizes) or {}) | (grant.may_add or {})
+    granted = ((grant.allocation and grant.allocation.sizes) or {}) | (grant.may_add or {})
     return admitted.recorded(gang, status, spec.task_roles, granted)
 
 
 def with_new_places(inputs: Inputs, gang: GangStatus) -> GangStatus:
     """Places that it no longer needs stay in the status, which saves a write. The queue does not count them."""
-    allotment = inputs.grant.allotment
+    allocation = inputs.grant.allocation
     if gang.blocked_by:
         return without_room(gang)
-    if gang.pinned or not (allotment and allotment.nodes) or is_within(allotment.nodes, gang.nodes or {}):
+    if gang.pinned or not (allocation and allocation.nodes) or is_within(allocation.nodes, gang.nodes or {}):
         return gang
     if gang.phase is GangPhase.PLACING:  # a node may have come, and the scheduler needs time to see that
         gang = replace(gang, progress_time=inputs.stamp)
-    return replace(gang, nodes=allotment.nodes)
+    return replace(gang, nodes=allocation.nodes)
 
 
 def retries_soon(inputs: Inputs, status: FrameworkStatus) -> bool:

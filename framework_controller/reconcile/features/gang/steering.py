@@ -23,12 +23,12 @@ def can_pin(spec: FrameworkSpec) -> bool:
 
 
 def steer(inputs: Inputs, member: Member, pod: Json) -> None:
-    gang, allotment, spec = member.status.gang, inputs.grant.allotment, pod["spec"]
+    gang, allocation, spec = member.status.gang, inputs.grant.allocation, pod["spec"]
     if not gang or spec.get("nodeName"):
         return
     is_pinned = bool(gang.pinned) and gang.phase is GangPhase.PLACING
     if (key := ("nodes by index", member.role.name)) not in inputs.memo:
-        nodes = (not is_pinned and allotment and allotment.nodes) or gang.nodes or {}
+        nodes = (not is_pinned and allocation and allocation.nodes) or gang.nodes or {}
         # Pods that ask for nothing would all fit on one node.
         inputs.memo[key] = _by_index(member.role, nodes) if resources.of_pod(member.spec.pod) else {}
     if not (node := inputs.memo[key].get(member.task.index)):

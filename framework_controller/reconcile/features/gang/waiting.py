@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from framework_controller.api import admitted
 from framework_controller.api.positions import FRONT
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import BlockedBy, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.features.gang import placement, setbacks
 from framework_controller.reconcile.features.gang.kueue import admission
-from framework_controller.reconcile.model import admitted
 from framework_controller.reconcile.model.blocker import Blocker, clock_time
 from framework_controller.reconcile.model.inputs import Inputs
 
@@ -33,7 +33,7 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
         blocker = _placing(inputs, status, gang, placed)
     else:
         blocker = _queued(inputs, spec, gang, f"; last time, {placed}: {gang.obstacle}" if gang.obstacle else "")
-    if not inputs.grant.allotment and setbacks.is_stalled(gang, inputs.now):
+    if not inputs.grant.allocation and setbacks.is_stalled(gang, inputs.now):
         text = f"did not fit while no other gang ran, so others go first; {blocker.text}"
         until = min(blocker.shown_until, gang.stalled_until.timestamp() if gang.stalled_until else 0)
         blocker = Blocker("GangDoesNotFit", text, shown_until=until)
@@ -41,18 +41,18 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
 
 
 def _queued(inputs: Inputs, spec: Gang, gang: GangStatus, last_time: str) -> Blocker:
-    outlook, rest_until = inputs.grant.outlook, gang.rest_until.timestamp() if gang.rest_until else 0
+    explanation, rest_until = inputs.grant.explanation, gang.rest_until.timestamp() if gang.rest_until else 0
     if admission.applies(inputs):
         resting = Blocker("Queued", f"next try at {clock_time(rest_until)}{last_time}", False, shown_until=rest_until)
         return resting if inputs.now < rest_until else admission.blocker(inputs, spec.queue)
     queue = f"{gang.queue}, as the cluster has no queue {spec.queue}" if gang.queue else spec.queue
-    if not (outlook and inputs.grant.allotment):
-        text = outlook.text if outlook else "waiting for its turn"
+    if not (explanation and inputs.grant.allocation):
+        text = explanation.text if explanation else "waiting for its turn"
         return Blocker("Queued", f"{text} in queue {queue}{last_time}", stalls=False)
-    if outlook.stall:
-        return Blocker(outlook.stall, f"{outlook.text}, so others go first{last_time}")
+    if explanation.stall:
+        return Blocker(explanation.stall, f"{explanation.text}, so others go first{last_time}")
     place = f"position {gang.position}" if gang.position and gang.position <= FRONT else "further back"
-    text = f"{outlook.text} ({place} in queue {queue})"
+    text = f"{explanation.text} ({place} in queue {queue})"
     if inputs.now < rest_until:
         return Blocker(
             "Queued", f"{text}; next try at {clock_time(rest_until)}{last_time}", False, shown_until=rest_until
@@ -61,11 +61,11 @@ def _queued(inputs: Inputs, spec: Gang, gang: GangStatus, last_time: str) -> Blo
 
 
 def _placing(inputs: Inputs, status: FrameworkStatus, gang: GangStatus, placed: str) -> Blocker:
-    allotment, (obstacle, until) = inputs.grant.allotment, _obstacle(inputs, status, gang)
+    allocation, (obstacle, until) = inputs.grant.allocation, _obstacle(inputs, status, gang)
     text = f"{placed}: {obstacle}" if obstacle else placed
     if gang.blocked_by:
-        text += f"; {_PASSED_BY[BlockedBy.OTHER if allotment else gang.blocked_by]} go first until it can create a pod"
-    elif allotment and allotment.awaits_nodes and not allotment.fits:
+        text += f"; {_PASSED_BY[BlockedBy.OTHER if allocation else gang.blocked_by]} go first until it can create a pod"
+    elif allocation and allocation.awaits_nodes and not allocation.fits:
         is_coming = setbacks.promised_at(inputs, status)
         text = f"{'the autoscaler is adding nodes' if is_coming else 'waiting for the autoscaler'}; {text}"
     return Blocker("Placing", text, stalls=False, shown_until=until)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from framework_controller.api import mpi
+from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile.features.mpi import files
-from framework_controller.reconcile.model.blocker import Blocker, some
+from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
 
 _PATIENCE_SEC = 2  # most waits are over sooner, and need no word

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkStatus, RolePhase
 from framework_controller.reconcile.features.ordering import readiness, succession
 from framework_controller.reconcile.features.ordering.dependencies import fates
-from framework_controller.reconcile.model.blocker import Blocker, some
+from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
 
 

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes
 from framework_controller.api.framework import Framework
+from framework_controller.api.names import some
 from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import Awaited, FrameworkStatus, Prerequisites
-from framework_controller.reconcile.model.blocker import Blocker, one_line, some
+from framework_controller.reconcile.model.blocker import Blocker, one_line
 from framework_controller.reconcile.model.feature import Feature
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.verdict import Answer, ends_with

@@ -3,12 +3,12 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller.api.names import some
 from framework_controller.api.status import (
     FrameworkStatus,
 )
 from framework_controller.reconcile.features.recovery import failures, keeping, watched
 from framework_controller.reconcile.model import evidence, retry
-from framework_controller.reconcile.model.blocker import some
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import (
     with_attempt,

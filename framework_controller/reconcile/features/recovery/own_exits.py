@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from framework_controller.agent import protocol
 from framework_controller.api import codes, names
+from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkStatus, TaskOutcome
 from framework_controller.reconcile.features.recovery import watched, wrapping
 from framework_controller.reconcile.features.recovery.watched import Watched
-from framework_controller.reconcile.model.blocker import some
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_attempt, with_each_task, with_outcome
 from framework_controller.reconcile.model.verdict import Answer, ends_with

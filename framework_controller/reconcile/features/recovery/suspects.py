@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from framework_controller.agent.lastwords import headline, is_about_peer
+from framework_controller.api.names import some
 from framework_controller.api.status import Stack
 from framework_controller.reconcile.features.recovery.watched import Watched
-from framework_controller.reconcile.model.blocker import one_line, some
+from framework_controller.reconcile.model.blocker import one_line
 
 Frames = tuple[str, ...]  # such as "all_reduce (torch/distributed/distributed_c10d.py:2906)", innermost first
 

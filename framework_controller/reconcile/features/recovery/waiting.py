@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import patterns, wrappable
+from framework_controller.api.names import some
 from framework_controller.api.spec import Recovery
 from framework_controller.api.status import FrameworkStatus, Restart
 from framework_controller.reconcile.blockers.endings import ending
 from framework_controller.reconcile.features.recovery import restarts, watched, wrapping
-from framework_controller.reconcile.model.blocker import Blocker, clock_time, one_line, some
+from framework_controller.reconcile.model.blocker import Blocker, clock_time, one_line
 from framework_controller.reconcile.model.inputs import Inputs
 
 _SLOW_SEC = 3  # most restarts are over sooner, and a change of words costs a write

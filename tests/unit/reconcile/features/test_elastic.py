@@ -2,7 +2,7 @@
 
 import pytest
 
-from framework_controller.reconcile.model.grant import Allotment, Grant
+from framework_controller.api.grant import Allocation, Grant
 from tests.support.bench import counts
 from tests.support.build import container, job, role
 from tests.support.gangs import HEAD, with_token
@@ -68,7 +68,7 @@ def test_each_shrink_doubles_the_pause_before_it_grows():
 
 
 def test_scaling_it_down_is_a_change_like_any_other():
-    bench = with_token(elastic(4), Grant(allotment=Allotment())).resize(3).settle().stop_all()
+    bench = with_token(elastic(4), Grant(allocation=Allocation())).resize(3).settle().stop_all()
     assert (world_sizes(bench), counts(bench.status)) == ([("Run", "3")] * 3, (0, 0))
 
 

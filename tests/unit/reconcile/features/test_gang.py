@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from framework_controller.api import names
-from framework_controller.reconcile.model.grant import Allotment, Grant, Outlook
+from framework_controller.api.grant import Allocation, Explanation, Grant
 from tests.support.bench import START, counts
 from tests.support.build import policy, role, with_gpu
 from tests.support.errors import api_error
@@ -14,7 +14,7 @@ from tests.support.gangs import (
     TIMEOUT,
     TRYING,
     admitted,
-    allotted,
+    allocated,
     half_placed,
     placing,
     queued,
@@ -168,26 +168,26 @@ EITHER_ZONE = {
     ],
 )
 def test_each_pod_is_steered_to_its_node(workers, expected):
-    bench = placing(workers, grant=allotted({"a": {"n1": 1, "n0": 2}}))
+    bench = placing(workers, grant=allocated({"a": {"n1": 1, "n0": 2}}))
     assert steered(bench, "a-2") == expected
 
 
 def test_after_a_pinned_try_it_keeps_its_room_and_only_prefers_it():
-    bench = half_placed(with_gpu(role(size=2)), grant=allotted()).wait(3)
+    bench = half_placed(with_gpu(role(size=2)), grant=allocated()).wait(3)
     bench.plan()
     gang = without_token(bench).settle().status.gang
     assert (gang.phase, gang.nodes, gang.rest_until) == ("Waiting", {"a": {"node0": 2}}, None)
-    assert steered(with_token(bench, allotted()).settle(), "a-1") == ([], [["node0"]])
+    assert steered(with_token(bench, allocated()).settle(), "a-1") == ([], [["node0"]])
 
 
 def test_a_task_that_is_retried_prefers_the_place_that_it_had():
-    bench = placing(with_gpu(role(size=2, retry=policy(1))), grant=allotted({"a": {"n0": 1, "n1": 1}}))
+    bench = placing(with_gpu(role(size=2, retry=policy(1))), grant=allocated({"a": {"n0": 1, "n1": 1}}))
     bench.bind("a-0", node="n0").bind("a-1", node="n1").settle().exit("a-0", 1).settle()
     assert steered(bench, "a-0") == ([], [["n0"]])
 
 
 def test_a_preemption_costs_no_retry_gives_up_the_room_and_is_remembered():
-    bench = with_token(admitted(grant=allotted()), Grant(allotment=Allotment(is_preempted=True)))
+    bench = with_token(admitted(grant=allocated()), Grant(allocation=Allocation(is_preempted=True)))
     bench.plan()
     status = without_token(bench).settle().status
     assert (counts(status), bool(status.gang.nodes), status.previous_attempts[0].completion_status.code) == (
@@ -200,8 +200,10 @@ def test_a_preemption_costs_no_retry_gives_up_the_room_and_is_remembered():
 def test_a_position_far_back_is_stored_anew_only_in_another_stretch_of_the_queue():
     bench, stored = queued(), []
     for position in (40, 31, 30, 9, 8, 7):
-        outlook = Outlook(position, "needs 2 GPUs, 1 free", START + 0.5)
-        stored.append(with_token(bench, Grant(outlook=outlook, allotment=Allotment())).settle().status.gang.position)
+        explanation = Explanation(position, "needs 2 GPUs, 1 free", START + 0.5)
+        stored.append(
+            with_token(bench, Grant(explanation=explanation, allocation=Allocation())).settle().status.gang.position
+        )
     assert (stored, bench.status.gang.estimated_start_time.timestamp()) == ([40, 40, 30, 30, 8, 7], START + 1)
     assert bench.status.message == "needs 2 GPUs, 1 free (position 7 in queue default)"
     assert not bench.edit(suspend=True).settle().status.gang.position

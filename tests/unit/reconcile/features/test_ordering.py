@@ -2,7 +2,7 @@
 
 import pytest
 
-from framework_controller.reconcile.model.grant import Grant
+from framework_controller.api.grant import Grant
 from tests.support import kueue, recovery
 from tests.support.bench import counts
 from tests.support.build import policy, role, with_gpu

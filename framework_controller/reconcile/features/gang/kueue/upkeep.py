@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from framework_controller.api import kueue, names
+from framework_controller.api.grant import wants_turn
 from framework_controller.api.kueue import Workload
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, GangPhase, State
@@ -15,7 +16,6 @@ from framework_controller.reconcile.model.actions import Action, Create, Delete,
 from framework_controller.reconcile.model.blocker import Blocker, clock_time, one_line
 from framework_controller.reconcile.model.children import ChildCache, Kind
 from framework_controller.reconcile.model.expectations import is_live_pod
-from framework_controller.reconcile.model.grant import wants_turn
 from framework_controller.reconcile.model.inputs import Inputs
 
 # After these it queues again at once. After the others Kueue says when.

@@ -8,7 +8,7 @@ decision.py     the pure `decide(queue, capacity, now)`, for a controller that s
   reserving.py    the head's nodes, and when they will be free
   preempting.py   who gives way to it
   stretching.py   the sizes of elastic gangs, and of those that were scaled up
-  outlooks.py     what those that wait are told, in the words of shortages.py
+  explanations.py     what those that wait are told, in the words of shortages.py
 gang.py, shapes.py, nodes.py, capacity.py   its inputs; contenders.py makes a Gang of a Framework
 turns.py        the pure `decide` for a controller that does not see the nodes
 board.py        keeps all this in step with the controller's cache

@@ -1,10 +1,9 @@
 """When an elastic job may grow. Each change costs a restart, so it must not flap. The queue and the job both ask."""
 
 import math
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from framework_controller.api.status import Activity, FrameworkStatus, Resizing, RolePhase
-from framework_controller.reconcile.model.inputs import Inputs
 
 CALM_SEC = 15  # of work, after a start or a change
 _FIRST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 30, 1800
@@ -23,9 +22,9 @@ def allowed_from(status: FrameworkStatus) -> float:
     return max(at_work.timestamp() + CALM_SEC, resizing.grows_from.timestamp() if resizing else 0)
 
 
-def after_change(inputs: Inputs, status: FrameworkStatus, has_shrunk: bool) -> Resizing:
+def after_change(status: FrameworkStatus, has_shrunk: bool, now: datetime) -> Resizing:
     """The pause doubles with each shrink, since room that was lost once may soon be lost again."""
     last = status.resizing
-    shrinks = last.shrinks if last and inputs.now < last.grows_from.timestamp() + _FORGOTTEN_AFTER_SEC else 0
+    shrinks = last.shrinks if last and now.timestamp() < last.grows_from.timestamp() + _FORGOTTEN_AFTER_SEC else 0
     pause = min(_FIRST_PAUSE_SEC << min(shrinks, 16), _LONGEST_PAUSE_SEC) if has_shrunk else CALM_SEC
-    return Resizing(grows_from=inputs.stamp + timedelta(seconds=pause), shrinks=shrinks + has_shrunk)
+    return Resizing(grows_from=now + timedelta(seconds=pause), shrinks=shrinks + has_shrunk)

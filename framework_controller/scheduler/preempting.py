@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from framework_controller.reconcile.queue.gang import Gang, Stage, by_node
-from framework_controller.reconcile.queue.holding import Holder
-from framework_controller.reconcile.queue.room import Room, Trial
+from framework_controller.scheduler.gang import Gang, Stage, by_node
+from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.room import Room, Trial
 
 
 def may_preempt(head: Gang, other: Gang) -> bool:

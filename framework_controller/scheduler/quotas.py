@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from framework_controller.api import resources
 from framework_controller.api.capacity import ResourceQuota, Scope
-from framework_controller.reconcile.queue.gang import Gang, Role
-from framework_controller.reconcile.queue.holding import Holder
-from framework_controller.reconcile.queue.shapes import Shape
+from framework_controller.scheduler.gang import Gang, Role
+from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.shapes import Shape
 
 
 class Excess(NamedTuple):

@@ -5,15 +5,15 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from framework_controller.api import codes
+from framework_controller.api import admitted, codes, growth
 from framework_controller.api import spec as api
+from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.framework import Framework
+from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus, State
-from framework_controller.reconcile.model import admitted, evidence, growth
-from framework_controller.reconcile.model.grant import wants_turn
-from framework_controller.reconcile.queue import shapes
-from framework_controller.reconcile.queue.capacity import Capacity, owner
-from framework_controller.reconcile.queue.gang import Addition, Gang, Overdraft, Role, Span, Stage
+from framework_controller.scheduler import shapes
+from framework_controller.scheduler.capacity import Capacity, owner
+from framework_controller.scheduler.gang import Addition, Gang, Overdraft, Role, Span, Stage
 
 PLACING_SEC = 5  # allowed for from a gang's start until its deadline begins to count
 _LEAST_PATIENCE_SEC = 60
@@ -155,9 +155,7 @@ def _finish(status: FrameworkStatus) -> float:
 def _avoided(spec: api.FrameworkSpec, status: FrameworkStatus) -> frozenset[str]:
     of_tasks = (node for task in status.attempt_status.tasks for node in task.failed_nodes or ())
     at_fault = (each.node_name for each in status.previous_attempts if each.completion_status.code in _NODES_FAULT)
-    return frozenset(
-        (*of_tasks, *at_fault, *(evidence.failed_nodes(status) if spec.retry_policy.avoid_failed_nodes else ()))
-    )
+    return frozenset((*of_tasks, *at_fault, *(failed_nodes(status) if spec.retry_policy.avoid_failed_nodes else ())))
 
 
 def _seconds(moment: datetime | None) -> float:

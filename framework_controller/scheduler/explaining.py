@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from framework_controller.api.grant import Explanation
 from framework_controller.api.positions import FRONT
-from framework_controller.reconcile.model.grant import Outlook
-from framework_controller.reconcile.queue import shortages
-from framework_controller.reconcile.queue.gang import Gang
-from framework_controller.reconcile.queue.holding import Holder
-from framework_controller.reconcile.queue.quotas import Excess
-from framework_controller.reconcile.queue.reserving import Forecast, Reservation
-from framework_controller.reconcile.queue.room import Room
+from framework_controller.scheduler import shortages
+from framework_controller.scheduler.gang import Gang
+from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.quotas import Excess
+from framework_controller.scheduler.reserving import Forecast, Reservation
+from framework_controller.scheduler.room import Room
 
 
 class WaitsFor(Enum):
@@ -32,16 +32,16 @@ class Waiter(NamedTuple):
 
 def of(
     waiters: Iterable[Waiter], free: Room, reservation: Reservation | None, holders: Sequence[Holder], now: float
-) -> dict[str, Outlook]:
-    outlooks: dict[str, Outlook] = {}
+) -> dict[str, Explanation]:
+    explanations: dict[str, Explanation] = {}
     positions: Counter[str] = Counter()
     forecast, told = reservation and _forecast(reservation, free, holders), 0
     for gang, cause, misfit, excess in waiters:
         if misfit:
-            outlooks[gang.id] = Outlook(None, misfit, stall="GangDoesNotFit")
+            explanations[gang.id] = Explanation(None, misfit, stall="GangDoesNotFit")
             continue
         if excess and excess.needed > excess.hard:
-            outlooks[gang.id] = Outlook(None, shortages.over_quota(excess, True), stall="QuotaExceeded")
+            explanations[gang.id] = Explanation(None, shortages.over_quota(excess, True), stall="QuotaExceeded")
             continue
         is_head = bool(reservation and gang is reservation.head)
         is_at_front, starts_at = told < FRONT or is_head, None
@@ -63,8 +63,10 @@ def of(
         if is_head and reservation and reservation.starts_at:
             starts_at = reservation.starts_at
         positions[gang.queue] += 1
-        outlooks[gang.id] = Outlook(positions[gang.queue], text, starts_at if starts_at and starts_at > now else None)
-    return outlooks
+        explanations[gang.id] = Explanation(
+            positions[gang.queue], text, starts_at if starts_at and starts_at > now else None
+        )
+    return explanations
 
 
 def _forecast(reservation: Reservation, free: Room, holders: Sequence[Holder]) -> Forecast:

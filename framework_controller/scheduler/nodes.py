@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 from framework_controller.api import core, resources
 from framework_controller.api.capacity import Toleration
 from framework_controller.api.core import Taint
+from framework_controller.api.nodes import health
 from framework_controller.api.resources import Amounts
-from framework_controller.reconcile.model.nodes import health
-from framework_controller.reconcile.queue.shapes import Constraints, Requirement, Term
+from framework_controller.scheduler.shapes import Constraints, Requirement, Term
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 _SHUNNED = 100_000  # a PreferNoSchedule taint outweighs all preferences

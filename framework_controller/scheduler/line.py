@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 
-from framework_controller.reconcile.queue.gang import Gang
+from framework_controller.scheduler.gang import Gang
 
 _Queues = dict[str, deque[Gang]]
 

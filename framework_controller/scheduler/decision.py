@@ -8,30 +8,30 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from framework_controller.api.grant import Allocation, Explanation, Grant, is_within
 from framework_controller.api.positions import FRONT
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.model.grant import Allotment, Grant, Outlook, is_within
-from framework_controller.reconcile.queue import holding, outlooks, preempting, shortages, stretching
-from framework_controller.reconcile.queue.capacity import SETTLED_AFTER_SEC, Capacity, is_passing
-from framework_controller.reconcile.queue.gang import Gang, Stage, by_node, joined, total
-from framework_controller.reconcile.queue.holding import Holder
-from framework_controller.reconcile.queue.line import Line
-from framework_controller.reconcile.queue.outlooks import Waiter, WaitsFor
-from framework_controller.reconcile.queue.quotas import Quotas
-from framework_controller.reconcile.queue.reserving import Reservation, reserve
-from framework_controller.reconcile.queue.room import Room
+from framework_controller.scheduler import explaining, holding, preempting, shortages, stretching
+from framework_controller.scheduler.capacity import SETTLED_AFTER_SEC, Capacity, is_passing
+from framework_controller.scheduler.explaining import Waiter, WaitsFor
+from framework_controller.scheduler.gang import Gang, Stage, by_node, joined, total
+from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.line import Line
+from framework_controller.scheduler.quotas import Quotas
+from framework_controller.scheduler.reserving import Reservation, reserve
+from framework_controller.scheduler.room import Room
 
 MOST_STARTS = 16  # each costs a look at every node. Those that start cause the next decision, which goes on
 _MOST_MISSES = 32  # so does each kind of gang that has enough GPUs for backfill, and lacks something else
 
-AS_IT_IS = Grant(allotment=Allotment())
-_PREEMPTED = Grant(allotment=Allotment(is_preempted=True))
+AS_IT_IS = Grant(allocation=Allocation())
+_PREEMPTED = Grant(allocation=Allocation(is_preempted=True))
 
 
 @dataclass
 class Decision:
     grants: dict[str, Grant] = field(default_factory=dict)  # these three by the gang's id
-    outlooks: dict[str, Outlook] = field(default_factory=dict)
+    explanations: dict[str, Explanation] = field(default_factory=dict)
     respites: dict[str, Grant] = field(default_factory=dict)  # to give first to those who may not need to give way
     valid_until: float = math.inf  # unless something changes sooner
 
@@ -80,7 +80,9 @@ class _Round:
         self._backfill()
         self._resize()
         self._grant(may_store)
-        self.decision.outlooks = outlooks.of(self._waiters.values(), self._free, self._reservation, self._holders, now)
+        self.decision.explanations = explaining.of(
+            self._waiters.values(), self._free, self._reservation, self._holders, now
+        )
 
     def _held_to_its_word(self, gang: Gang, head: Gang | None) -> Gang:
         """While a gang that it has passed is the head, it gives way once its old deadline is reached."""
@@ -202,7 +204,7 @@ class _Round:
         shrunk: Mapping[Holder, stretching.Sizes] = {}
         grants.update(dict.fromkeys(self._waiters, AS_IT_IS))
         if reservation and may_store_reservation:
-            grants[reservation.head.id] = Grant(allotment=Allotment(reserved=reservation.nodes))
+            grants[reservation.head.id] = Grant(allocation=Allocation(reserved=reservation.nodes))
             # Nobody is evicted until the reservation is stored. Otherwise a restart could hand the room to another.
             if reservation.head.reserved == reservation.nodes:
                 victims, shrunk = set(reservation.victims), reservation.shrunk
@@ -212,7 +214,7 @@ class _Round:
             grants[holder.gang.id] = _PREEMPTED if holder in victims else _grant_of(holder, others_wait)
         for holder, sizes in shrunk.items():
             nodes = stretching.places_at(holder, sizes)
-            grants[holder.gang.id] = Grant(allotment=Allotment(nodes=nodes, sizes=sizes, gives_way=True))
+            grants[holder.gang.id] = Grant(allocation=Allocation(nodes=nodes, sizes=sizes, gives_way=True))
         if (
             reservation
             and (victims or shrunk)
@@ -249,8 +251,8 @@ def _grant_of(holder: Holder, others_wait: bool) -> Grant:
         has_news = gang.stage is Stage.RUNNING and (holder.unbound or not is_within(holder.nodes, gang.nodes))
         if not (has_news or holder.sizes or gang.additions):
             return AS_IT_IS
-        return Grant(allotment=Allotment(nodes=_kept(holder), sizes=holder.sizes), may_add=holder.may_add)
-    allotment = Allotment(
+        return Grant(allocation=Allocation(nodes=_kept(holder), sizes=holder.sizes), may_add=holder.may_add)
+    allocation = Allocation(
         nodes=_kept(holder),
         sizes=holder.sizes,
         fits=not (holder.homeless or (holder.awaits_nodes and gang.stage is not Stage.PLACING)),
@@ -259,7 +261,7 @@ def _grant_of(holder: Holder, others_wait: bool) -> Grant:
         off_limits=holder.off_limits,
         borrows_for_sec=gang.deadline_sec if holder.borrows else None,
     )
-    return Grant(has_token=True, allotment=allotment)
+    return Grant(has_token=True, allocation=allocation)
 
 
 def _kept(holder: Holder) -> Assignment:

@@ -6,7 +6,7 @@ from framework_controller.api.framework import Framework
 from framework_controller.api.status import Assignment, FrameworkStatus, GangPhase, State
 
 
-class Allotment(Struct, frozen=True, gc=False):
+class Allocation(Struct, frozen=True, gc=False):
     """From a queue that sees the nodes."""
 
     nodes: Assignment | None = None  # where its pods are, or are to go. None if there is nothing new to say
@@ -22,7 +22,7 @@ class Allotment(Struct, frozen=True, gc=False):
     borrows_for_sec: int | None = None  # the deadline for which it may use the head's room
 
 
-class Outlook(Struct, frozen=True, gc=False):
+class Explanation(Struct, frozen=True, gc=False):
     """What a waiting gang is to say. Nothing is decided by it."""
 
     position: int | None  # None if it can never start, as things are
@@ -35,8 +35,8 @@ class Grant(Struct, frozen=True, gc=False):
     """Only a gang with the token may create its pods. An empty grant means that nothing is decided yet."""
 
     has_token: bool = False
-    outlook: Outlook | None = None
-    allotment: Allotment | None = None
+    explanation: Explanation | None = None
+    allocation: Allocation | None = None
     may_add: dict[str, int] | None = None  # by role, the size up to which tasks added after admission get pods
     # From a queue that does not see the nodes, for the holder of the token:
     is_head: bool = False  # otherwise it has only a short try
@@ -47,7 +47,7 @@ class Grant(Struct, frozen=True, gc=False):
     @property
     def is_alone(self) -> bool:
         """Such a queue knows that no other gang has any node, so none will make room."""
-        return self.has_token and not (self.allotment or self.others_run or self.others_hold)
+        return self.has_token and not (self.allocation or self.others_run or self.others_hold)
 
 
 def wants_turn(framework: Framework, status: FrameworkStatus | None) -> bool:

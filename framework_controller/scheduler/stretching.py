@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.queue.gang import Gang, Role, Stage, by_node, joined
-from framework_controller.reconcile.queue.holding import Holder
-from framework_controller.reconcile.queue.quotas import Quotas
-from framework_controller.reconcile.queue.room import Room, Trial
+from framework_controller.scheduler.gang import Gang, Role, Stage, by_node, joined
+from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.quotas import Quotas
+from framework_controller.scheduler.room import Room, Trial
 
 Sizes = dict[str, int]  # by role
 

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from framework_controller.api import admitted
 from framework_controller.api.framework import Framework
+from framework_controller.api.grant import Explanation, Grant, wants_turn
 from framework_controller.api.status import CHILDLESS_STATES, BlockedBy, FrameworkStatus, GangPhase, GangStatus
-from framework_controller.reconcile.model import admitted
-from framework_controller.reconcile.model.grant import Grant, Outlook, wants_turn
-from framework_controller.reconcile.queue.decision import Decision
+from framework_controller.scheduler.decision import Decision
 
 RELEASE_PATIENCE_SEC = 60  # a pod that is stuck terminating must not keep the token for good
 
@@ -119,7 +119,7 @@ def _serve_waiters(members: list[Contender], now: float, decision: Decision) -> 
         # Its neighbour rather than the head, so that one admission changes few messages.
         is_known = ahead and ahead.namespace == gang.namespace
         behind = ahead and f"waiting behind {ahead.id if is_known else 'a gang of another namespace'}"
-        decision.outlooks[gang.id] = Outlook(position, behind or "waiting for its turn")
+        decision.explanations[gang.id] = Explanation(position, behind or "waiting for its turn")
         ahead = gang
 
 

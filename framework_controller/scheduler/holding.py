@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.queue.capacity import Capacity, Holding
-from framework_controller.reconcile.queue.gang import Gang, Role, Stage, add, by_node, joined, total
-from framework_controller.reconcile.queue.room import Room, slots
+from framework_controller.scheduler.capacity import Capacity, Holding
+from framework_controller.scheduler.gang import Gang, Role, Stage, add, by_node, joined, total
+from framework_controller.scheduler.room import Room, slots
 
 _NO_PODS = Holding()
 

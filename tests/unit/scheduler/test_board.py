@@ -6,15 +6,15 @@ import msgspec
 import pytest
 
 from framework_controller.api.capacity import PriorityClass
+from framework_controller.api.grant import Allocation, Grant
 from framework_controller.api.positions import FRONT
-from framework_controller.reconcile.model.grant import Allotment, Grant
-from framework_controller.reconcile.queue.board import NEWS_DELAY_SEC, RESPITE_SEC, GangBoard
-from framework_controller.reconcile.queue.contenders import gang_of
-from framework_controller.reconcile.queue.gang import Stage
-from framework_controller.reconcile.queue.preempting import may_preempt
+from framework_controller.scheduler.board import NEWS_DELAY_SEC, RESPITE_SEC, GangBoard
+from framework_controller.scheduler.contenders import gang_of
+from framework_controller.scheduler.gang import Stage
+from framework_controller.scheduler.preempting import may_preempt
 from tests.support.bench import START
 from tests.support.build import container, policy, role, template, with_gpu
-from tests.support.gangs import admitted, allotted, placing, queued, with_token
+from tests.support.gangs import admitted, allocated, placing, queued, with_token
 from tests.support.queue import Site
 
 
@@ -23,7 +23,7 @@ def seen(bench, site=None):
 
 
 def failed(code=1, **spec):
-    bench = admitted(grant=allotted(), **spec).run("a-0", "a-1")
+    bench = admitted(grant=allocated(), **spec).run("a-0", "a-1")
     bench.stuck.add("job-a-1")
     return with_token(bench, Grant()).exit("a-0", code).settle()
 
@@ -129,7 +129,7 @@ def test_the_gang_whose_turn_has_come_is_woken(two):
 
 
 def test_a_token_whose_write_is_under_way_is_not_granted_to_a_senior_newcomer(two):
-    junior = with_token(two.benches["b"], Grant(has_token=True, allotment=Allotment(nodes={"a": {"n0": 1}})))
+    junior = with_token(two.benches["b"], Grant(has_token=True, allocation=Allocation(nodes={"a": {"n0": 1}})))
     two.claim("b", junior.framework, junior.plan().status)
     assert not two.grant("a").has_token
 
@@ -152,14 +152,14 @@ def test_when_a_long_queue_moves_few_gangs_are_told_and_only_once_it_has_settled
     board.note("g0000", None)
     assert board.wakes() == ["g0001"]
     told = board.wakes(after=NEWS_DELAY_SEC)
-    assert [board.grant(key).outlook.position for key in told] == [*range(1, FRONT + 1), 30, 100, 1000]
+    assert [board.grant(key).explanation.position for key in told] == [*range(1, FRONT + 1), 30, 100, 1000]
 
 
 def test_the_room_of_a_deleted_gang_is_still_expected_while_its_pods_go():
     board = Board("ab")
     board.site.with_pod("n0", 1, age=9999, owner="a")
     board.note("a", None)
-    assert board.grant("b").allotment.reserved == {"a": {"n0": 1}}
+    assert board.grant("b").allocation.reserved == {"a": {"n0": 1}}
 
 
 def head_behind_a_gang_whose_pod_has_ended():
@@ -175,21 +175,21 @@ def head_behind_a_gang_whose_pod_has_ended():
         board.note(name, bench.framework)
     board.note("head", with_token(benches["head"], board.grant("head")).settle().framework)
     assert benches["head"].status.gang.reserved_nodes == {"a": {"n0": 1}}
-    assert not board.grant("victim").allotment.is_preempted
+    assert not board.grant("victim").allocation.is_preempted
     return board
 
 
 def test_nobody_is_preempted_for_room_that_a_finished_job_has_yet_to_give_up():
     board = head_behind_a_gang_whose_pod_has_ended()
     board.note("ending", None)
-    assert (board.grant("head").has_token, board.grant("victim").allotment.is_preempted) == (True, False)
+    assert (board.grant("head").has_token, board.grant("victim").allocation.is_preempted) == (True, False)
 
 
 def test_the_respite_ends_if_the_other_job_does_not():
     board = head_behind_a_gang_whose_pod_has_ended()
     board.room_changed()
     assert "victim" not in board.wakes(after=RESPITE_SEC - 1)
-    assert ("victim" in board.wakes(after=1), board.grant("victim").allotment.is_preempted) == (True, True)
+    assert ("victim" in board.wakes(after=1), board.grant("victim").allocation.is_preempted) == (True, True)
 
 
 def test_a_minor_change_of_the_room_waits_longer_for_its_decision_than_any_other(monkeypatch):
@@ -249,6 +249,6 @@ def test_without_nodes_in_sight_added_tasks_wait_until_the_queue_is_empty():
 
 
 def test_a_gang_is_held_to_the_deadline_with_which_it_backfilled():
-    bench = admitted(grant=allotted(borrows_for_sec=100), activeDeadlineSec=100)
+    bench = admitted(grant=allocated(borrows_for_sec=100), activeDeadlineSec=100)
     assert seen(bench).overdraft is None
     assert seen(bench.edit(activeDeadlineSec=9000).settle()).overdraft == (START, START + 100, START + 130)

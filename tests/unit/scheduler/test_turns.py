@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from framework_controller.api.status import GangPhase
-from framework_controller.reconcile.queue import turns
+from framework_controller.scheduler import turns
 from tests.support.build import role
 from tests.support.errors import api_error
 from tests.support.gangs import admitted, placing, queued, with_token
@@ -63,8 +63,8 @@ def test_what_the_holder_is_told(others, expected):
 
 
 def test_each_waiter_is_told_its_neighbour_unless_that_is_of_another_namespace():
-    outlooks = turns.decide([gang("c", namespace="other"), gang("b"), gang("a", PLACING)], NOW).outlooks
-    assert {name: (each.position, each.text) for name, each in outlooks.items()} == {
+    explanations = turns.decide([gang("c", namespace="other"), gang("b"), gang("a", PLACING)], NOW).explanations
+    assert {name: (each.position, each.text) for name, each in explanations.items()} == {
         "b": (1, "waiting behind a"),
         "c": (2, "waiting behind a gang of another namespace"),
     }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.queue.shapes import Shape
+from framework_controller.scheduler.shapes import Shape
 
 
 class Stage(Enum):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from framework_controller.reconcile.queue.gang import Span, Stage
+from framework_controller.scheduler.gang import Span, Stage
 from tests.support.bench import START
 from tests.support.queue import Site, role_of
 
@@ -26,7 +26,7 @@ def at_work(site, *seats, size=None, least=2, **fields):
 
 def size_of(site, rounds=1):
     grant = site.decide(rounds).grant("e")
-    return grant.allotment.sizes and grant.allotment.sizes["a"]
+    return grant.allocation.sizes and grant.allocation.sizes["a"]
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from framework_controller.api.capacity import BoundPod, ResourceQuota
+from framework_controller.api.classes import Classes
 from framework_controller.api.resources import GPUS, Amounts
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.model.classes import Classes
-from framework_controller.reconcile.queue.gang import add
-from framework_controller.reconcile.queue.nodes import NodeIndex
+from framework_controller.scheduler.gang import add
+from framework_controller.scheduler.nodes import NodeIndex
 
 # A pod outside the queue that has run for this long may be a notebook or a server. No GPU is kept idle for its end.
 SETTLED_AFTER_SEC = 300

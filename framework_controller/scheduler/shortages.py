@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from framework_controller.api import quantity
+from framework_controller.api.names import some
 from framework_controller.api.resources import GPUS, Amounts
-from framework_controller.reconcile.model.blocker import some
-from framework_controller.reconcile.queue.gang import Gang, Role, total
-from framework_controller.reconcile.queue.nodes import NodeIndex
-from framework_controller.reconcile.queue.quotas import Excess
-from framework_controller.reconcile.queue.room import Room, slots
+from framework_controller.scheduler.gang import Gang, Role, total
+from framework_controller.scheduler.nodes import NodeIndex
+from framework_controller.scheduler.quotas import Excess
+from framework_controller.scheduler.room import Room, slots
 
 _MOST_REMEMBERED = 20_000
 _BYTES = ("memory", "ephemeral-storage", "hugepages-")

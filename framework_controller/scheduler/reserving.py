@@ -8,10 +8,10 @@ from itertools import count
 
 from framework_controller.api.resources import GPUS
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.queue import preempting, stretching
-from framework_controller.reconcile.queue.gang import Gang, Stage, by_node
-from framework_controller.reconcile.queue.holding import Holder
-from framework_controller.reconcile.queue.room import Rank, Room, Trial
+from framework_controller.scheduler import preempting, stretching
+from framework_controller.scheduler.gang import Gang, Stage, by_node
+from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.room import Rank, Room, Trial
 
 
 @dataclass(frozen=True)

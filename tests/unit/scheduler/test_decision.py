@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from framework_controller.api.capacity import RuntimeClass
-from framework_controller.reconcile.queue.decision import MOST_STARTS
-from framework_controller.reconcile.queue.gang import Addition, Overdraft, Stage
+from framework_controller.scheduler.decision import MOST_STARTS
+from framework_controller.scheduler.gang import Addition, Overdraft, Stage
 from tests.support.bench import START
 from tests.support.queue import Site, role_of
 
@@ -109,7 +109,7 @@ def test_the_users_preference_and_failed_nodes_come_before_packing():
 
 def test_roles_of_several_sizes_fit_even_where_packing_the_largest_first_fails():
     site = Site(6, 4).waiting("g", 0, 0, roles=(role_of(2, 3), role_of(2, 2, "b"))).decide()
-    assert site.grant("g").allotment.nodes == {"a": {"n0": 2}, "b": {"n1": 2}}
+    assert site.grant("g").allocation.nodes == {"a": {"n0": 2}, "b": {"n1": 2}}
 
 
 def test_one_decision_starts_only_so_many():
@@ -175,7 +175,7 @@ def test_the_first_few_are_told_what_is_missing_and_when_they_will_start():
     site.waiting("last", 2, 4, queue="other", **PREEMPTIBLE).decide()
     told = {
         name: (each.position, each.starts_at and each.starts_at - START, each.text)
-        for name, each in site.decision.outlooks.items()
+        for name, each in site.decision.explanations.items()
     }
     assert told == {
         "ns/head": (1, 100, "needs 8 GPUs, 5 free"),
@@ -215,12 +215,12 @@ def test_the_first_few_are_told_what_is_missing_and_when_they_will_start():
     ],
 )
 def test_the_words(site, gang, text):
-    assert site.waiting("g", *gang[:2], spec=gang[2]).decide().outlook("g").text == text
+    assert site.waiting("g", *gang[:2], spec=gang[2]).decide().explanation("g").text == text
 
 
 def test_the_taints_that_keep_a_gang_from_fitting_are_named():
     site = Site(0).with_node("red", 4, taints=[TAINT]).with_node("closed", 4, unschedulable=True)
-    assert site.waiting("g", 1, 1).decide().outlook("g").text == (
+    assert site.waiting("g", 1, 1).decide().explanation("g").text == (
         "needs 1 GPU, and the nodes that it may use have 0 in all"
         " (taints that it does not tolerate: node.kubernetes.io/unschedulable:NoSchedule, team=red:NoSchedule)"
     )
@@ -267,7 +267,7 @@ def test_who_gives_way(site, head, victims):
 def test_a_victim_has_a_respite_if_the_end_of_a_gang_that_has_lost_a_pod_would_make_room(other, is_spared):
     site = other(Site(4, 4).running("victim", 4, fields=PREEMPTIBLE, n0=1)).waiting("head", 1, 4).decide()
     assert (site.victims, list(site.decision.respites)) == (["victim"], ["ns/victim"] * is_spared)
-    assert not any(each.allotment.is_preempted for each in site.decision.respites.values())
+    assert not any(each.allocation.is_preempted for each in site.decision.respites.values())
 
 
 def test_nobody_borrows_the_room_that_is_being_cleared_for_the_head():
@@ -306,7 +306,7 @@ def test_the_head_fits_without_the_victims_and_with_any_of_them_it_does_not(seed
 @pytest.mark.parametrize("stage", [Stage.RUNNING, Stage.PLACING, Stage.RETURNING])
 def test_room_is_kept_for_pods_that_are_not_there(stage):
     site = Site(4, 4).waiting("older", 2, 4).running("g", 4, stage=stage, bound=False, n1=1).waiting("small", 2, 3)
-    assert (site.decide().grant("g").allotment.nodes, site.started.keys() - {"g"}) == ({"a": {"n1": 1}}, set())
+    assert (site.decide().grant("g").allocation.nodes, site.started.keys() - {"g"}) == ({"a": {"n1": 1}}, set())
 
 
 def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
@@ -314,16 +314,16 @@ def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
     site.waiting("head", 2, 2, reserved={"a": {"n0": 1, "n1": 1}})
     site.waiting("g", 1, 1, stage=Stage.RUNNING, nodes={"a": {"n0": 1, "n2": 1}})  # its task on n0 ended long ago
     site.waiting("small", 1, 1, **PREEMPTIBLE).decide()
-    assert (site.grant("g").allotment.nodes, site.started) == ({"a": {"n2": 1}}, {})
+    assert (site.grant("g").allocation.nodes, site.started) == ({"a": {"n2": 1}}, {})
     assert site.reservations == {"head": {"n0": 1, "n1": 1}}
-    assert ([*site.end("leaving").decide().started], site.grant("head").allotment.fits) == (["head"], True)
+    assert ([*site.end("leaving").decide().started], site.grant("head").allocation.fits) == (["head"], True)
 
 
 def test_room_for_several_pods_that_have_just_ended_is_not_taken_from_a_gang_that_is_being_placed():
     site = Site(2, 4).running("new", 2, stage=Stage.PLACING, bound=False, n1=1)
     site.waiting("head", 1, 2, reserved={"a": {"n0": 1}})
     site.waiting("g", 2, 2, stage=Stage.RUNNING, nodes={"a": {"n1": 2, "n0": 1}}).decide()
-    assert [site.grant(name).allotment.nodes["a"] for name in ("g", "new")] == [{"n0": 1, "n1": 1}, {"n1": 1}]
+    assert [site.grant(name).allocation.nodes["a"] for name in ("g", "new")] == [{"n0": 1, "n1": 1}, {"n1": 1}]
 
 
 def test_a_retry_replaces_a_node_that_is_lost_or_to_be_avoided_and_otherwise_waits_as_any_other():
@@ -345,8 +345,8 @@ def test_a_pod_that_is_stuck_does_not_keep_its_gangs_other_room_for_good():
 
 def test_one_that_would_not_fit_the_empty_cluster_blocks_nobody():
     site = Site(4, 4).running("r", 1, n0=1).waiting("huge", 3, 4).waiting("a", 1, 4).waiting("b", 1, 4).decide()
-    assert (site.outlook("huge").stall, site.outlook("huge").position) == ("GangDoesNotFit", None)
-    assert ([*site.started], site.outlook("b").position, [*site.reservations]) == (["a"], 1, ["b"])
+    assert (site.explanation("huge").stall, site.explanation("huge").position) == ("GangDoesNotFit", None)
+    assert ([*site.started], site.explanation("b").position, [*site.reservations]) == (["a"], 1, ["b"])
 
 
 def test_no_gpu_stays_idle_for_the_end_of_an_outside_pod_that_has_settled():
@@ -355,7 +355,8 @@ def test_no_gpu_stays_idle_for_the_end_of_an_outside_pod_that_has_settled():
     site.now += 1
     assert ([*site.decide().started], site.reservations) == (["small"], {})
     assert (
-        site.outlook("head").text == "needs 4 GPUs, 2 free; pods outside the queue are in its way, so others go first"
+        site.explanation("head").text
+        == "needs 4 GPUs, 2 free; pods outside the queue are in its way, so others go first"
     )
 
 
@@ -366,7 +367,7 @@ def test_one_that_backs_off_is_passed_until_then():
 
 def test_a_junior_that_is_not_pinned_may_not_land_on_reserved_nodes():
     site = blocked_head().decide().running("g", 1, stage=Stage.PLACING, bound=False, n2=1).decide()
-    assert site.grant("g").allotment.off_limits == {"n0", "n1"}
+    assert site.grant("g").allocation.off_limits == {"n0", "n1"}
 
 
 @pytest.mark.parametrize(
@@ -398,15 +399,15 @@ def test_in_a_queue_the_order_is_class_then_priority_then_age_and_preemptible_ga
     site = Site(1).running("r", 1, fields=HIGH, n0=1).waiting("spot", 1, 1, priority=9, **PREEMPTIBLE)
     site.waiting("old", 1, 1).waiting("young", 1, 1).waiting("urgent", 1, 1, priority=1).waiting("class", 1, 1, **HIGH)
     site.decide()
-    assert [site.outlook(name).position for name in ("class", "urgent", "old", "young", "spot")] == [1, 2, 3, 4, 5]
+    assert [site.explanation(name).position for name in ("class", "urgent", "old", "young", "spot")] == [1, 2, 3, 4, 5]
 
 
 def test_with_an_autoscaler_one_gang_at_a_time_shows_its_pods():
     site = Site(4, can_grow=True).waiting("first", 3, 4).waiting("second", 2, 4).decide()
-    allotment = site.grant("first").allotment
-    assert (site.started, allotment.awaits_nodes, allotment.fits) == ({"first": {"n0": 1}}, True, False)
-    allotment = site.with_node("n1", 4).with_node("n2", 4).decide().grant("first").allotment
-    assert (site.started, allotment.nodes, allotment.fits) == ({}, {"a": {"n0": 1, "n1": 1, "n2": 1}}, True)
+    allocation = site.grant("first").allocation
+    assert (site.started, allocation.awaits_nodes, allocation.fits) == ({"first": {"n0": 1}}, True, False)
+    allocation = site.with_node("n1", 4).with_node("n2", 4).decide().grant("first").allocation
+    assert (site.started, allocation.nodes, allocation.fits) == ({}, {"a": {"n0": 1, "n1": 1, "n2": 1}}, True)
 
 
 def test_a_head_that_got_no_node_or_can_preempt_does_not_ask_for_one():
@@ -441,7 +442,7 @@ def test_a_gang_whose_class_a_quota_forbids_preempts_nobody(operator, values, vi
     selector = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": operator, "values": values}]}
     site = Site(2).with_quota({"pods": "0"}, scopeSelector=selector).running("low", 2, n0=1)
     site.waiting("proud", 1, 2, spec={"priorityClassName": "high"}, **HIGH).decide()
-    assert (site.victims, site.outlook("proud").stall) == (victims, "" if victims else "QuotaExceeded")
+    assert (site.victims, site.explanation("proud").stall) == (victims, "" if victims else "QuotaExceeded")
 
 
 def test_a_class_that_only_the_template_names_shields_no_gang():
@@ -463,7 +464,7 @@ def test_a_deadline_that_was_extended_after_a_backfill_does_not_delay_the_gang_t
 ):
     site = Site(4).waiting("head", 1, 4)
     site.running("long", 1, fields={"overdraft": Overdraft(passed_at, START + 60, START + 90)}, n0=1).decide()
-    assert site.outlook("head").starts_at == (START + 90 if passed_at > 0 else None)
+    assert site.explanation("head").starts_at == (START + 90 if passed_at > 0 else None)
     site.now += seconds
     assert site.decide().victims == victims
 
@@ -471,4 +472,4 @@ def test_a_deadline_that_was_extended_after_a_backfill_does_not_delay_the_gang_t
 def test_a_gang_that_backfills_is_told_the_deadline_that_it_is_held_to():
     site = Site(4).running("first", 1, ends_in=900, n0=1).waiting("head", 1, 4).decide()
     site.waiting("short", 1, 1, run_sec=95, deadline_sec=60).decide(rounds=1)
-    assert site.grant("short").allotment.borrows_for_sec == 60
+    assert site.grant("short").allocation.borrows_for_sec == 60

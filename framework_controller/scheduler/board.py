@@ -8,14 +8,14 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from framework_controller.api.framework import Framework
+from framework_controller.api.grant import Explanation, Grant
 from framework_controller.api.positions import stretch
 from framework_controller.api.status import FrameworkStatus, GangPhase
-from framework_controller.reconcile.model.grant import Grant, Outlook
-from framework_controller.reconcile.queue import contenders, decision, turns
-from framework_controller.reconcile.queue.capacity import SETTLED_AFTER_SEC, Capacity
-from framework_controller.reconcile.queue.decision import Decision
-from framework_controller.reconcile.queue.gang import Gang, Stage
-from framework_controller.reconcile.queue.turns import Contender
+from framework_controller.scheduler import contenders, decision, turns
+from framework_controller.scheduler.capacity import SETTLED_AFTER_SEC, Capacity
+from framework_controller.scheduler.decision import Decision
+from framework_controller.scheduler.gang import Gang, Stage
+from framework_controller.scheduler.turns import Contender
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -48,8 +48,8 @@ class GangBoard(Generic[Key]):
         self._departed: dict[str, Gang] = {}  # by id: gangs that have gone before their pods
         self._passed_over: dict[Key, float] = {}  # until when
         self._grants: dict[Key, Grant] = {}
-        self._told: dict[Key, Outlook] = {}
-        self._news: dict[Key, Outlook] = {}
+        self._told: dict[Key, Explanation] = {}
+        self._news: dict[Key, Explanation] = {}
         self._news_due = math.inf
         self._valid_until = math.inf
         self._rests_until = self._minor_due = 0.0
@@ -107,10 +107,10 @@ class GangBoard(Generic[Key]):
         if key not in self._stored:
             return _NOTHING
         last = self._grants.get(key, _NOTHING)
-        is_urgent = last.may_add or (last.allotment and (last.allotment.is_preempted or last.allotment.sizes))
+        is_urgent = last.may_add or (last.allocation and (last.allocation.is_preempted or last.allocation.sizes))
         self._decide_if_due(is_urgent=bool(is_urgent), asker=key)
         grant = self._grants.get(key, _NOTHING)
-        return replace(grant, outlook=self._told[key]) if key in self._told else grant
+        return replace(grant, explanation=self._told[key]) if key in self._told else grant
 
     def refresh(self) -> float | None:
         """Wakes every gang whose grant has changed. Returns when it is to be called again."""
@@ -144,13 +144,13 @@ class GangBoard(Generic[Key]):
         before, told = self._grants, self._told
         self._grants, self._told, self._news = {}, {}, {}
         for key, view in views.items():
-            grant, outlook = decided.grants.get(view.id, _NOTHING), decided.outlooks.get(view.id)
+            grant, explanation = decided.grants.get(view.id, _NOTHING), decided.explanations.get(view.id)
             self._grants[key] = grant
-            if outlook:  # a gang whose grant changes writes its status anyway, so it hears at once
-                self._told[key] = known = told.get(key, outlook) if grant == before.get(key) else outlook
-                if _gist(known) != _gist(outlook):
-                    self._news[key] = outlook
-            if key != asker and (grant != before.get(key) or bool(outlook) != (key in told)):
+            if explanation:  # a gang whose grant changes writes its status anyway, so it hears at once
+                self._told[key] = known = told.get(key, explanation) if grant == before.get(key) else explanation
+                if _gist(known) != _gist(explanation):
+                    self._news[key] = explanation
+            if key != asker and (grant != before.get(key) or bool(explanation) != (key in told)):
                 self._wake(key)
         self._is_at_ease = all(grant is decision.AS_IT_IS for grant in self._grants.values()) and not self._told
         self._news_due = min(self._news_due, now + NEWS_DELAY_SEC) if self._news else math.inf
@@ -215,5 +215,5 @@ def _attempt(entry: _Entry) -> tuple[str, int, int]:
     return entry.framework.metadata.uid, attempt.id if attempt else 0, (attempt and attempt.stage) or 0
 
 
-def _gist(outlook: Outlook) -> tuple[object, ...]:
-    return stretch(outlook.position), outlook.text, outlook.starts_at, outlook.stall
+def _gist(explanation: Explanation) -> tuple[object, ...]:
+    return stretch(explanation.position), explanation.text, explanation.starts_at, explanation.stall

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+from framework_controller.api.grant import pod_total
 from framework_controller.api.resources import GPUS, Amounts
 from framework_controller.api.status import Assignment
-from framework_controller.reconcile.model.grant import pod_total
-from framework_controller.reconcile.queue.capacity import Capacity
-from framework_controller.reconcile.queue.gang import Role, add
-from framework_controller.reconcile.queue.nodes import NodeIndex
-from framework_controller.reconcile.queue.shapes import Constraints, Shape
+from framework_controller.scheduler.capacity import Capacity
+from framework_controller.scheduler.gang import Role, add
+from framework_controller.scheduler.nodes import NodeIndex
+from framework_controller.scheduler.shapes import Constraints, Shape
 
 Rank = Callable[[str], Any]  # of a node. The least is used first, and among equals the fullest
 
