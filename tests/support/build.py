@@ -87,3 +87,12 @@ def with_finalizer(a_role):
 
 def _given(**fields):
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def with_task(a_role, **fields):
+    a_role["task"] |= fields
+    return a_role
+
+
+def core(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}

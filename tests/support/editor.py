@@ -2,8 +2,11 @@
 
 import yaml
 
+from framework_controller.client import FrameworkClient
 from tests.support import programs
 from tests.support.waiting import until
+
+NO_NODE = {"image": "busybox", "selector": {"no": "node"}}
 
 
 def kubeconfig_of_editor(space):
@@ -17,3 +20,17 @@ def kubeconfig_of_editor(space):
     config["contexts"][0]["context"]["namespace"] = space.name
     (path := space.directory / "editor").write_text(yaml.safe_dump(config))
     return path
+
+
+class Editor(FrameworkClient):
+    def __init__(self, space):
+        self.space, self.kubeconfig = space, kubeconfig_of_editor(space)
+        super().__init__(kubeconfig=str(self.kubeconfig))
+
+    def ctl(self, *arguments, stdin=None):
+        return programs.run(
+            "frameworkctl", *arguments, stdin=stdin, cwd=self.space.directory, KUBECONFIG=self.kubeconfig
+        )
+
+    def stored(self):
+        return {each["metadata"]["name"]: each["metadata"] for each in self.space.get("secrets")["items"]}

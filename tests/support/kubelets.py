@@ -21,6 +21,15 @@ def run(space, pod):
     space.patch(f"pods/{pod['metadata']['name']}/status", {"status": status})
 
 
+def run_all(space, name="job"):
+    """Every pod of a Framework. Returns the status that says so."""
+    space.launched(name)
+    for pod in space.pods().values():
+        if pod["metadata"]["labels"]["FC_FRAMEWORK_NAME"] == name:
+            run(space, pod)
+    return space.running(name)
+
+
 def for_each(items, act):
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(act, items))

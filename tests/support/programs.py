@@ -100,3 +100,9 @@ class Background:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def one_line(done):
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    return line

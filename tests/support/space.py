@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 
 from framework_controller.api import names
+from framework_controller.client import FrameworkClient
 from framework_controller.kube.apply import apply
 from framework_controller.kube.errors import ApiError
 from framework_controller.sandbox import furnishing, images
@@ -69,6 +70,9 @@ class Space:
     def ctl(self, *arguments, stdin=None):
         flags = ("-n", self.name, "--kubeconfig", self.sandbox.layout.kubeconfig)
         return programs.run("frameworkctl", *flags, *arguments, stdin=stdin)
+
+    def sdk(self):
+        return FrameworkClient(self.name, kubeconfig=str(self.sandbox.layout.kubeconfig))
 
     def claim_shared_volume(self):
         """Returns its directory."""

@@ -1,0 +1,117 @@
+"""Frameworks and pods as FrameworkController v1.0 stored them, and as each of our stored formats did."""
+
+import base64
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from framework_controller.api.compression import expand_document
+from tests.stored import capture
+from tests.support.calls import ON_LOOPBACK, agent_of, directions
+from tests.support.clusters import install
+from tests.support.kubelets import finish
+from tests.support.legacy import loose_crd
+from tests.support.space import code, pod_uids, retries, tasks
+from tests.support.waiting import until
+
+FIXTURES = sorted(Path(capture.__file__).parent.glob("*.json"))
+
+
+def restore(space, fixture):
+    """The server gives new UIDs, so every mention of the old ones is rewritten."""
+    stored, renamed = json.loads(fixture.read_text().replace(capture.NAMESPACE, space.name)), {}
+
+    def rewritten(text):
+        for old, new in renamed.items():
+            text = text.replace(old, new)
+        return text
+
+    def create(kind, item):
+        item = json.loads(rewritten(json.dumps(item)))
+        old_uid = item["metadata"].pop("uid")
+        del item["metadata"]["resourceVersion"]
+        created = json.loads(space.client.request("POST", space.path(kind), item))
+        renamed[old_uid] = created["metadata"]["uid"]
+        return item
+
+    for kind in ("frameworks", "configmaps", "services"):
+        for item in stored[kind]:
+            create(kind, item)
+    for item in stored["pods"]:
+        space.patch(f"pods/{item['metadata']['name']}/status", {"status": create("pods", item)["status"]})
+    for item in stored["frameworks"]:
+        status = json.loads(rewritten(json.dumps(item["status"])))
+        if packed := status["attemptStatus"].get("taskRoleStatusesCompressed"):
+            text = rewritten(gzip.decompress(base64.b64decode(packed)).decode())
+            status["attemptStatus"]["taskRoleStatusesCompressed"] = base64.b64encode(
+                gzip.compress(text.encode())
+            ).decode()
+        space.patch(f"frameworks/{item['metadata']['name']}", [{"op": "replace", "path": "/status", "value": status}])
+
+
+def statuses(space):
+    return {each["metadata"]["name"]: expand_document(each)["status"] for each in space.get("frameworks")["items"]}
+
+
+def contains(new, old):
+    """Whether all that was stored is still there."""
+    if isinstance(old, dict):
+        return all(key in new and contains(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(contains, new, old))
+    return new == old or (old is None and new == [])
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
+def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixture):
+    install(bare.sandbox, loose_crd())
+    restore(bare, fixture)
+    before, pods = statuses(bare), {name: pod["metadata"]["uid"] for name, pod in bare.pods().items()}
+    services = {each["metadata"]["uid"] for each in bare.get("services")["items"]}
+    assert bare.status("compressed")["attemptStatus"]["taskRoleStatuses"] is None
+    unfinished = [name for name in before if name != "completed"]
+    for name in unfinished:
+        bare.patch(f"frameworks/{name}", {"spec": {"description": "so that its status is written again"}})
+    generations = {each["metadata"]["name"]: each["metadata"]["generation"] for each in bare.get("frameworks")["items"]}
+
+    bare.start_controller(ON_LOOPBACK, **capture.CONFIG)
+    for name in unfinished:
+        bare.when(lambda status, name=name: status.get("observedGeneration") == generations[name], name)
+    after = statuses(bare)
+    for name, status in before.items():
+        status.pop("observedGeneration", None)
+        if name == "recovering":
+            del status["message"]  # which soon says that no agent has called
+        if name == "head":  # it waited for a node that this cluster lacks, so it is given its turn
+            bare.launched(name)
+            continue
+        assert contains(after[name], status), name
+    assert {name: pod["metadata"]["uid"] for name, pod in bare.pods().items() if name != "head-a-0"} == pods
+
+    # Format 1 had no label on a Service, without which it is not watched.
+    until(lambda: all("labels" in each["metadata"] for each in bare.get("services")["items"]))
+    assert {each["metadata"]["uid"] for each in bare.get("services")["items"]} == services
+
+    if "recovering" in before:
+        until(lambda: f"port={directions(bare, 'recovering')['port']}" in bare.controller.log)
+        order = agent_of(bare, "recovering-a-0").send({"restartCount": 1, "phase": "Running"}).answer()
+        assert (order["command"], order["restartCount"]) == ("Run", 1)
+
+    for index in (0, 1):
+        finish(bare, bare.pods()[f"running-worker-{index}"])
+    status = bare.completed("running")
+    assert (code(status), pod_uids(status), retries(tasks(status)[1])) == (0, pod_uids(before["running"]), 1)
+    for name in set(unfinished) - {"running"}:
+        bare.stop(name)
+    until(lambda: all(bare.status(name)["state"] == "Completed" or force_out(bare) for name in unfinished))
+    assert {code(bare.status(name)) for name in unfinished if name != "running"} == {-210}
+    assert (set(bare.pods()) <= {"gang-a-0"}, code(bare.status("completed"))) == (True, 0)
+
+
+def force_out(space):
+    """There is no kubelet to confirm that a pod with a node has ended."""
+    for name, pod in space.pods().items():
+        if pod["spec"].get("nodeName") and "deletionTimestamp" in pod["metadata"]:
+            space.delete(f"pods/{name}", gracePeriodSeconds=0)

@@ -1,0 +1,91 @@
+"""The shipped images, under the shipped manifests."""
+
+import contextlib
+import os
+import shutil
+import signal
+
+import pytest
+
+from framework_controller.api import names
+from framework_controller.kube.errors import ApiError
+from tests.support import images
+from tests.support.build import BARRIER_DIRECTORY, job, policy, python_role, role, with_barrier
+from tests.support.clusters import unavailable
+from tests.support.programs import ROOT, processes_of, read
+from tests.support.space import code, pod_uids, retries
+from tests.support.waiting import until
+
+DEPLOY = ROOT / "deploy"
+HOME = "framework-controller"
+CONTROLLER_IMAGE, BARRIER_IMAGE = "localhost/frameworkcontroller:0.1.0", "localhost/frameworkbarrier:0.1.0"
+
+
+@pytest.fixture
+def installed(root, own_cluster, tmp_path):
+    """A namespace in a cluster of its own, where deploy/install.yaml runs the built image."""
+    if not shutil.which("buildah"):
+        unavailable("building the images needs buildah")
+    targets = {"controller": CONTROLLER_IMAGE, "barrier": BARRIER_IMAGE}
+    archives = images.build(targets, tmp_path)
+    space = own_cluster(nodes=1, with_crd=False)
+    for archive in archives:
+        space.sandbox.load_image(archive)
+        archive.unlink()
+    space.kubectl("apply", "-n", "", "-f", DEPLOY / "install.yaml")
+    space.kubectl("-n", HOME, "rollout", "status", f"deploy/{HOME}", "--timeout=400s")
+    return space
+
+
+def leader(space):
+    lease = space.client.get(f"/apis/coordination.k8s.io/v1/namespaces/{HOME}/leases/{HOME}")
+    return lease["spec"].get("holderIdentity")
+
+
+def kill_inside(sandbox, matches):
+    """Kills the one process of this sandbox that matches."""
+    (process,) = [each for each in processes_of(sandbox) if matches(each)]
+    os.kill(int(process.name), signal.SIGKILL)
+
+
+def test_in_the_cluster_a_barrier_job_and_agents_outlast_their_leader_and_the_api_server(installed):
+    space = installed
+    script = f"FB_A_PORT=1 FB_B_PORT=2 . {BARRIER_DIRECTORY}/injector.sh"
+    late = role("b", script, schedulingGates=[{"name": "example.com/hold"}])
+    space.create(job(*(with_barrier(each, BARRIER_IMAGE) for each in (role("a", script, size=2), late))))
+    before = pod_uids(space.when(lambda status: status["addressedTasks"] == "2/3"))
+    trainer = python_role(code="print('run', run); until_go(); sys.exit(run == 0)", size=2)
+    space.create(job(trainer, name="agents", recovery={"inPlace": True}, retryPolicy=policy(1)))
+    with_agents = pod_uids(space.running("agents"))
+
+    first = leader(space)
+    in_leader = f"HOSTNAME={first.partition('_')[0]}\0".encode()
+    kill_inside(space.sandbox, lambda process: in_leader in read(process / "environ"))
+    until(lambda: leader(space) not in (first, None))
+    kill_inside(space.sandbox, lambda process: b"bin/kube-apiserver\0" in read(process / "cmdline"))
+
+    def release():
+        with contextlib.suppress(ApiError):
+            space.patch("pods/job-b-0", {"spec": {"schedulingGates": None}})
+            return space.client.get(names.frameworks_path())
+
+    until(release)
+    status = space.completed()
+    assert (code(status), retries(status), pod_uids(status)) == (0, 0, before)
+    space.let_go("agents-a-0")
+    until(lambda: all("run 1" in space.log_of(pod) for pod in ("agents-a-0", "agents-a-1")))
+    space.let_go("agents-a-0", "agents-a-1")
+    status = space.completed("agents")
+    assert (code(status), retries(status), pod_uids(status)) == (0, 0, with_agents)
+    assert [each["metadata"]["name"] for each in space.get("configmaps")["items"] if "binaryData" in each] != []
+    logs = space.kubectl("-n", HOME, "logs", "--tail=-1", "-l", f"app.kubernetes.io/name={HOME}")
+    assert "Traceback" not in logs
+    until(lambda: space.events()[-1]["reason"] == "Succeeded")
+
+    # As deployments of FrameworkController start it.
+    command = ["bash", "-c", "id -u && echo 'workerNumber: no' > /tmp/frameworkcontroller.yaml && "]
+    command[2] += "cp /tmp/frameworkcontroller.yaml . && ./start.sh"
+    space.kubectl("run", "old", f"--image={CONTROLLER_IMAGE}", "--restart=Never", "--command", "--", *command)
+    until(lambda: space.get("pods/old")["status"]["phase"] == "Failed")
+    user, error = space.log_of("old", "old").splitlines()
+    assert (user, "frameworkcontroller.yaml: workerNumber" in error) == ("65532", True)
