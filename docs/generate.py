@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import inspect
+from msgspec import inspect, structs
 
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.reconcile.advance.transitions import LIFECYCLE
@@ -44,14 +44,25 @@ def _rules() -> Iterator[str]:
 
 def _status_fields() -> Iterator[str]:
     records = [inspect.type_info(FrameworkStatus)]
+    first_heirs: dict[type, type] = {}  # inherited fields are described only there
     for record in records:  # it grows as fields name further records
         assert isinstance(record, inspect.StructType)
-        yield from (f"### {record.cls.__name__}", "", "| field | type | meaning |", "|---|---|---|")
-        for field in record.fields:
+        yield from (f"### {record.cls.__name__}", "")
+        base = record.cls.__bases__[0]
+        first = first_heirs.setdefault(base, record.cls)
+        shared = () if first is record.cls else structs.fields(base)
+        if shared:
+            names = ", ".join(f"`{field.encode_name}`" for field in shared)
+            yield from (f"It has {names} as in {_link(first)}, and:", "")
+        for field in record.fields[len(shared) :]:
             assert isinstance(field.type, inspect.Metadata), f"{field.name} has no description"
             meaning = (field.type.extra_json_schema or {})["description"]
-            yield f"| `{field.encode_name}` | {_type_name(field.type.type, records)} | {meaning} |"
+            yield f"- `{field.encode_name}` ({_type_name(field.type.type, records)}): {meaning}"
         yield ""
+
+
+def _link(record: type) -> str:
+    return f"[{record.__name__}](#{record.__name__.lower()})"
 
 
 def _type_name(kind: inspect.Type, records: list[inspect.Type]) -> str:
@@ -65,7 +76,7 @@ def _type_name(kind: inspect.Type, records: list[inspect.Type]) -> str:
         case inspect.StructType():
             if kind not in records:
                 records.append(kind)
-            return f"[{kind.cls.__name__}](#{kind.cls.__name__.lower()})"
+            return _link(kind.cls)
     return _TYPE_NAMES[type(kind)]
 
 

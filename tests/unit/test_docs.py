@@ -13,6 +13,11 @@ def test_generated_parts_are_current(page):
     assert text == generate.refreshed(text), "run: ./dev generate"
 
 
+def test_the_readme_lists_every_page():
+    index = (generate.DOCS.parent / "README.md").read_text(encoding="utf-8").partition("\n## Docs\n")[2]
+    assert sorted(re.findall(r"\]\(docs/([^)]+)\)", index)) == [page.name for page in PAGES]
+
+
 @pytest.mark.parametrize("page", [*PAGES, generate.DOCS.parent / "README.md"], ids=lambda page: page.name)
 def test_links_within_the_project_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
