@@ -1,13 +1,24 @@
-"""When an elastic job may grow. Each change costs a restart, so it must not flap. The queue and the job both ask."""
+"""When an elastic job may resize. Each change costs a restart, so it must not flap. The queue and the job both ask."""
 
 import math
 from datetime import datetime, timedelta
 
-from framework_controller.api.status import Activity, FrameworkStatus, Resizing, RolePhase
+from framework_controller.api.status import Activity, FrameworkStatus, GangPhase, Resizing, RolePhase
 
 CALM_SEC = 15  # of work, after a start or a change
 _FIRST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 30, 1800
 _FORGOTTEN_AFTER_SEC = 3600
+
+
+def may_resize(status: FrameworkStatus) -> bool:
+    """Not once a task of an elastic role has succeeded: the job is about to end, and that task would run again."""
+    attempt = status.attempt_status
+    if attempt.completion_status or not (status.gang and status.gang.phase is GangPhase.ADMITTED):
+        return False
+    if attempt.restart:  # every task runs again anyway
+        return True
+    elastic = (task for role in attempt.present_roles if role.task_number for task in role.task_statuses)
+    return not any((outcome := task.attempt_status.completion_status) and outcome.succeeded for task in elastic)
 
 
 def allowed_from(status: FrameworkStatus) -> float:

@@ -126,6 +126,10 @@ def with_peers(bench, peers):
     return bench
 
 
+def told_to_shrink(bench):
+    return offer(bench, 2, gives_way=True)
+
+
 def recheck(seconds):
     return Recheck(START + seconds)
 
@@ -240,6 +244,10 @@ CASES = {
         ("there is more room", lambda: offer(elastic(), 3), -134),
         ("there is less", lambda: offer(elastic(3), 2), -134),
         ("a task has succeeded", lambda: offer(elastic(3), 2).exit("a-0", 0), None),
+        ("it is to give way, and a task's success is news", lambda: told_to_shrink(elastic(3).exit("a-0", 0)), None),
+        ("that success is stored", lambda: told_to_shrink(elastic(3).exit("a-0", 0).settle()), -132),
+        ("it has shrunk already", lambda: told_to_shrink(elastic(2).exit("a-0", 0).settle()), None),
+        ("it may not become so small", lambda: offer(elastic(2), 1, gives_way=True), -132),
         ("it is stopping anyway", lambda: offer(elastic(3).begin_deletion("job-a-0").settle(), 2), None),
         ("a new pod has no node yet", lambda: offer(elastic(), 3).settle().stop_all(), recheck(130)),
         ("it has found none", lambda: offer(elastic(), 3).settle().stop_all().wait(30), -134),

@@ -46,6 +46,8 @@ def resize(inputs: Inputs, status: FrameworkStatus) -> Answer:
         return ends_with(codes.YIELDED, "An elastic role's bounds were edited during placement")
     if (change := due_change(inputs, status)) and change.needs_restart:
         return Resize(codes.RESIZED.outcome(FrameworkOutcome, change.text), change)
+    if not change and _cannot_give_way(inputs, roles):
+        return ends_with(codes.PREEMPTED, "It gave way to another gang, whole, since it could no longer shrink")
     later = [moment for _, role in roles for moment in _giving_up_times(inputs, role) if moment > inputs.now]
     return Recheck(min(later)) if later and gang.phase is GangPhase.ADMITTED else None
 
@@ -98,9 +100,8 @@ def _wish(
 ) -> tuple[int, str] | None:
     if _is_out_of_bounds(spec, role):
         return _within(spec, size), "its bounds were edited"
-    outcomes = (task.attempt_status.completion_status for task in role.task_statuses)
-    if any(each and each.succeeded for each in outcomes) and not status.attempt_status.restart:
-        return None  # it is about to end
+    if not growth.may_resize(status):
+        return None
     allocation = inputs.grant.allocation
     if allocation and (offered := _within(spec, (allocation.sizes or {}).get(role.name, size))) < size:
         return offered, "it gives way to another gang" if allocation.gives_way else "it has lost its room"
@@ -110,6 +111,16 @@ def _wish(
     if allocation and offered > size and inputs.now >= growth.allowed_from(status):
         return offered, "there is room"
     return None
+
+
+def _cannot_give_way(inputs: Inputs, roles: list[tuple[TaskRole, RoleStatus]]) -> bool:
+    """For a gang with no change due. What holds it back must be stored, so that the queue could have seen it."""
+    allocation, stored = inputs.grant.allocation, inputs.framework.status
+    if not (allocation and allocation.gives_way and allocation.sizes and stored):
+        return False
+    asked = [(spec, role, size) for spec, role in roles if (size := allocation.sizes.get(role.name)) is not None]
+    shrinking = [(spec, size) for spec, role, size in asked if size < (role.task_number or 0)]
+    return any(not growth.may_resize(stored) or size != _within(spec, size) for spec, size in shrinking)
 
 
 def _giving_up_times(inputs: Inputs, role: RoleStatus) -> list[float]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from framework_controller.api import growth
 from framework_controller.api.grant import Allocation, Grant
 from tests.support.bench import counts
 from tests.support.build import container, job, role
@@ -45,6 +46,16 @@ def test_it_gives_way_with_its_last_tasks():
     bench = offer(elastic(4), 2, gives_way=True).settle().stop_all()
     assert (world_sizes(bench), counts(bench.status)) == ([("Run", "2")] * 2, (0, 0))
     assert bench.last_run.completion_status.diagnostics.endswith("4 to 2 tasks, since it gives way to another gang")
+
+
+@pytest.mark.parametrize("fields", [{}, {"command": ["torchrun", "--nnodes", "2:4", "train.py"]}])
+def test_once_a_task_has_succeeded_it_gives_way_whole(fields):
+    bench = elastic(4, a_role=with_own_rendezvous(**fields))
+    assert growth.may_resize(bench.status)
+    assert not growth.may_resize(bench.exit("a-0", 0).settle().status)
+    offer(bench, 2, gives_way=True).settle()
+    assert (bench.pods, counts(bench.status), bench.last_run.completion_status.code) == ([], (1, 0), -132)
+    assert not bench.status.gang.nodes
 
 
 def test_a_lost_pod_and_its_room_cost_one_restart_and_no_retry():
