@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from framework_controller.api import admitted, codes, growth
+from framework_controller.api import admitted, backoff, codes, growth
 from framework_controller.api import spec as api
 from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.framework import Framework
@@ -131,7 +131,7 @@ def _pods_with_need(role: api.TaskRole, status: FrameworkStatus | None) -> int:
     if status.attempt_status.restart:
         return role.task_number
     tasks = next((each.task_statuses for each in status.attempt_status.roles if each.name == role.name), ())
-    return role.task_number - sum(task.state is State.COMPLETED for task in tasks[: role.task_number])
+    return role.task_number - sum(t.state is State.COMPLETED or backoff.is_long(t) for t in tasks[: role.task_number])
 
 
 def _end(stage: Stage, status: FrameworkStatus, stored: GangStatus, left: float, grace: int) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from framework_controller.api import codes
+from framework_controller.api import backoff, codes
 from framework_controller.api.spec import RETRY_ALWAYS, RETRY_EVERY_FAILURE, RetryPolicy, TaskSpec
 from framework_controller.api.status import FrameworkAttempt, FrameworkOutcome, Outcome, RetryStatus, State, TaskStatus
 from framework_controller.reconcile.model.statuses import Holder
@@ -54,8 +54,12 @@ def is_faultless(outcome: Outcome) -> bool:
 
 
 def backoff_sec(holder: Holder, retry: Retry) -> int:
-    excess = _quick_streak(holder) - FREE_QUICK_RETRIES
-    return min(1 << min(excess - 1, 16), LONGEST_BACKOFF_SEC) if excess > 0 and not retry.is_pause else 0
+    return 0 if retry.is_pause else _backoff_after(_quick_streak(holder))
+
+
+def follows_long_backoff(task: TaskStatus) -> bool:
+    """Whether its current attempt began with nothing reserved for it."""
+    return _backoff_after(task.retry_policy_status.quick_attempt_count) > backoff.LONGEST_RESERVED_DELAY_SEC
 
 
 def due_at(holder: Holder) -> float:
@@ -70,6 +74,11 @@ def counts_after(holder: Holder, retry: Retry) -> RetryStatus:
         accountable_retried_count=counts.accountable_retried_count + retry.counted,
         quick_attempt_count=counts.quick_attempt_count if retry.is_pause else _quick_streak(holder),
     )
+
+
+def _backoff_after(quick_attempts: int) -> int:
+    excess = quick_attempts - FREE_QUICK_RETRIES
+    return backoff.doubled(1, excess - 1, LONGEST_BACKOFF_SEC) if excess > 0 else 0
 
 
 def _quick_streak(holder: Holder) -> int:

@@ -6,15 +6,13 @@ from math import ceil
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from framework_controller.api import admitted, codes
+from framework_controller.api import admitted, backoff, codes
 from framework_controller.api.grant import is_within
 from framework_controller.api.positions import stretch
 from framework_controller.api.status import Backfill, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.features.gang import steering
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.inputs import Inputs
-
-LONGEST_DELAY_WITH_ROOM_SEC = 30  # for a longer one before its retry, its GPUs are not kept idle
 
 
 def in_line(inputs: Inputs, gang: GangStatus) -> GangStatus:
@@ -86,4 +84,4 @@ def retries_soon(inputs: Inputs, status: FrameworkStatus) -> bool:
         return False
     if status.attempt_status.stage and outcome.code != codes.RESIZED.number:  # the first stage needs other room
         return False
-    return retry.backoff_sec(status, decision) <= LONGEST_DELAY_WITH_ROOM_SEC
+    return retry.backoff_sec(status, decision) <= backoff.LONGEST_RESERVED_DELAY_SEC

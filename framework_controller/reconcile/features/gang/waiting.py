@@ -10,7 +10,7 @@ from framework_controller.api.positions import FRONT
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import BlockedBy, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.features.gang import placement, setbacks
-from framework_controller.reconcile.features.gang.kueue import admission
+from framework_controller.reconcile.features.gang.kueue import admission, idleness
 from framework_controller.reconcile.model.blocker import Blocker, clock_time
 from framework_controller.reconcile.model.inputs import Inputs
 
@@ -27,6 +27,8 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
             text = f"{len(indexes)} of its tasks came after admission, and wait for room that no other gang is to get"
             yield Blocker("AddedTasksQueued", text, stalls=False, subject=role.name)
     if gang.phase is GangPhase.ADMITTED:
+        if admission.applies(inputs) and idleness.wants_quota_again(status) and not admission.allows_pods(inputs):
+            yield admission.blocker(inputs, spec.queue)
         return
     placed = placement.tally(inputs, status, gang)
     if gang.phase is GangPhase.PLACING:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes, names
 from framework_controller.api.addresses import needs_addresses
+from framework_controller.api.backoff import LONGEST_RESERVED_DELAY_SEC
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import (
     FrameworkOutcome,
@@ -143,12 +144,16 @@ def _restart_for(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutc
     # A conflict asks for the job's resources to be given up for a while.
     if decision is None or decision.conflict or not _has_agents(inputs, status):
         return None
+    delay = retry.backoff_sec(ended, decision)
+    # The pods would keep their GPUs idle. Only a restart can be had for free, so that one has its delay cut short.
+    if delay > LONGEST_RESERVED_DELAY_SEC and not is_in_doubt:
+        return None
     return Restart(
         phase=RestartPhase.STOPPING,
         since=inputs.stamp,
         completion_status=outcome,
         counted=decision.counted,
-        delay_sec=retry.backoff_sec(ended, decision),
+        delay_sec=min(delay, LONGEST_RESERVED_DELAY_SEC),
         leftovers_suspected=is_in_doubt or UNSET,
     )
 

@@ -6,7 +6,7 @@ from framework_controller.api.spec import GangProvider
 from framework_controller.api.status import FrameworkStatus, GangPhase
 from framework_controller.pods.template import Json, objects, part
 from framework_controller.reconcile.features.gang import placement
-from framework_controller.reconcile.features.gang.kueue import pod_webhook
+from framework_controller.reconcile.features.gang.kueue import idleness, pod_webhook
 from framework_controller.reconcile.features.gang.kueue import workload as workloads
 from framework_controller.reconcile.model.blocker import Blocker, one_line
 from framework_controller.reconcile.model.inputs import Inputs
@@ -31,7 +31,7 @@ def evicted(inputs: Inputs, status: FrameworkStatus) -> Answer:
     """A Workload that is missing is made again, and is then not admitted."""
     if not applies(inputs) or placement.phase(status) is GangPhase.WAITING or inputs.framework.metadata.deleting:
         return None
-    if (workload := workloads.own(inputs)) is None:
+    if (workload := workloads.own(inputs)) is None or idleness.is_idle(status):
         return None
     if cause := _withdrawal(workload):
         return ends_with(codes.PREEMPTED, cause)

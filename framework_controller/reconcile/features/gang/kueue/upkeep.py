@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from framework_controller.api import kueue, names
+from framework_controller.api import backoff, kueue, names
 from framework_controller.api.grant import wants_turn
 from framework_controller.api.kueue import Workload
 from framework_controller.api.spec import Gang
@@ -10,8 +10,8 @@ from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, G
 from framework_controller.pods.template import Json
 from framework_controller.reconcile.blockers import requests as request_blockers
 from framework_controller.reconcile.features.gang import placement
+from framework_controller.reconcile.features.gang.kueue import idleness
 from framework_controller.reconcile.features.gang.kueue import workload as workloads
-from framework_controller.reconcile.features.gang.standing import LONGEST_DELAY_WITH_ROOM_SEC
 from framework_controller.reconcile.model.actions import Action, Create, Delete, Patch
 from framework_controller.reconcile.model.blocker import Blocker, clock_time, one_line
 from framework_controller.reconcile.model.children import ChildCache, Kind
@@ -27,8 +27,10 @@ _Condition = tuple[bool, str, str]  # whether it holds, its reason and its messa
 def requests(inputs: Inputs, gang: Gang, status: FrameworkStatus) -> Iterator[Action | Blocker]:
     framework, workload = inputs.framework, workloads.own(inputs)
     is_empty = status.state in CHILDLESS_STATES or placement.phase(status) is GangPhase.WAITING
+    is_empty = is_empty or idleness.is_idle(status)
     if workload is None:
-        is_at_work = not (is_empty or status.attempt_status.completion_status or framework.metadata.deleting)
+        needs_pods = not is_empty or idleness.wants_quota_again(status)
+        is_at_work = needs_pods and not (status.attempt_status.completion_status or framework.metadata.deleting)
         if (is_at_work and framework.spec.task_total) or wants_turn(framework, status):
             yield _creation(inputs, gang)
     elif workload.metadata.labels.get(names.FRAMEWORK_NAME) != framework.metadata.name:  # the watch selects that
@@ -68,7 +70,10 @@ def _creation(inputs: Inputs, gang: Gang) -> Create | Blocker:
 def _is_unwanted(inputs: Inputs, workload: Workload, status: FrameworkStatus) -> bool:
     """Its pod sets cannot be edited, so another size needs another Workload."""
     framework = inputs.framework
-    pauses = framework.spec.is_held or (status.retry_policy_status.retry_delay_sec or 0) > LONGEST_DELAY_WITH_ROOM_SEC
+    if idleness.is_idle(status):
+        pauses = not idleness.wants_quota_again(status)
+    else:
+        pauses = framework.spec.is_held or backoff.is_long(status)
     is_over = framework.metadata.deleting or workload.metadata.deleting or workload.has("Finished")
     return pauses or is_over or not workloads.is_exact(workload, framework.spec)
 
