@@ -3,11 +3,8 @@
 import math
 from datetime import datetime, timedelta
 
+from framework_controller import times
 from framework_controller.api.status import Activity, FrameworkStatus, GangPhase, Resizing, RolePhase
-
-CALM_SEC = 15  # of work, after a start or a change
-_FIRST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 30, 1800
-_FORGOTTEN_AFTER_SEC = 3600
 
 
 def may_resize(status: FrameworkStatus) -> bool:
@@ -30,12 +27,16 @@ def allowed_from(status: FrameworkStatus) -> float:
             return math.inf
     last_run = status.previous_attempts[-1].recovery_time if status.previous_attempts else None
     at_work = max(each for each in (attempt.admit_time, attempt.run_time, attempt.restart_time, last_run) if each)
-    return max(at_work.timestamp() + CALM_SEC, resizing.grows_from.timestamp() if resizing else 0)
+    return max(at_work.timestamp() + times.CALM_BEFORE_GROWTH_SEC, resizing.grows_from.timestamp() if resizing else 0)
 
 
 def after_change(status: FrameworkStatus, has_shrunk: bool, now: datetime) -> Resizing:
     """The pause doubles with each shrink, since room that was lost once may soon be lost again."""
     last = status.resizing
-    shrinks = last.shrinks if last and now.timestamp() < last.grows_from.timestamp() + _FORGOTTEN_AFTER_SEC else 0
-    pause = min(_FIRST_PAUSE_SEC << min(shrinks, 16), _LONGEST_PAUSE_SEC) if has_shrunk else CALM_SEC
+    shrinks = last.shrinks if last and now.timestamp() < last.grows_from.timestamp() + times.SHRINK_FORGOTTEN_SEC else 0
+    pause = (
+        min(times.FIRST_GROWTH_BACKOFF_SEC << min(shrinks, 16), times.LONGEST_GROWTH_BACKOFF_SEC)
+        if has_shrunk
+        else times.CALM_BEFORE_GROWTH_SEC
+    )
     return Resizing(grows_from=now + timedelta(seconds=pause), shrinks=shrinks + has_shrunk)

@@ -7,13 +7,12 @@ where no job's author may write. One that serves some namespaces keeps one in ea
 from collections.abc import Iterable
 from datetime import datetime
 
+from framework_controller import times
 from framework_controller.api.capacity import Identity
 from framework_controller.api.record import Record
 
 NAME = "frameworkcontroller-at-work"
 OF_THE_CLUSTER = "kube-system"
-RENEW_SEC = 4
-DURATION_SEC = 15
 
 
 class _Spec(Record, frozen=True, kw_only=True):
@@ -37,4 +36,4 @@ def path(namespace: str) -> str:
 def absent_since(leases: Iterable[Presence | None], now: float) -> float | None:
     """When a controller was last at work, unless one is now. None too if there is no sign either way."""
     last = max((each.renewed_at for each in leases if each), default=0)
-    return last if 0 < last < now - DURATION_SEC else None
+    return last if 0 < last < now - times.PRESENCE_DURATION_SEC else None

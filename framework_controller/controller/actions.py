@@ -7,13 +7,14 @@ from typing import Any, assert_never
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.api import barrier, names
 from framework_controller.api.core import Metadata
 from framework_controller.controller import kept_logs, ssh_keys
 from framework_controller.controller.cache import Entry
 from framework_controller.controller.decoders import DECODERS
 from framework_controller.kube.connection import METADATA_ONLY, Api
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError
+from framework_controller.kube.errors import ApiError
 from framework_controller.reconcile.model.actions import (
     Action,
     ChildRequest,
@@ -95,7 +96,7 @@ class Actor:
                 except ApiError as error:
                     self._log_first_failure(action, error)
                     now = self._clock()
-                    if question := self._expectations.failed(action, error, now, now + REQUEST_TIMEOUT_SEC):
+                    if question := self._expectations.failed(action, error, now, now + times.REQUEST_TIMEOUT_SEC):
                         await self._perform(question)
 
     async def _request(self, request: ChildRequest) -> None:

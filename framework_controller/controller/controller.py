@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.core import PodEvent
 from framework_controller.controller.agents.exchange import Exchange
@@ -23,14 +24,11 @@ from framework_controller.controller.metrics import Metrics
 from framework_controller.controller.reporter import Reporter
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.kube.connection import Api
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC
 from framework_controller.kube.events import EventSender
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.queue import WorkQueue
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.scheduler.capacity import Capacity
-
-STUCK_WATCH_SEC = 300
 
 log = structlog.get_logger()
 
@@ -60,7 +58,7 @@ class Controller:
         self.agents = Exchange(self.cache, clock, lambda reason: metrics.refused_reports.labels(reason).inc())
         self._executor = Executor(api, self.cache, self.agents, reporter, config, clock, rng or random.Random())
         if not settled:
-            self._executor.predecessor_done_at = clock() + REQUEST_TIMEOUT_SEC
+            self._executor.predecessor_done_at = clock() + times.PREDECESSOR_SEC
         scopes: list[str | None] = [*sorted(set(namespaces))] or [None]
         self._capacity = CapacityWatch(api, self.cache, clock, config.queue_counts_nodes)
         self._capacity.set_autoscaler(bool(config.autoscaler))
@@ -74,7 +72,7 @@ class Controller:
 
     def stuck_watch(self) -> str | None:
         quietest = max(self.informers, key=lambda informer: informer.silence)
-        if quietest.silence > STUCK_WATCH_SEC:
+        if quietest.silence > times.STUCK_WATCH_SEC:
             return f"the watch of {quietest.path} has not worked for {quietest.silence:.0f} s"
         return None
 

@@ -8,6 +8,7 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.framework import Framework, lean_metadata
@@ -24,17 +25,12 @@ from framework_controller.reconcile import budget
 from framework_controller.reconcile.features.gang.kueue.upkeep import of_orphans
 from framework_controller.reconcile.model.actions import DeleteFramework, LookUp
 from framework_controller.reconcile.model.children import Kind, Unwatched
-from framework_controller.reconcile.model.expectations import LONGEST_BACKOFF_SEC
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.plan import Change, Plan
 from framework_controller.reconcile.model.timing import earliest
 from framework_controller.reconcile.pipeline import reconcile
 from framework_controller.reconcile.provide import SMALLEST_BATCH
 
-WRITE_INTERVAL_SEC = 0.5  # between writes that nobody waits for
-BUSY_DELAY_SEC = 5.0  # more, while pods are made or deleted in bulk: a write would only compete with them
-MESSAGE_DELAY_SEC = 1.5  # more, if nothing but the explanation has changed
-_LONGEST_SLEEP_SEC = 3600.0  # deadlines are on the wall clock, which may jump
 # After a reconcile that had nothing to do, a large job lets news gather for this many times as long as that took.
 _PAUSE_FACTOR, _LONGEST_PAUSE_SEC = 19, 1.0
 
@@ -117,7 +113,7 @@ class Executor:
         return self._seconds_until(earliest((plan.wake_at, write_at)))
 
     def _seconds_until(self, due: float | None) -> float | None:
-        return None if due is None else min(max(due - self._clock(), 0), _LONGEST_SLEEP_SEC)
+        return None if due is None else min(max(due - self._clock(), 0), times.LONGEST_SLEEP_SEC)
 
     async def _clean_up_after(self, key: Key, entry: Entry, unwatched: Unwatched) -> float | None:
         """For a Framework that has gone. The garbage collector does the rest."""
@@ -128,7 +124,7 @@ class Executor:
             await Actor(self._api, self._clock, entry, Metadata(name=key.name, namespace=key.namespace)).perform_all(
                 releases
             )
-            return LONGEST_BACKOFF_SEC
+            return times.LONGEST_REQUEST_BACKOFF_SEC
         if not any(entry.children):
             del self._cache.entries[key]
         return None
@@ -186,7 +182,7 @@ class Executor:
         if entry.framework:
             entry.offer(replace(framework, metadata=metadata, metadata_json=metadata_json).with_status(status))
         # A large status takes long to write, so it is written less often.
-        entry.next_write_at = self._clock() + max(WRITE_INTERVAL_SEC, 3 * (self._clock() - began))
+        entry.next_write_at = self._clock() + max(times.WRITE_INTERVAL_SEC, 3 * (self._clock() - began))
         self._cache.note(key, entry.framework)
         self._agents.send_new_orders(key)
         self._reporter.stored(framework, status, plan.notices)
@@ -200,6 +196,6 @@ def _write_time(entry: Entry, stored: FrameworkStatus | None, plan: Plan) -> flo
     if plan.status == stored:
         return None
     if len(plan.actions) >= SMALLEST_BATCH and plan.change is Change.ROUTINE:
-        return entry.next_write_at + BUSY_DELAY_SEC
+        return entry.next_write_at + times.BUSY_WRITE_DELAY_SEC
     only_words = replace(plan.status, message=stored.message, conditions=stored.conditions) == stored
-    return entry.next_write_at + (MESSAGE_DELAY_SEC if only_words else 0)
+    return entry.next_write_at + (times.MESSAGE_WRITE_DELAY_SEC if only_words else 0)

@@ -7,6 +7,7 @@ import gzip
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.kube.connection import METADATA_ONLY, Api
@@ -15,7 +16,6 @@ from framework_controller.pods import manifests
 from framework_controller.reconcile.model.actions import KeepLog, ReadLog
 from framework_controller.reconcile.model.children import Kind
 
-_READING_SEC = 2  # the node may be dead, and the retry waits
 # The server cuts bytes from the end, and only lines from the start. A runtime splits lines at 16 KiB.
 _TAIL = {"tailLines": "1000", "limitBytes": str(17 << 20)}
 
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 async def read(api: Api, framework: Metadata, wanted: ReadLog) -> bytes:
     path = f"{Kind.POD.path(framework.namespace)}/{wanted.pod}/log"
     try:
-        async with asyncio.timeout(_READING_SEC):
+        async with asyncio.timeout(times.LOG_READING_SEC):
             text = await api.request("GET", path, query=_TAIL | {"container": wanted.container})
     except (ApiError, TimeoutError) as error:
         log.info("cannot read a log", pod=f"{framework.namespace}/{wanted.pod}", cause=str(error) or "timed out")

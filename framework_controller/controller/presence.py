@@ -10,6 +10,7 @@ from typing import NoReturn
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.api import presence
 from framework_controller.api.presence import Presence
 from framework_controller.api.record import Record
@@ -17,7 +18,6 @@ from framework_controller.errors import UserError
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 
-_RECENT_SEC = 60  # by a clock that may differ from ours, so only a renewal that we see proves anything
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
 
 log = structlog.get_logger()
@@ -38,8 +38,8 @@ class Announcer:
     async def refuse_rivals(self) -> None:
         """An author can forge the Lease of her own namespace. That must not keep an installed controller away."""
         await self._look(trusts_authors=not self._is_installed)
-        if any(each.renewed_at > time.time() - _RECENT_SEC for each in self._others.values()):
-            for _ in range(presence.RENEW_SEC + 2):
+        if any(each.renewed_at > time.time() - times.RIVAL_RECENT_SEC for each in self._others.values()):
+            for _ in range(times.PRESENCE_RENEW_SEC + 2):
                 await asyncio.sleep(1)
                 await self._look(trusts_authors=not self._is_installed)
 
@@ -58,7 +58,7 @@ class Announcer:
                 if error.status != last_trouble:
                     log.warning("cannot show that this controller is at work", cause=error.message)
                 last_trouble = error.status
-            await asyncio.sleep(presence.RENEW_SEC)
+            await asyncio.sleep(times.PRESENCE_RENEW_SEC)
 
     async def _look(self, trusts_authors: bool) -> None:
         leases = await self._read(presence.OF_THE_CLUSTER)
@@ -87,7 +87,7 @@ class Announcer:
 
     async def _renew(self, namespace: str) -> None:
         now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-        spec = {"holderIdentity": self._holder, "renewTime": now, "leaseDurationSeconds": presence.DURATION_SEC}
+        spec = {"holderIdentity": self._holder, "renewTime": now, "leaseDurationSeconds": times.PRESENCE_DURATION_SEC}
         lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": presence.NAME}}
         options = {"fieldManager": "frameworkcontroller", "force": "true"}
         body = msgspec.json.encode(lease | {"spec": spec})

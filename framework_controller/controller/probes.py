@@ -9,9 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
+from framework_controller import times
 from framework_controller.controller.listening import listen
-
-STUCK_LOOP_SEC = 60
 
 Check = Callable[[], str | None]  # says what is wrong, if anything
 
@@ -27,7 +26,7 @@ class Heartbeat:
 
     def problem(self) -> str | None:
         silence = time.monotonic() - self._last
-        return f"the event loop has been stuck for {silence:.0f} s" if silence > STUCK_LOOP_SEC else None
+        return f"the event loop has been stuck for {silence:.0f} s" if silence > times.STUCK_LOOP_SEC else None
 
 
 @contextlib.contextmanager

@@ -5,12 +5,11 @@ from collections.abc import Callable
 
 import structlog
 
+from framework_controller import times
 from framework_controller.controller.controller import Controller
 from framework_controller.controller.metrics import Metrics
 from framework_controller.kube.connection import Api
 from framework_controller.kube.lease import Lease
-
-_DRAIN_SEC = 1.0
 
 log = structlog.get_logger()
 
@@ -63,7 +62,7 @@ class Replica:
         except BaseException:
             keeping.cancel()
             lease.stop_writing()
-            drained = await self._api.writes.drain(_DRAIN_SEC)
+            drained = await self._api.writes.drain(times.HANDOVER_DRAIN_SEC)
             working.cancel()
             await lease.release(settled=drained and not controller.awaits_predecessor)
             raise

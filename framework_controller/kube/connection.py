@@ -10,8 +10,9 @@ from urllib.parse import urlencode
 import aiohttp
 import aiohttp_socks
 
+from framework_controller import times
 from framework_controller.kube.credentials import Credentials, Identity
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError, ReplyTooLong
+from framework_controller.kube.errors import ApiError, ReplyTooLong
 from framework_controller.kube.location import Location
 from framework_controller.kube.wire import LineSplitter, warning_text
 from framework_controller.kube.writes import Writes
@@ -133,7 +134,7 @@ class Connection:
                 )
             except aiohttp.WSServerHandshakeError as error:
                 # That has no body. The same request without an upgrade runs nothing, and is refused with the cause.
-                (await self._send(identity, "GET", target, None, None, REQUEST_TIMEOUT_SEC)).close()
+                (await self._send(identity, "GET", target, None, None, times.REQUEST_TIMEOUT_SEC)).close()
                 raise ApiError(error.status, f"the API server opened no stream: {error.message}") from error
         except _NO_ANSWER as error:
             raise ApiError.unanswered(self.host, error) from error
@@ -150,14 +151,14 @@ class Connection:
     ) -> bytes:
         if self._rate_limit:
             await self._rate_limit.wait()
-        target = f"{path}?timeout={REQUEST_TIMEOUT_SEC}s" + (f"&{urlencode(query)}" if query else "")
+        target = f"{path}?timeout={times.REQUEST_TIMEOUT_SEC}s" + (f"&{urlencode(query)}" if query else "")
         async with self._slots:
             identity = await self._identity()
             with nullcontext() if method == "GET" else self.writes.one():
                 began, status = self._now(), None
                 try:
                     async with await self._send(
-                        identity, method, target, body, headers, REQUEST_TIMEOUT_SEC
+                        identity, method, target, body, headers, times.REQUEST_TIMEOUT_SEC
                     ) as response:
                         status = response.status
                         reply = await (_read_at_most(response, most_bytes) if most_bytes else response.read())

@@ -8,9 +8,6 @@ import json
 import re
 from typing import Any
 
-# The server is told to give up after this long, so an unanswered write cannot take effect much later.
-REQUEST_TIMEOUT_SEC = 30
-
 _NO_CREDENTIALS = "NoCredentials"
 _MOST_THROTTLED_TRIES = 10
 

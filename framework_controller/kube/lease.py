@@ -1,7 +1,7 @@
 """Leader election on a Lease.
 
 No machine's clock is compared with another's. A standby times, on its own monotonic clock, how long the Lease has
-stayed unchanged. The leader stops writing well before that can have lasted DURATION_SEC.
+stayed unchanged. The leader stops writing well before that can have lasted the Lease's duration.
 """
 
 import asyncio
@@ -13,14 +13,9 @@ from typing import Any
 
 import structlog
 
+from framework_controller import times
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
-
-DURATION_SEC = 15
-WRITING_SEC = 10  # after the last renewal was sent
-_RENEW_SEC = 2
-_POLL_SEC = 1
-_REQUEST_SEC = 4  # so that one dead connection does not cost the Lease
 
 # On a released Lease: the last leader has writes that may yet take effect.
 _UNSETTLED = "unsettled-writes"
@@ -58,7 +53,10 @@ class Lease:
                 await self._read()
                 version = self._stored and self._stored["metadata"]["resourceVersion"]
                 if version != seen:  # a deletion is a change too: the leader may not have noticed it
-                    seen, free_at = version, self._now() + (self._spec.get("leaseDurationSeconds") or DURATION_SEC)
+                    seen, free_at = (
+                        version,
+                        self._now() + (self._spec.get("leaseDurationSeconds") or times.LEASE_DURATION_SEC),
+                    )
                 holder = self._spec.get("holderIdentity")
                 if (self._stored and holder in (None, "", self._identity)) or self._now() >= free_at:
                     # With no Lease at all, the last controller may have run without one, or it was deleted.
@@ -74,26 +72,26 @@ class Lease:
                     raise
                 if error.status != 409:  # which only means that another standby was quicker
                     log.warning("cannot reach the Lease", cause=error.message)
-            await asyncio.sleep(_POLL_SEC)
+            await asyncio.sleep(times.LEASE_POLL_SEC)
 
     async def keep(self) -> None:
         """Returns when the Lease is lost."""
-        pause: float = _RENEW_SEC
+        pause: float = times.LEASE_RENEW_SEC
         while True:
             try:
                 async with asyncio.timeout(self._writing_until - self._now()):
                     await asyncio.sleep(pause)
-                    if pause != _RENEW_SEC:  # the last write may have happened, or another's has
+                    if pause != times.LEASE_RENEW_SEC:  # the last write may have happened, or another's has
                         await self._read()
                         if self._stored and self._spec.get("holderIdentity") != self._identity:
                             break
                     await self._renew()
-                pause = _RENEW_SEC
+                pause = times.LEASE_RENEW_SEC
             except TimeoutError:
                 break
             except ApiError as error:
                 log.warning("cannot renew the Lease", cause=error.message)
-                pause = _POLL_SEC / 2
+                pause = times.LEASE_POLL_SEC / 2
         self.stop_writing()
 
     def stop_writing(self) -> None:
@@ -115,11 +113,11 @@ class Lease:
 
     async def _renew(self) -> None:
         sent_at, stamp = self._now(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION_SEC, "renewTime": stamp}
+        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": times.LEASE_DURATION_SEC, "renewTime": stamp}
         if self._spec.get("holderIdentity") != self._identity:
             spec |= {"acquireTime": stamp, "leaseTransitions": self._spec.get("leaseTransitions", -1) + 1}
         await self._write(spec, unsettled=False)
-        self._writing_until = sent_at + WRITING_SEC
+        self._writing_until = sent_at + times.LEASE_WRITING_SEC
 
     async def _read(self) -> None:
         try:
@@ -139,11 +137,11 @@ class Lease:
 
     async def _request(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
         try:
-            async with asyncio.timeout(_REQUEST_SEC):
+            async with asyncio.timeout(times.LEASE_REQUEST_SEC):
                 reply: dict[str, Any] = json.loads(await self._api.request(method, path, body))
         except TimeoutError as error:
             self.reachable = False
-            raise ApiError(None, f"no answer within {_REQUEST_SEC} s") from error
+            raise ApiError(None, f"no answer within {times.LEASE_REQUEST_SEC} s") from error
         except ApiError as error:
             self.reachable = error.status in (404, 409)
             raise

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError
+from framework_controller import times
+from framework_controller.kube.errors import ApiError
 
 
 class Writes:
@@ -21,7 +22,7 @@ class Writes:
             yield
         except BaseException as error:
             if not isinstance(error, ApiError) or error.may_have_happened:
-                self._in_doubt_until = asyncio.get_running_loop().time() + REQUEST_TIMEOUT_SEC
+                self._in_doubt_until = asyncio.get_running_loop().time() + times.REQUEST_TIMEOUT_SEC
             raise
         finally:
             self._in_flight -= 1

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC, ApiError
+from framework_controller import times
+from framework_controller.kube.errors import ApiError
 from framework_controller.kube.writes import Writes
 from tests.simulation.server import watch_line
 
@@ -67,7 +68,7 @@ class Link:
         if rng := self._strikes("refusal", resource):
             raise ApiError(rng.choice((None, 429, 500)), "refused")
         if writes and (rng := self._strikes("late_write", resource)):
-            asyncio.get_running_loop().call_later(rng.uniform(0, REQUEST_TIMEOUT_SEC - 1), apply)
+            asyncio.get_running_loop().call_later(rng.uniform(0, times.REQUEST_TIMEOUT_SEC - 1), apply)
             raise ApiError(None, "connection reset")
         reply = apply()
         if writes and self._crash and resource != "leases" and self._strikes("crash", resource):

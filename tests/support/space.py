@@ -15,7 +15,7 @@ from framework_controller.kube.apply import apply
 from framework_controller.kube.errors import ApiError
 from framework_controller.sandbox import furnishing, images
 from framework_controller.sandbox.layout import GATEWAY
-from tests.support import programs
+from tests.support import hurried, programs
 from tests.support.programs import Background, environment
 from tests.support.waiting import until
 
@@ -55,7 +55,7 @@ class Space:
         self.programs.append(Background(directory, program, *arguments, **variables))
         return self.programs[-1]
 
-    def start_controller(self, *flags, elected=False, agents=False, **config):
+    def start_controller(self, *flags, elected=False, agents=False, real_times=False, **config):
         """With `agents` it runs in the sandbox's network, and serves them on a port of this namespace's own."""
         election = () if elected else ("--no-leader-elect",)
         (self.directory / "config.yaml").write_text(yaml.safe_dump({"barrierImage": images.BARRIER} | config))
@@ -64,7 +64,8 @@ class Space:
             {"prefix": self.sandbox.entering(), "KUBECONFIG": self.sandbox.layout.inner_kubeconfig} if agents else {}
         )
         flags += (f"--agent-address={GATEWAY}:{self._agent_port}",) * agents
-        self.controller = self.start("frameworkcontroller", "--namespace", self.name, *election, *flags, **inside)
+        program = ("frameworkcontroller",) if real_times else ("python", "-P", hurried.__file__)
+        self.controller = self.start(*program, "--namespace", self.name, *election, *flags, **inside)
         return self.controller if elected else self.controller.says("watching Frameworks")
 
     def ctl(self, *arguments, stdin=None):

@@ -5,6 +5,7 @@ import urllib.request
 
 import pytest
 
+from framework_controller import times
 from framework_controller.controller import probes
 from framework_controller.controller.config import Config
 from framework_controller.controller.controller import Controller
@@ -22,7 +23,7 @@ def test_a_loop_that_does_not_run_is_reported_by_another_thread(monkeypatch):
     with probes.serving("127.0.0.1:0", {"/healthz": heartbeat.problem}, Metrics().registry) as port:
         assert urllib.request.urlopen(f"http://127.0.0.1:{port}/healthz").read() == b"ok\n"
         monotonic = time.monotonic
-        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + probes.STUCK_LOOP_SEC + 1)
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + times.STUCK_LOOP_SEC + 1)
         with pytest.raises(urllib.error.HTTPError) as raised:
             urllib.request.urlopen(f"http://127.0.0.1:{port}/healthz")
     assert (raised.value.code, b"event loop has been stuck" in raised.value.read()) == (503, True)

@@ -6,6 +6,7 @@ import json
 import pytest
 from aiohttp import web
 
+from framework_controller import times
 from framework_controller.kube import connection, informer
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
@@ -109,8 +110,7 @@ async def test_an_object_of_one_and_a_half_megabytes_arrives_whole():
 
 
 async def test_a_request_without_an_answer_times_out_and_may_still_take_effect(monkeypatch):
-    monkeypatch.setattr(connection, "REQUEST_TIMEOUT_SEC", 0)
-    monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 0.2)
+    monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 0.2 - times.REQUEST_TIMEOUT_SEC)
     async with serving(silence) as address, connection.connect(Location(None, None, False, address)) as api:
         assert await api.writes.drain(0)
         with pytest.raises(ApiError, match="timed out"):

@@ -4,13 +4,10 @@ import functools
 import math
 import re
 
+from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.core import ContainerStatus, Pod
 from framework_controller.reconcile.model.blocker import Blocker, last_line
-
-_OVERDUE_SEC = 3
-_UNNOTICED_SEC = 30
-_RECOVERED_SEC = 10
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError")
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing")
@@ -57,7 +54,7 @@ def _unplaced(pod: Pod) -> Blocker | None:
     if not (created := pod.metadata.creation_timestamp):
         return None
     text = f'the scheduler "{pod.spec.scheduler_name}" has not answered; is it running?'
-    return Blocker("SchedulerSilent", text, shown_from=created.timestamp() + _UNNOTICED_SEC)
+    return Blocker("SchedulerSilent", text, shown_from=created.timestamp() + times.SCHEDULER_SILENT_SEC)
 
 
 def _stuck_terminating(pod: Pod) -> Blocker | None:
@@ -69,7 +66,9 @@ def _stuck_terminating(pod: Pod) -> Blocker | None:
     else:
         culprit = f"the node {pod.spec.node_name} has not confirmed its end"
     text = f"pod {metadata.name} is stuck terminating: {culprit}"
-    return Blocker("PodStuckTerminating", text, shown_from=metadata.deletion_timestamp.timestamp() + _OVERDUE_SEC)
+    return Blocker(
+        "PodStuckTerminating", text, shown_from=metadata.deletion_timestamp.timestamp() + times.STUCK_TERMINATING_SEC
+    )
 
 
 def _of_container(container: ContainerStatus) -> Blocker | None:
@@ -87,4 +86,6 @@ def _of_container(container: ContainerStatus) -> Blocker | None:
     started = state.running and state.running.started_at
     words = f": {last_line(crash.message)}" if crash.message.strip() else ""
     text = f"{name} keeps crashing, with exit code {crash.exit_code} ({crash.reason}){words}"
-    return Blocker("CrashLoop", text, shown_until=started.timestamp() + _RECOVERED_SEC if started else math.inf)
+    return Blocker(
+        "CrashLoop", text, shown_until=started.timestamp() + times.CRASH_LOOP_OVER_SEC if started else math.inf
+    )

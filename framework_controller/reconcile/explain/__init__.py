@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile import features
@@ -19,7 +20,6 @@ from framework_controller.reconcile.model.blocker import Blocker, clock_time, li
 from framework_controller.reconcile.model.inputs import Inputs
 
 _WARNINGS_KEPT = 10
-_SLOW_DELETION_SEC = 5
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _slow_config_map(status: FrameworkStatus) -> list[Blocker]:
     if status.state is not State.DELETING:
         return []
     text = f"ConfigMap {status.attempt_status.config_map_name} is held by a finalizer or by what it owns"
-    overdue = status.transition_time.timestamp() + _SLOW_DELETION_SEC
+    overdue = status.transition_time.timestamp() + times.SLOW_DELETION_SEC
     return [Blocker("ConfigMapStuckTerminating", text, shown_from=overdue)]
 
 

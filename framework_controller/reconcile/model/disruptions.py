@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import codes
 from framework_controller.api.core import Condition, Pod
 from framework_controller.api.failure_spec import STOPPED_WITH_STORAGE_LIMIT
@@ -24,9 +25,6 @@ _REJECTIONS = (
     *("TopologyAffinityError", "SMTAlignmentError"),
 )
 
-# A kubelet reports the condition, or finishes a deletion, after it has stopped the containers and the pod's network.
-_KUBELET_DELAY_SEC = 5
-
 
 def ended_by_itself(pod: Pod) -> bool:
     """Given the first state in which a pod was finished or being deleted: did its containers end first?"""
@@ -39,7 +37,7 @@ def ended_by_itself(pod: Pod) -> bool:
         return False
     # The server gives a finished pod no grace. But a kubelet that has stopped a pod also takes its grace away,
     # and the server then dates the deletion anew. Times are whole seconds.
-    margin = 1 if pod.metadata.deletion_grace_period_seconds else _KUBELET_DELAY_SEC
+    margin = 1 if pod.metadata.deletion_grace_period_seconds else times.KUBELET_DELAY_SEC
     return began - pod.finished_at.timestamp() >= margin
 
 
@@ -85,10 +83,10 @@ def _disruption(pod: Pod) -> Condition | None:
 def _ended_before(pod: Pod, disruption: Condition) -> bool:
     """Sidecars count too, since the kubelet waits for them before it reports."""
     ends = [container.state.terminated for container in pod.containers]
-    times = [end.finished_at for end in ends if end and end.finished_at]
-    if not (disruption.last_transition_time and times) or len(times) < len(ends):
+    finishes = [end.finished_at for end in ends if end and end.finished_at]
+    if not (disruption.last_transition_time and finishes) or len(finishes) < len(ends):
         return False
-    return (disruption.last_transition_time - max(times)).total_seconds() >= _KUBELET_DELAY_SEC
+    return (disruption.last_transition_time - max(finishes)).total_seconds() >= times.KUBELET_DELAY_SEC
 
 
 def _node(pod: Pod) -> str:

@@ -7,6 +7,7 @@ None of it has to survive a restart: `took_over` assumes the worst, and the rest
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from framework_controller import times
 from framework_controller.agent import lastwords
 from framework_controller.api import codes, names
 from framework_controller.api.core import Child, Companion, Pod
@@ -29,10 +30,6 @@ from framework_controller.reconcile.model.actions import (
 from framework_controller.reconcile.model.children import ChildCache, Log, Presence, Unwatched
 
 KEPT_LOG_BYTES = 64 * 1024
-FIRST_BACKOFF_SEC = 0.25
-LONGEST_BACKOFF_SEC = 5.0
-LONGEST_DELETION_BACKOFF_SEC = 30.0  # each pod has its own, and a policy may protect thousands
-_LASTING_SEC = 2.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Backoff:
     @property
     def is_lasting(self) -> bool:
         """Whether it is worth telling. A lost race or a lost connection is, only if it keeps happening."""
-        return not self.error.may_pass or self.seconds >= _LASTING_SEC
+        return not self.error.may_pass or self.seconds >= times.LASTING_BACKOFF_SEC
 
 
 class Nudged(NamedTuple):
@@ -184,7 +181,9 @@ class Expectations:
             self.keys_exist(request, now)
             return None
         if not isinstance(request, Create):
-            longest = LONGEST_DELETION_BACKOFF_SEC if isinstance(request, Delete) else LONGEST_BACKOFF_SEC
+            longest = (
+                times.LONGEST_DELETION_BACKOFF_SEC if isinstance(request, Delete) else times.LONGEST_REQUEST_BACKOFF_SEC
+            )
             self._back_off(request.key, error, now, longest)
             # The child may have gone, and no watch tells of one that has lost its label.
             return LookUp(request.kind, request.name, request.uid) if isinstance(request, Patch) else None
@@ -203,10 +202,12 @@ class Expectations:
     def _refuse(self, task_attempt: TaskAttemptId, code: codes.Code, cause: str) -> None:
         self.refusals[task_attempt] = code.outcome(TaskOutcome, f"Failed to create the pod: {cause}")
 
-    def _back_off(self, key: str, error: ApiError, now: float, longest: float = LONGEST_BACKOFF_SEC) -> None:
+    def _back_off(
+        self, key: str, error: ApiError, now: float, longest: float = times.LONGEST_REQUEST_BACKOFF_SEC
+    ) -> None:
         last = self.backoffs.get(key)
         if last is None or last.until <= now:  # the rest of one batch does not lengthen it
-            seconds = min(last.seconds * 2, longest) if last else FIRST_BACKOFF_SEC
+            seconds = min(last.seconds * 2, longest) if last else times.FIRST_REQUEST_BACKOFF_SEC
             self.backoffs[key] = Backoff(
                 now + max(seconds, error.retry_after or 0), seconds, error.with_traceback(None)
             )

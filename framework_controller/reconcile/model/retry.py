@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
+from framework_controller import times
 from framework_controller.api import backoff, codes
 from framework_controller.api.spec import RETRY_ALWAYS, RETRY_EVERY_FAILURE, RetryPolicy, TaskSpec
 from framework_controller.api.status import FrameworkAttempt, FrameworkOutcome, Outcome, RetryStatus, State, TaskStatus
 from framework_controller.reconcile.model.statuses import Holder
 
-QUICK_ATTEMPT_SEC = 10
 FREE_QUICK_RETRIES = 2
-LONGEST_BACKOFF_SEC = 300
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def counts_after(holder: Holder, retry: Retry) -> RetryStatus:
 
 def _backoff_after(quick_attempts: int) -> int:
     excess = quick_attempts - FREE_QUICK_RETRIES
-    return backoff.doubled(1, excess - 1, LONGEST_BACKOFF_SEC) if excess > 0 else 0
+    return backoff.doubled(1, excess - 1, times.LONGEST_RETRY_BACKOFF_SEC) if excess > 0 else 0
 
 
 def _quick_streak(holder: Holder) -> int:
@@ -89,5 +88,5 @@ def _quick_streak(holder: Holder) -> int:
     if isinstance(attempt, FrameworkAttempt):
         # Time in a queue is no work. An attempt that another controller stored may have run with no admitTime.
         began = attempt.restart_time or attempt.admit_time or attempt.run_time or finished
-    quick = (finished - began).total_seconds() < QUICK_ATTEMPT_SEC
+    quick = (finished - began).total_seconds() < times.QUICK_ATTEMPT_SEC
     return holder.retry_policy_status.quick_attempt_count + 1 if quick else 0

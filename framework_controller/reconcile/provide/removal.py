@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes, names
 from framework_controller.api.core import Pod
@@ -15,9 +16,6 @@ from framework_controller.reconcile.model.children import AnyChild, Cached, Chil
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import Leftover, leftover
 from framework_controller.reconcile.model.timing import Recheck
-
-LINGER_SEC = 4
-_EXIT_SEC = 10
 
 # Flux and Argo CD put these on what they apply. They would create a deleted Framework again, and so run it again.
 _KEPT_IN_GIT = (
@@ -120,7 +118,7 @@ def _deletion_time(inputs: Inputs, task: TaskStatus, pod: Pod) -> float:
     due = inputs.expectations.unanswered.get(pod.metadata.name, 0.0) if must_keep_name else 0.0
     lingers = ended_by_itself and names.LINGER_ANNOTATION in inputs.framework.metadata.annotations
     if lingers and task.state is State.DELETION_PENDING:
-        return max(due, task.transition_time.timestamp() + LINGER_SEC)
+        return max(due, task.transition_time.timestamp() + times.LINGER_SEC)
     return due
 
 
@@ -130,7 +128,7 @@ def _exit_time(inputs: Inputs, owner: FrameworkAttempt, task: TaskStatus, cached
     keeps_pods = inputs.framework.spec.keep_pods in (KeepPods.FAILED, KeepPods.ALL)
     if not (is_exiting and keeps_pods and cached.latest and not cached.latest.ending) or owner.is_stopping:
         return 0
-    return task.transition_time.timestamp() + _EXIT_SEC
+    return task.transition_time.timestamp() + times.AGENT_EXIT_SEC
 
 
 def _is_to_be_kept(inputs: Inputs, owner: FrameworkAttempt, task: TaskStatus, spec: TaskSpec | None, pod: Pod) -> bool:

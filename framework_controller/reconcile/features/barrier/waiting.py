@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from framework_controller import times
 from framework_controller.api import barrier
 from framework_controller.api.addresses import tasks_in_spec, usable_address
 from framework_controller.api.names import some
@@ -11,9 +12,6 @@ from framework_controller.reconcile.model.actions import ReviewAccess
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
-
-_PATIENCE_SEC = 2  # most barriers pass sooner, and need no word
-_REVIEW_AGAIN_SEC = 3
 
 
 class _Held(NamedTuple):
@@ -31,7 +29,7 @@ def reviews(inputs: Inputs, status: FrameworkStatus) -> Iterator[ReviewAccess | 
         if last := inputs.expectations.reviews.get(account):
             if last.allowed:
                 continue
-            due = max(due, last.at + _REVIEW_AGAIN_SEC)
+            due = max(due, last.at + times.BARRIER_REVIEW_SEC)
         yield Recheck(due) if inputs.now < due else ReviewAccess(account)
 
 
@@ -64,4 +62,4 @@ def _held_tasks(inputs: Inputs, status: FrameworkStatus) -> Iterator[_Held]:
                 is_hand_written = container.name in hand_written.get(role.name, ())
                 if started and (is_hand_written or container.name == barrier.ADDED_CONTAINER):
                     account = (pod.spec.service_account_name or "default") if is_hand_written else None
-                    yield _Held(f"{role.name}-{task.index}", started.timestamp() + _PATIENCE_SEC, account)
+                    yield _Held(f"{role.name}-{task.index}", started.timestamp() + times.SLOW_BARRIER_SEC, account)

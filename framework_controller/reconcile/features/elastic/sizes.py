@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import codes, effective, growth
 from framework_controller.api.spec import Gang, TaskRole
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, GangPhase, RoleStatus
@@ -14,8 +15,6 @@ from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_each_role
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, Verdict, ends_with
-
-_NO_NODE_SEC = 30  # the others stand still meanwhile
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,7 @@ def _cannot_give_way(inputs: Inputs, roles: list[tuple[TaskRole, RoleStatus]]) -
 
 def _giving_up_times(inputs: Inputs, role: RoleStatus) -> list[float]:
     """For each task without a node. The queue may have seen room where the scheduler sees none."""
-    patience = min(_NO_NODE_SEC, (inputs.framework.spec.gang or Gang()).placement_timeout_sec / 2)
+    patience = min(times.NO_NODE_BEFORE_SHRINK_SEC, (inputs.framework.spec.gang or Gang()).placement_timeout_sec / 2)
     attempts = (task.attempt_status for task in role.task_statuses)
     return [each.start_time.timestamp() + patience for each in attempts if not (each.pod_node_name or each.finish_time)]
 

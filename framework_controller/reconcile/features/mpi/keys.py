@@ -6,6 +6,7 @@ always safe, and "already exists" is as good as success.
 
 from collections.abc import Iterator
 
+from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.status import FrameworkStatus, State
@@ -13,8 +14,6 @@ from framework_controller.pods import manifests
 from framework_controller.reconcile.model.actions import CreateKeys, creation_key
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
-
-_ASK_AGAIN_SEC = 10
 
 
 def secret_name(framework: Metadata) -> str:
@@ -31,7 +30,7 @@ def requests(inputs: Inputs, status: FrameworkStatus) -> Iterator[CreateKeys | R
     starting = (task.attempt_status for task in tasks if task.state is State.PREPARING)
     pods = (inputs.children.pods.find(each.pod_name, each.pod_uid) for each in starting)
     if any(cached and name in cached.warning for cached in pods):  # someone has deleted it
-        due = (known_at or 0) + _ASK_AGAIN_SEC
+        due = (known_at or 0) + times.MPI_KEYS_CHECK_SEC
         yield Recheck(due) if inputs.now < due else request
     elif known_at is None and any(task.state is State.CREATION_PENDING for task in tasks):
         yield request

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
+from framework_controller import times
 from framework_controller.api import mpi
 from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile.features.mpi import files
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
-
-_PATIENCE_SEC = 2  # most waits are over sooner, and need no word
-_OVERDUE_SEC = 60  # longer than DNS keeps a wrong answer
 
 
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
@@ -20,12 +18,12 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     if not (found := _waiting_launcher(inputs, status)):
         return
     pod, since = found
-    text, shown_from = "the launcher waits for the sshd of", since + _PATIENCE_SEC
+    text, shown_from = "the launcher waits for the sshd of", since + times.SLOW_SSHD_SEC
     if absent := [f"{role}-{index}" for role, index in files.workers_not_running(spec, status)]:
         yield Blocker("WaitingForSshd", f"{text} {some(absent, 5)}", stalls=False, shown_from=shown_from)
         return
     port, starts = mpi.port(spec), (task.attempt_status.run_time for task in status.attempt_status.tasks)
-    overdue_at = max([since, *(each.timestamp() for each in starts if each)]) + _OVERDUE_SEC
+    overdue_at = max([since, *(each.timestamp() for each in starts if each)]) + times.SSHD_OVERDUE_SEC
     text += f" its workers to answer{f' on port {port}' if port else ''}"
     yield Blocker("WaitingForSshd", text, stalls=False, shown_from=shown_from, shown_until=overdue_at)
     log = f"kubectl logs -n {inputs.framework.metadata.namespace} {pod} -c {files.WAIT_CONTAINER}"

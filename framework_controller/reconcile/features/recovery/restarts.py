@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes, names
 from framework_controller.api.addresses import needs_addresses
@@ -25,7 +26,6 @@ from framework_controller.api.status import (
     State,
     TaskStatus,
 )
-from framework_controller.kube.errors import REQUEST_TIMEOUT_SEC
 from framework_controller.reconcile.features.recovery import filing, keeping, leftovers, watched
 from framework_controller.reconcile.features.recovery.watched import CALL_SEC, Watched
 from framework_controller.reconcile.model import logs, retry
@@ -179,7 +179,9 @@ def _earliest_start(inputs: Inputs, status: FrameworkStatus) -> float:
     restart, unanswered = status.attempt_status.restart, inputs.expectations.unanswered
     assert restart
     late_creates = [
-        min(unanswered[own.pod_name], (own.run_time or task.transition_time).timestamp() + 1 + REQUEST_TIMEOUT_SEC)
+        min(
+            unanswered[own.pod_name], (own.run_time or task.transition_time).timestamp() + 1 + times.REQUEST_TIMEOUT_SEC
+        )
         for task in (status.attempt_status.tasks if unanswered else ())
         if (own := task.attempt_status).pod_name in unanswered
     ]

@@ -1,0 +1,63 @@
+"""How long the controller waits for things, in seconds, and why.
+
+None of these is a setting. Tests shorten some, so read them as `times.NAME` at the moment of use.
+"""
+
+# Requests to the API server.
+REQUEST_TIMEOUT_SEC: int = 30  # the server is told to give up then, so an unanswered write cannot take effect later
+PREDECESSOR_SEC: float = REQUEST_TIMEOUT_SEC  # after a takeover, a create by the last leader may still take effect
+FIRST_REQUEST_BACKOFF_SEC: float = 0.25  # most failures are lost races. It doubles from here
+LONGEST_REQUEST_BACKOFF_SEC: float = 5  # so that a quota that has room again is soon noticed
+LONGEST_DELETION_BACKOFF_SEC: float = 30  # each pod has its own, and a policy may protect thousands
+LASTING_BACKOFF_SEC: float = 2  # a failure that may pass is worth telling once its backoff has grown to this
+LOG_READING_SEC: float = 2  # the node may be dead, and the retry waits
+
+# Writes of a Framework's status that nobody waits for.
+WRITE_INTERVAL_SEC: float = 0.5  # so that the changes of many pods share one write
+MESSAGE_WRITE_DELAY_SEC: float = 1.5  # more, if nothing but the explanation has changed
+BUSY_WRITE_DELAY_SEC: float = 5  # more, while pods are made or deleted in bulk: a write would only compete with them
+
+# Leader election. A standby takes over once it has seen the Lease unchanged for the whole duration.
+LEASE_DURATION_SEC: int = 15  # as in Kubernetes' own controllers
+LEASE_WRITING_SEC: float = 10  # after its last renewal was sent. The rest of the duration is the margin
+LEASE_RENEW_SEC: float = 2  # so that several renewals may fail in a row
+LEASE_POLL_SEC: float = 1  # how often a standby looks, and so how long a handover takes
+LEASE_REQUEST_SEC: float = 4  # so that one dead connection does not cost the Lease
+HANDOVER_DRAIN_SEC: float = 1  # for writes under way to be answered, which spares the next leader PREDECESSOR_SEC
+
+# The other Lease, which shows users and rivals that a controller is at work.
+PRESENCE_RENEW_SEC: int = 4  # a controller that starts watches a rival's Lease for a little longer than this
+PRESENCE_DURATION_SEC: int = 15  # three renewals may be missed before commands say that no controller is at work
+RIVAL_RECENT_SEC: float = 60  # by a clock that may differ from ours, so only a renewal that we see proves anything
+
+# The controller's own health.
+STUCK_LOOP_SEC: float = 60  # far longer than the longest reconcile
+STUCK_WATCH_SEC: float = 300  # a sound watch ends within a minute, and an API server may be away for a few
+LONGEST_SLEEP_SEC: float = 3600  # deadlines are on the wall clock, which may jump
+
+# The end of a pod, and retries.
+KUBELET_DELAY_SEC: float = 5  # it reports a disruption, or finishes a deletion, after it has stopped the containers
+LINGER_SEC: float = 4  # a finished pod stays, so that a command that follows the job can open its log
+AGENT_EXIT_SEC: float = 10  # for an agent that was told to exit, so that its pod has ended and can be kept
+QUICK_ATTEMPT_SEC: float = 10  # an attempt that ends sooner did no work, and a run of those is retried with a backoff
+LONGEST_RETRY_BACKOFF_SEC: int = 300  # as for a container in a crash loop
+
+# Elastic roles. Each change of size costs a restart.
+CALM_BEFORE_GROWTH_SEC: int = 15  # of work, after a start or a change
+FIRST_GROWTH_BACKOFF_SEC: int = 30  # after a shrink, since room that was lost once may soon be lost again. It doubles
+LONGEST_GROWTH_BACKOFF_SEC: int = 1800  # a restart in half an hour costs little
+SHRINK_FORGOTTEN_SEC: int = 3600  # after this long without another, the backoff starts over
+NO_NODE_BEFORE_SHRINK_SEC: float = 30  # the other tasks stand still meanwhile
+
+# When a wait is worth a word in the status. Most are over sooner, and each change of words costs a write.
+SLOW_BARRIER_SEC: float = 2  # from the barrier's start
+SLOW_SSHD_SEC: float = 2  # from the start of an MPI launcher's wait for its workers
+SSHD_OVERDUE_SEC: float = 60  # longer than DNS keeps a wrong answer
+SLOW_DELETION_SEC: float = 5  # from the end of the attempt
+STUCK_TERMINATING_SEC: float = 3  # past the end of the pod's grace period
+SCHEDULER_SILENT_SEC: float = 30  # a scheduler that runs has said something of a new pod by then
+CRASH_LOOP_OVER_SEC: float = 10  # a container that has run this long is no longer said to keep crashing
+
+# What no watch reports is asked again.
+BARRIER_REVIEW_SEC: float = 3  # whether a barrier's account has been given its permission
+MPI_KEYS_CHECK_SEC: float = 10  # the Secret is made again if a pod says that it is missing
