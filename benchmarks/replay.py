@@ -14,8 +14,9 @@ from typing import NamedTuple
 from benchmarks import synthetic
 from benchmarks.synthetic import NODE_GPUS
 from framework_controller.scheduler.capacity import Capacity
-from framework_controller.scheduler.decision import decide
-from framework_controller.scheduler.gang import Gang, Stage
+from framework_controller.scheduler.gang import Gang, GangState
+from framework_controller.scheduler.schedule import decide
+from framework_controller.scheduler.snapshot import Snapshot
 
 
 class Job(NamedTuple):
@@ -75,9 +76,9 @@ class Ours(Policy):
                 )
         has_started = bool(waiting)
         while has_started:
-            grants, has_started = decide(self._gangs.values(), self._capacity, now).grants, False
+            grants, has_started = decide(Snapshot([*self._gangs.values()], self._capacity, now)).grants, False
             for job, gang in self._gangs.items():
-                if gang.stage is not Stage.WAITING or not (allocation := grants[gang.id].allocation):
+                if gang.state is not GangState.WAITING or not (allocation := grants[gang.id].allocation):
                     continue
                 if allocation.nodes:
                     self._gangs[job], self._pods[job] = synthetic.start(gang, allocation.nodes, self._capacity, now)

@@ -7,8 +7,8 @@ from framework_controller.api.capacity import BoundPod, Identity
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler import shapes
 from framework_controller.scheduler.capacity import Capacity
-from framework_controller.scheduler.gang import Gang, Role, Stage
-from framework_controller.scheduler.nodes import Node
+from framework_controller.scheduler.gang import Gang, GangState, Role
+from framework_controller.scheduler.node import Node
 
 NODE_GPUS = 8
 ALLOCATABLE = {"nvidia.com/gpu": NODE_GPUS, "cpu": 96, "memory": "1000Gi", "pods": 110}
@@ -17,15 +17,15 @@ ALLOCATABLE = {"nvidia.com/gpu": NODE_GPUS, "cpu": 96, "memory": "1000Gi", "pods
 def cluster(nodes: int) -> Capacity:
     capacity = Capacity()
     for number in range(nodes):
-        labels = {"pool": f"pool{number % 4}"}
-        capacity.index.set(f"node{number:04}", Node(resources.counted(resources.parsed(ALLOCATABLE)), labels))
+        name, labels = f"node{number:04}", {"pool": f"pool{number % 4}"}
+        capacity.index.set(name, Node(name, resources.counted(resources.parsed(ALLOCATABLE)), labels))
     return capacity
 
 
 def role(gpus: int, pods: int, selector: dict[str, str] | None = None, **requests: str) -> Role:
     container = {"resources": {"limits": {"nvidia.com/gpu": gpus, **requests}}}
     template = {"spec": {"containers": [container], "nodeSelector": selector}}
-    return Role(f"of{gpus}", shapes.shape_of(template, shapes.placement_of(template), None), pods)
+    return Role(f"of{gpus}", shapes.shape_of(template, shapes.read(template), None), pods)
 
 
 def start(gang: Gang, nodes: Assignment, capacity: Capacity, now: float) -> tuple[Gang, list[str]]:
@@ -45,4 +45,6 @@ def start(gang: Gang, nodes: Assignment, capacity: Capacity, now: float) -> tupl
                 is_deleting=False,
             )
             capacity.set_pod(uids[-1], pod, now)
-    return dataclasses.replace(gang, stage=Stage.RUNNING, nodes=nodes, reserved={}, ends_at=now + gang.run_sec), uids
+    return dataclasses.replace(
+        gang, state=GangState.RUNNING, nodes=nodes, reserved={}, ends_at=now + gang.run_sec
+    ), uids

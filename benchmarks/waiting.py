@@ -10,9 +10,10 @@ import time
 from benchmarks import rig, synthetic
 from benchmarks.rig import FRAMEWORKS, OURS, PODS, Figures, Json, Named, Tracked
 from framework_controller.controller.main import collect_garbage_seldom
-from framework_controller.scheduler.decision import decide
 from framework_controller.scheduler.gang import Gang, by_node
-from framework_controller.scheduler.room import Room
+from framework_controller.scheduler.schedule import decide
+from framework_controller.scheduler.snapshot import Snapshot
+from framework_controller.scheduler.transaction import Transaction
 
 GANGS, NODES = 5000, 1000
 CLUSTERS = ("full", "crowded", "preempting", "empty")
@@ -32,14 +33,14 @@ async def decision(cluster: str) -> Figures:
         roles += [synthetic.role(0, 2, cpu="1")] * (rng.random() < 0.1)
         return Gang(f"/{number}", tuple(roles), queue=f"team{number % 5}", created=(number, ""), run_sec=run_sec)
 
-    free = Room.free(capacity)
+    free = Transaction.over(capacity.index, {})
     for number in range(NODES * synthetic.NODE_GPUS if cluster == "crowded" else 0):
         gang = Gang(f"/{number}", (synthetic.role(1, 1),), created=(number, ""), run_sec=rng.uniform(600, 86400))
         gangs.append(synthetic.start(gang, {"of1": {f"node{number % NODES:04}": 1}}, capacity, 0)[0])
     for number in range(1500 if cluster in ("full", "preempting") else 0):
         gang = dataclasses.replace(draw(number, rng.uniform(600, 86400)), is_preemptible=cluster == "preempting")
-        if nodes := free.place(gang.roles):
-            free.take(by_node(gang.roles, nodes))
+        if nodes := free.find(gang.roles):
+            free.place(by_node(gang.roles, nodes))
             gangs.append(synthetic.start(gang, nodes, capacity, 0)[0])
     running = len(gangs)
     gangs += [draw(10_000 + number, rng.choice((600, 7200, math.inf))) for number in range(GANGS)]
@@ -47,7 +48,7 @@ async def decision(cluster: str) -> Figures:
     collect_garbage_seldom()
     for _ in range(11):
         began = time.perf_counter()
-        decide(gangs, capacity, 1)
+        decide(Snapshot(gangs, capacity, 1))
         seconds.append(time.perf_counter() - began)
     return {"running gangs": running, "first ms": 1000 * seconds[0], "median ms": 1000 * statistics.median(seconds)}
 

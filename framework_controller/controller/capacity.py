@@ -26,7 +26,7 @@ from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.store import Store
-from framework_controller.scheduler.nodes import usable
+from framework_controller.scheduler.node import usable
 
 _LOOK_FOR_AUTOSCALER_SEC = 60
 # Only in places where no job's author may write.

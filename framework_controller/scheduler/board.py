@@ -11,11 +11,12 @@ from framework_controller.api.framework import Framework
 from framework_controller.api.grant import Explanation, Grant
 from framework_controller.api.positions import stretch
 from framework_controller.api.status import FrameworkStatus, GangPhase
-from framework_controller.scheduler import contenders, decision, turns
+from framework_controller.scheduler import frameworks, grants, schedule, without_nodes
 from framework_controller.scheduler.capacity import SETTLED_AFTER_SEC, Capacity
 from framework_controller.scheduler.decision import Decision
-from framework_controller.scheduler.gang import Gang, Stage
-from framework_controller.scheduler.turns import Contender
+from framework_controller.scheduler.gang import Gang, GangState
+from framework_controller.scheduler.snapshot import Snapshot
+from framework_controller.scheduler.without_nodes import Contender
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -68,7 +69,9 @@ class GangBoard(Generic[Key]):
             self._expire()
         is_gone = old and not (new and new.view.id == old.view.id)
         if old and is_gone and isinstance(gang := old.view, Gang) and gang.id in self.capacity.holdings:
-            self._departed[gang.id] = dataclasses.replace(gang, stage=Stage.LEAVING, roles=(), ends_at=self._clock())
+            self._departed[gang.id] = dataclasses.replace(
+                gang, state=GangState.LEAVING, roles=(), ends_at=self._clock()
+            )
 
     def claim(self, key: Key, framework: Framework, status: FrameworkStatus) -> None:
         """Before a write, so that the same room is not granted twice while the server takes its time."""
@@ -152,7 +155,7 @@ class GangBoard(Generic[Key]):
                     self._news[key] = explanation
             if key != asker and (grant != before.get(key) or bool(explanation) != (key in told)):
                 self._wake(key)
-        self._is_at_ease = all(grant is decision.AS_IT_IS for grant in self._grants.values()) and not self._told
+        self._is_at_ease = all(grant is grants.AS_IT_IS for grant in self._grants.values()) and not self._told
         self._news_due = min(self._news_due, now + NEWS_DELAY_SEC) if self._news else math.inf
         self._valid_until = min([decided.valid_until, *self._passed_over.values()])
         took = self._clock() - now
@@ -162,7 +165,7 @@ class GangBoard(Generic[Key]):
 
     def _decide(self, views: list[Gang | Contender], now: float) -> Decision:
         if not self._sees_nodes:
-            return turns.decide([each for each in views if isinstance(each, Contender)], now)
+            return without_nodes.decide([each for each in views if isinstance(each, Contender)], now)
         gangs = {each.id: each for each in views if isinstance(each, Gang)}
         self._departed = {
             owner: gang
@@ -171,7 +174,7 @@ class GangBoard(Generic[Key]):
         }
         for owner in self.capacity.passing.keys() - gangs.keys():
             self.capacity.forget_settled(owner, now)
-        return decision.decide((self._departed | gangs).values(), self.capacity, now)
+        return schedule.decide(Snapshot([*(self._departed | gangs).values()], self.capacity, now))
 
     def _give_respite(self, decided: Decision, now: float) -> None:
         self._respite_began = min(self._respite_began, now) if decided.respites else math.inf
@@ -183,9 +186,9 @@ class GangBoard(Generic[Key]):
         view: Gang | Contender | None
         current = framework if status is framework.status else framework.with_status(status)
         if self._sees_nodes:
-            view = contenders.gang_of(current, status, self.capacity, self._offered)
+            view = frameworks.gang_of(current, status, self.capacity, self._offered)
         else:
-            view = turns.contender(current, status, self.capacity.weights)
+            view = without_nodes.contender(current, status, self.capacity.weights)
         return _Entry(framework, status, view) if view else None
 
     def _set(self, entries: dict[Key, _Entry], key: Key, entry: _Entry | None) -> None:

@@ -1,7 +1,7 @@
 """A gang, as `decide` sees it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -9,10 +9,14 @@ from typing import NamedTuple
 
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
+from framework_controller.scheduler import order
 from framework_controller.scheduler.shapes import Shape
 
+Usage = Mapping[str, Amounts]  # by node
+Sizes = dict[str, int]  # by role
 
-class Stage(Enum):
+
+class GangState(Enum):
     WAITING = auto()
     RETURNING = auto()  # it waits for a retry, in the room that it had
     PLACING = auto()
@@ -57,7 +61,7 @@ class Overdraft(NamedTuple):
 class Gang:
     id: str
     roles: tuple[Role, ...]
-    stage: Stage = Stage.WAITING
+    state: GangState = GangState.WAITING
     namespace: str = ""
     queue: str = "default"
     priority: int = 0
@@ -72,7 +76,7 @@ class Gang:
     reserved: Assignment = field(default_factory=dict)
     avoided: frozenset[str] = frozenset()  # nodes on which it has failed
     counts_until: float = math.inf  # between attempts: a pod that is stuck must not keep other room idle for good
-    rests_until: float = 0
+    backoff_until: float = 0
     asks_for_nodes_from: float = 0
     keeps_pods: bool = False  # while it waits, roles of an earlier stage run on
     spans: tuple[Span, ...] = ()
@@ -90,9 +94,15 @@ class Gang:
         return all(sum(self.nodes.get(role.name, {}).values()) >= role.pods for role in self.roles)
 
     @cached_property
-    def seniority(self) -> tuple[bool, int, int, tuple[float, str]]:
-        """Least goes first. A preemptible gang goes last, or it would start only to give way to the next."""
-        return self.is_preemptible, -self.lowest_class, -self.priority, self.created
+    def seniority(self) -> order.Seniority:
+        return order.seniority(self)
+
+    @cached_property
+    def moments(self) -> tuple[float, ...]:
+        """When time alone changes its standing."""
+        overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
+        moments = self.counts_until, self.backoff_until, self.asks_for_nodes_from, self.grows_from, overdrawn
+        return tuple(each for each in moments if 0 < each < math.inf)
 
 
 def add(amounts: Amounts, more: Amounts, times: int = 1) -> None:

@@ -1,34 +1,17 @@
-"""The nodes that answer, and which of them a pod may use, by the scheduler's rules."""
+"""The nodes that answer, and which of them a pod may use."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Set
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from framework_controller.api import core, resources
-from framework_controller.api.capacity import Toleration
 from framework_controller.api.core import Taint
-from framework_controller.api.nodes import health
 from framework_controller.api.resources import Amounts
-from framework_controller.scheduler.shapes import Constraints, Requirement, Term
-
-_CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-_SHUNNED = 100_000  # a PreferNoSchedule taint outweighs all preferences
+from framework_controller.scheduler import seams
+from framework_controller.scheduler.filters import taints
+from framework_controller.scheduler.node import Node
+from framework_controller.scheduler.shapes import Constraints
 
 Sizes = list[tuple[Amounts, int]]  # what a node has, and how many nodes have just that
-
-
-class Node(NamedTuple):
-    allocatable: Amounts
-    labels: Mapping[str, str] = {}
-    taints: tuple[Taint, ...] = ()
-
-
-def usable(node: core.Node) -> Node | None:
-    if health(node).trouble:
-        return None
-    allocatable = resources.counted(resources.parsed(node.status.allocatable))
-    return Node(allocatable, node.metadata.labels, node.spec.taints + (_CORDON,) * node.spec.unschedulable)
 
 
 class NodeIndex:
@@ -54,87 +37,40 @@ class NodeIndex:
         self._sizes.clear()
         self._barring.clear()
         self.misfits.clear()
-        for constraints, scores in self._eligible.items():
+        for pod, scores in self._eligible.items():
             scores.pop(name, None)
-            if node and _accepts(name, node, constraints):
-                scores[name] = _score(name, node, constraints)
+            if node and _allows(pod, node):
+                scores[name] = _score(pod, node)
         return True
 
-    def eligible(self, constraints: Constraints) -> Mapping[str, int]:
-        """The nodes that such a pod may use, each with how much it is preferred."""
-        if (scores := self._eligible.get(constraints)) is None:
-            scores = self._eligible[constraints] = {
-                name: _score(name, node, constraints)
-                for name, node in self.nodes.items()
-                if _accepts(name, node, constraints)
-            }
+    def eligible(self, pod: Constraints) -> Mapping[str, int]:
+        """The nodes that such a pod may use, each with its score."""
+        if (scores := self._eligible.get(pod)) is None:
+            scores = {name: _score(pod, node) for name, node in self.nodes.items() if _allows(pod, node)}
+            self._eligible[pod] = scores
         return scores
 
-    def sizes(self, constraints: Constraints) -> Sizes:
-        if (sizes := self._sizes.get(constraints)) is None:
-            counts = Counter(tuple(self.nodes[name].allocatable.items()) for name in self.eligible(constraints))
-            sizes = self._sizes[constraints] = [(dict(amounts), count) for amounts, count in counts.items()]
+    def sizes(self, pod: Constraints) -> Sizes:
+        if (sizes := self._sizes.get(pod)) is None:
+            counts = Counter(tuple(self.nodes[name].allocatable.items()) for name in self.eligible(pod))
+            sizes = self._sizes[pod] = [(dict(amounts), count) for amounts, count in counts.items()]
         return sizes
 
-    def barring(self, constraints: Constraints) -> Set[Taint]:
+    def barring(self, pod: Constraints) -> Set[Taint]:
         """The taints that keep such a pod from nodes which it could otherwise use."""
-        if constraints not in self._barring:
-            self._barring[constraints] = {
+        if pod not in self._barring:
+            self._barring[pod] = {
                 taint
                 for name, node in self.nodes.items()
-                if name not in self.eligible(constraints) and _accepts(name, node._replace(taints=()), constraints)
-                for taint in node.taints
-                if taint.effect != "PreferNoSchedule" and _repels(taint, constraints)
+                if name not in self.eligible(pod) and _allows(pod, node._replace(taints=()))
+                for taint in taints.barring(pod, node)
             }
-        return self._barring[constraints]
+        return self._barring[pod]
 
 
-def _accepts(name: str, node: Node, constraints: Constraints) -> bool:
-    if constraints.node_name not in ("", name):
-        return False
-    # A pod that names its node passes no scheduler, and a kubelet minds only NoExecute.
-    effects = ("NoExecute",) if constraints.node_name else ("NoExecute", "NoSchedule")
-    return (
-        all(node.labels.get(key) == value for key, value in constraints.selector)
-        and not any(taint.effect in effects and _repels(taint, constraints) for taint in node.taints)
-        and (constraints.required is None or any(_matches(name, node, term) for term in constraints.required))
-    )
+def _allows(pod: Constraints, node: Node) -> bool:
+    return all(allows(pod, node) for allows in seams.FILTERS)
 
 
-def _score(name: str, node: Node, constraints: Constraints) -> int:
-    shunned = sum(taint.effect == "PreferNoSchedule" and _repels(taint, constraints) for taint in node.taints)
-    liked = sum(each.weight for each in constraints.preferred if _matches(name, node, each.preference))
-    return liked - _SHUNNED * shunned
-
-
-def _repels(taint: Taint, constraints: Constraints) -> bool:
-    return not any(_tolerates(each, taint) for each in constraints.tolerations)
-
-
-def _tolerates(toleration: Toleration, taint: Taint) -> bool:
-    is_meant = toleration.effect in ("", taint.effect) and toleration.key in ("", taint.key)
-    return is_meant and (toleration.operator == "Exists" or toleration.value == taint.value)
-
-
-def _matches(name: str, node: Node, term: Term) -> bool:
-    """An empty term matches no node."""
-    return (
-        bool(term.match_expressions or term.match_fields)
-        and all(_meets(node.labels.get(each.key), each) for each in term.match_expressions)
-        and all(_meets(name, each) for each in term.match_fields)
-    )
-
-
-def _meets(value: str | None, requirement: Requirement) -> bool:
-    match requirement.operator:
-        case "In" | "NotIn":
-            return (value in requirement.values) == (requirement.operator == "In")
-        case "Exists" | "DoesNotExist":
-            return (value is not None) == (requirement.operator == "Exists")
-        case "Gt" | "Lt":
-            try:
-                difference = int(value or "") - int(requirement.values[0])
-            except (ValueError, IndexError):
-                return False
-            return difference > 0 if requirement.operator == "Gt" else difference < 0
-    return True  # the API server will refuse the pod, and say why
+def _score(pod: Constraints, node: Node) -> int:
+    return sum(score(pod, node) for score in seams.SCORES)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from framework_controller.api import resources
 from framework_controller.api.capacity import ResourceQuota, Scope
 from framework_controller.scheduler.gang import Gang, Role
-from framework_controller.scheduler.holding import Holder
+from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.shapes import Shape
 
 
@@ -30,7 +30,7 @@ class _Limit(NamedTuple):
 
 
 class Quotas:
-    def __init__(self, quotas: Iterable[ResourceQuota], holders: Iterable[Holder]) -> None:
+    def __init__(self, quotas: Iterable[ResourceQuota], placements: Iterable[Placement]) -> None:
         self._stored: dict[str, list[ResourceQuota]] = {}  # these two by namespace
         self._limits: dict[str, list[_Limit]] = {}
         self._taken: Counter[_Limit] = Counter()  # beyond what the quota has counted
@@ -38,10 +38,10 @@ class Quotas:
         self._has_set_aside: set[str] = set()
         for quota in quotas:
             self._stored.setdefault(quota.metadata.namespace, []).append(quota)
-        for holder in holders:
-            if (namespace := holder.gang.namespace) in self._stored:
-                self.take(namespace, holder.unbound)
-                self._of_gangs.update(self._needs(namespace, holder.gang.roles))
+        for placement in placements:
+            if (namespace := placement.gang.namespace) in self._stored:
+                self.take(namespace, placement.unbound)
+                self._of_gangs.update(self._needs(namespace, placement.gang.roles))
 
     def excess(self, gang: Gang) -> Excess | None:
         found = (excess for _, excess in self._excesses(gang))

@@ -13,32 +13,22 @@ from framework_controller.api import resources
 from framework_controller.api.capacity import RuntimeClass, Toleration
 from framework_controller.api.record import Record
 from framework_controller.api.resources import GPUS, Amounts
+from framework_controller.api.selectors import NodeSelector, NodeTerm
 from framework_controller.pods.template import Json, without_nulls
 
 _KEPT = 8192
 
 
-class Requirement(Record, frozen=True, kw_only=True):
-    key: str
-    operator: str
-    values: tuple[str, ...] = ()
-
-
-class Term(Record, frozen=True, kw_only=True):
-    match_expressions: tuple[Requirement, ...] = ()
-    match_fields: tuple[Requirement, ...] = ()
-
-
 class Preference(Record, frozen=True, kw_only=True):
     weight: int
-    preference: Term
+    preference: NodeTerm
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
     node_name: str = ""
     selector: tuple[tuple[str, str], ...] = ()
-    required: tuple[Term, ...] | None = None  # any one of them
+    required: NodeSelector | None = None
     preferred: tuple[Preference, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
 
@@ -55,12 +45,8 @@ class Shape:
         return self.requests[GPUS]
 
 
-class _Required(Record, frozen=True, kw_only=True):
-    node_selector_terms: tuple[Term, ...] = ()
-
-
 class _NodeAffinity(Record, frozen=True, kw_only=True):
-    required_during_scheduling_ignored_during_execution: _Required | None = None
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
     preferred_during_scheduling_ignored_during_execution: tuple[Preference, ...] = ()
 
 
@@ -90,7 +76,7 @@ class _Affinity(Record, frozen=True, kw_only=True):
     pod_anti_affinity: _PodAffinity = _PodAffinity()
 
 
-class Placement(Record, frozen=True, kw_only=True):
+class PodSpec(Record, frozen=True, kw_only=True):
     """The parts of a pod's spec, other than its resources, that the queue reads."""
 
     node_name: str = ""
@@ -104,18 +90,18 @@ class Placement(Record, frozen=True, kw_only=True):
     active_deadline_seconds: int | None = None
 
 
-def placement_of(template: Json) -> Placement:
+def read(template: Json) -> PodSpec:
     """A malformed template has no constraints: creating the pod will name the fault."""
     spec = template.get("spec")
-    parts = {key: spec[key] for key in Placement.__struct_encode_fields__ if isinstance(spec, dict) and key in spec}
+    parts = {key: spec[key] for key in PodSpec.__struct_encode_fields__ if isinstance(spec, dict) and key in spec}
     try:
-        return msgspec.convert(without_nulls(msgspec.json.decode(msgspec.json.encode(parts))), Placement)
+        return msgspec.convert(without_nulls(msgspec.json.decode(msgspec.json.encode(parts))), PodSpec)
     except (msgspec.ValidationError, RecursionError):
-        return Placement()
+        return PodSpec()
 
 
 def shape_of(
-    template: Json, placement: Placement, runtime: RuntimeClass | None, offered: frozenset[str] | None = None
+    template: Json, pod: PodSpec, runtime: RuntimeClass | None, offered: frozenset[str] | None = None
 ) -> Shape:
     """With `offered`, other devices than those do not count: a scheduler of its own may hand them out."""
     overhead = resources.parsed(runtime.overhead.pod_fixed if runtime else {})
@@ -129,26 +115,25 @@ def shape_of(
         requests = {name: amount for name, amount in requests.items() if name in offered or name not in devices}
     # Managed clusters add these tolerations on admission, through the plugin ExtendedResourceToleration.
     added = tuple(Toleration(key=name, operator="Exists", effect="NoSchedule") for name in devices)
-    affinity = placement.affinity.node_affinity
-    required = affinity.required_during_scheduling_ignored_during_execution
+    affinity = pod.affinity.node_affinity
     constraints = _constraints(
-        placement.node_name,
-        tuple(sorted((placement.node_selector | (runtime.scheduling.node_selector if runtime else {})).items())),
-        required.node_selector_terms if required else None,
+        pod.node_name,
+        tuple(sorted((pod.node_selector | (runtime.scheduling.node_selector if runtime else {})).items())),
+        affinity.required_during_scheduling_ignored_during_execution,
         affinity.preferred_during_scheduling_ignored_during_execution,
-        (*placement.tolerations, *added, *(runtime.scheduling.tolerations if runtime else ())),
+        (*pod.tolerations, *added, *(runtime.scheduling.tolerations if runtime else ())),
     )
-    return _shape(tuple(requests.items()), tuple(quota.items()), constraints, _scopes(placement, requests))
+    return _shape(tuple(requests.items()), tuple(quota.items()), constraints, _scopes(pod, requests))
 
 
-def _scopes(placement: Placement, requests: Amounts) -> tuple[tuple[str, str], ...]:
+def _scopes(pod: PodSpec, requests: Amounts) -> tuple[tuple[str, str], ...]:
     scopes = {
-        "NotTerminating" if placement.active_deadline_seconds is None else "Terminating": "",
+        "NotTerminating" if pod.active_deadline_seconds is None else "Terminating": "",
         "NotBestEffort" if requests.get("cpu") or requests.get("memory") else "BestEffort": "",
     }
-    if placement.priority_class_name:
-        scopes["PriorityClass"] = placement.priority_class_name
-    if placement.affinity.pod_affinity.crosses_namespaces or placement.affinity.pod_anti_affinity.crosses_namespaces:
+    if pod.priority_class_name:
+        scopes["PriorityClass"] = pod.priority_class_name
+    if pod.affinity.pod_affinity.crosses_namespaces or pod.affinity.pod_anti_affinity.crosses_namespaces:
         scopes["CrossNamespacePodAffinity"] = ""
     return tuple(scopes.items())
 

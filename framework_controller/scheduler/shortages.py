@@ -6,10 +6,11 @@ from fractions import Fraction
 from framework_controller.api import quantity
 from framework_controller.api.names import some
 from framework_controller.api.resources import GPUS, Amounts
+from framework_controller.scheduler.fitting import slots
 from framework_controller.scheduler.gang import Gang, Role, total
 from framework_controller.scheduler.nodes import NodeIndex
 from framework_controller.scheduler.quotas import Excess
-from framework_controller.scheduler.room import Room, slots
+from framework_controller.scheduler.transaction import Transaction
 
 _MOST_REMEMBERED = 20_000
 _BYTES = ("memory", "ephemeral-storage", "hugepages-")
@@ -20,15 +21,15 @@ def needs(gang: Gang) -> str:
     return f"needs {_amount(GPUS, gang.gpus)}" if gang.gpus else f"needs room for {_amount('pods', pods * 1000)}"
 
 
-def shortage(gang: Gang, free: Room) -> str:
+def shortage(gang: Gang, room: Transaction) -> str:
     """For a gang that has not been given room."""
-    nodes = {node for role in gang.roles for node in free.index.eligible(role.shape.constraints)}
-    rooms = [free.amounts[node] for node in nodes]
-    there = {name: sum(left for room in rooms if (left := room.get(name, 0)) > 0) for name in _asked(gang.roles)}
+    nodes = {node for role in gang.roles for node in room.index.eligible(role.shape.constraints)}
+    free = [room.free[node] for node in nodes]
+    there = {name: sum(left for each in free if (left := each.get(name, 0)) > 0) for name in _asked(gang.roles)}
     if name := _first_lack(gang.roles, there):
         return f"needs {_amount(name, _asked(gang.roles)[name])}, {_number(name, there.get(name, 0))} free"
     text = f"{needs(gang)}, {there[GPUS]} free" if gang.gpus else needs(gang)
-    if free.place(gang.roles) is None:
+    if room.find(gang.roles) is None:
         return f"{text}, but too few nodes have room for a whole pod"
     return f"{text}, but that room is kept for a gang ahead of it"
 

@@ -19,7 +19,9 @@ from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.children import Children, Presence
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.verdict import Verdict
-from framework_controller.scheduler import decision, preempting, reserving
+from framework_controller.scheduler import schedule, victims
+from framework_controller.scheduler.ledger import Ledger
+from framework_controller.scheduler.steps import preempt, reserve
 from tests.simulation.schedule import CONTENDED, ELASTIC, STAGED, complaints
 
 
@@ -143,23 +145,23 @@ def miss_every_hang(monkeypatch):
 
 
 def let_anybody_borrow_reserved_room(monkeypatch):
-    monkeypatch.setattr(decision._Round, "_may_borrow", lambda self, gang: True)
+    monkeypatch.setattr(reserve.Reservation, "lends_to", lambda self, gang, start: True)
 
 
 def backfill_whatever_has_a_deadline(monkeypatch):
-    monkeypatch.setattr(decision._Round, "_may_borrow", lambda self, gang: gang.run_sec < 999)
+    monkeypatch.setattr(reserve.Reservation, "lends_to", lambda self, gang, start: gang.run_sec < 999)
 
 
 def reserve_nothing(monkeypatch):
-    monkeypatch.setattr(decision, "reserve", lambda *_: None)
+    monkeypatch.setattr(Ledger, "emptied", property(lambda self: self.nodes))
 
 
 def preempt_though_it_does_not_help(monkeypatch):
-    def reserve(head, free, emptied, holders):
-        found = reserving.reserve(head, free, emptied, holders)
-        return found and replace(found, victims=[each for each in holders if preempting.may_preempt(head, each.gang)])
+    def evict_all(ledger, head):
+        evicted = [each for each in ledger.placements if head and victims.may_preempt(head, each.gang)]
+        return preempt.preempt(ledger, head) or (evicted and preempt.Preemption(ledger.nodes, evicted))
 
-    monkeypatch.setattr(decision, "reserve", reserve)
+    monkeypatch.setattr(schedule, "preempt", evict_all)
 
 
 def begin_a_stage_too_soon(monkeypatch):

@@ -10,9 +10,10 @@ from framework_controller.api import core
 from framework_controller.api.capacity import ResourceQuota, decode_bound_pod
 from framework_controller.scheduler import shapes
 from framework_controller.scheduler.capacity import Capacity
-from framework_controller.scheduler.decision import decide
-from framework_controller.scheduler.gang import Gang, Role, Stage
-from framework_controller.scheduler.nodes import usable
+from framework_controller.scheduler.gang import Gang, GangState, Role
+from framework_controller.scheduler.node import usable
+from framework_controller.scheduler.schedule import decide
+from framework_controller.scheduler.snapshot import Snapshot
 from tests.support.bench import START, timestamp
 
 
@@ -22,13 +23,15 @@ def pod_spec(gpus=0, requests=None, **spec):
 
 def role_of(pods, gpus=0, name="a", runtime=None, **spec):
     template = {"spec": pod_spec(gpus, **spec)}
-    return Role(name, shapes.shape_of(template, shapes.placement_of(template), runtime), pods)
+    return Role(name, shapes.shape_of(template, shapes.read(template), runtime), pods)
 
 
-def node(gpus, labels=None, ready="True", **spec):
+def node(name, gpus, labels=None, ready="True", **spec):
     allocatable = {"nvidia.com/gpu": str(gpus), "cpu": "16", "memory": "64Gi", "pods": "20"}
     status = {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": ready}]}
-    return usable(msgspec.convert({"metadata": {"labels": labels or {}}, "spec": spec, "status": status}, core.Node))
+    return usable(
+        msgspec.convert({"metadata": {"name": name, "labels": labels or {}}, "spec": spec, "status": status}, core.Node)
+    )
 
 
 class Site:
@@ -38,10 +41,10 @@ class Site:
         self.capacity, self.gangs, self.now, self._serial = Capacity(weights), {}, START, count()
         self.capacity.can_grow = can_grow
         for number, size in enumerate(gpus):
-            self.capacity.index.set(f"n{number}", node(size))
+            self.capacity.index.set(f"n{number}", node(f"n{number}", size))
 
     def with_node(self, name, *given, **options):
-        self.capacity.index.set(name, node(*given, **options) if given else None)
+        self.capacity.index.set(name, node(name, *given, **options) if given else None)
         return self
 
     def with_quota(self, hard, used=None, **spec):
@@ -68,12 +71,14 @@ class Site:
         self.gangs[name] = Gang(f"ns/{name}", tuple(roles), **fields)
         return self
 
-    def running(self, name, gpus, ends_in=float("inf"), stage=Stage.RUNNING, bound=True, fields=None, **pods_by_node):
+    def running(
+        self, name, gpus, ends_in=float("inf"), state=GangState.RUNNING, bound=True, fields=None, **pods_by_node
+    ):
         for place in (place for place, pods in pods_by_node.items() for _ in range(pods * bound)):
             self.with_pod(place, gpus, age=9999, owner=name)
-        pods = 0 if stage is Stage.LEAVING else sum(pods_by_node.values())
+        pods = 0 if state is GangState.LEAVING else sum(pods_by_node.values())
         return self.waiting(
-            name, pods, gpus, stage=stage, nodes={"a": pods_by_node}, ends_at=self.now + ends_in, **fields or {}
+            name, pods, gpus, state=state, nodes={"a": pods_by_node}, ends_at=self.now + ends_in, **fields or {}
         )
 
     def end(self, name):
@@ -86,7 +91,7 @@ class Site:
         """Until it comes to rest. Tokens are taken and reservations stored, as the controller would."""
         self.started = {}  # the nodes of each gang that gets its token, for its role `a`
         for _ in range(rounds):
-            self.decision, before = decide(self.gangs.values(), self.capacity, self.now), self.gangs
+            self.decision, before = decide(Snapshot([*self.gangs.values()], self.capacity, self.now)), self.gangs
             self.gangs = {name: self._stored(name, gang) for name, gang in before.items()}
             if self.gangs == before or rounds == 1:
                 return self
@@ -94,11 +99,11 @@ class Site:
 
     def _stored(self, name, gang):
         grant = self.grant(name)
-        if not (grant and grant.has_token and gang.stage is not Stage.PLACING):
+        if not (grant and grant.has_token and gang.state is not GangState.PLACING):
             return replace(gang, reserved=(grant and grant.allocation.reserved) or {})
         self.started[name] = grant.allocation.nodes.get("a", {})
         return replace(
-            gang, stage=Stage.PLACING, nodes=grant.allocation.nodes, reserved={}, ends_at=self.now + gang.run_sec
+            gang, state=GangState.PLACING, nodes=grant.allocation.nodes, reserved={}, ends_at=self.now + gang.run_sec
         )
 
     def grant(self, name):

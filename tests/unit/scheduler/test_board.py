@@ -9,9 +9,9 @@ from framework_controller.api.capacity import PriorityClass
 from framework_controller.api.grant import Allocation, Grant
 from framework_controller.api.positions import FRONT
 from framework_controller.scheduler.board import NEWS_DELAY_SEC, RESPITE_SEC, GangBoard
-from framework_controller.scheduler.contenders import gang_of
-from framework_controller.scheduler.gang import Stage
-from framework_controller.scheduler.preempting import may_preempt
+from framework_controller.scheduler.frameworks import gang_of
+from framework_controller.scheduler.gang import GangState
+from framework_controller.scheduler.victims import may_preempt
 from tests.support.bench import START
 from tests.support.build import container, policy, role, template, with_gpu
 from tests.support.gangs import admitted, allocated, placing, queued, with_token
@@ -31,14 +31,14 @@ def failed(code=1, **spec):
 @pytest.mark.parametrize(
     ("arrange", "stage", "pods"),
     [
-        (queued, Stage.WAITING, 2),
-        (placing, Stage.PLACING, 2),
-        (lambda: admitted().exit("a-0", 0).settle(), Stage.RUNNING, 1),
-        (lambda: failed(retryPolicy=policy(1)), Stage.RUNNING, 2),
-        (lambda: failed(retryPolicy=policy(1)).remove("job-a-1").settle(), Stage.RETURNING, 2),
-        (lambda: failed(retryPolicy=policy(1)).edit(suspend=True), Stage.LEAVING, 0),
-        (lambda: failed(201, retryPolicy=policy(1, fancy=True)), Stage.LEAVING, 0),
-        (failed, Stage.LEAVING, 0),
+        (queued, GangState.WAITING, 2),
+        (placing, GangState.PLACING, 2),
+        (lambda: admitted().exit("a-0", 0).settle(), GangState.RUNNING, 1),
+        (lambda: failed(retryPolicy=policy(1)), GangState.RUNNING, 2),
+        (lambda: failed(retryPolicy=policy(1)).remove("job-a-1").settle(), GangState.RETURNING, 2),
+        (lambda: failed(retryPolicy=policy(1)).edit(suspend=True), GangState.LEAVING, 0),
+        (lambda: failed(201, retryPolicy=policy(1, fancy=True)), GangState.LEAVING, 0),
+        (failed, GangState.LEAVING, 0),
         (lambda: failed().remove("job-a-1").settle(), None, None),
         (lambda: queued(suspend=True).settle(), None, None),
         (lambda: queued(gang={"provider": "kueue"}), None, None),
@@ -46,7 +46,7 @@ def failed(code=1, **spec):
 )
 def test_the_stage_of_a_framework_and_the_pods_that_need_room(arrange, stage, pods):
     gang = seen(arrange())
-    assert (gang and gang.stage, gang and sum(each.pods for each in gang.roles)) == (stage, pods)
+    assert (gang and gang.state, gang and sum(each.pods for each in gang.roles)) == (stage, pods)
 
 
 def test_a_node_that_turned_a_pod_away_is_avoided():
@@ -237,7 +237,7 @@ def test_a_gang_that_is_scaled_to_nothing_is_not_preempted_for_its_last_pods():
 def test_a_retry_that_has_been_edited_to_need_more_gpus_does_not_keep_its_place():
     bench = failed(retryPolicy=policy(1))
     with_gpu(bench.spec["taskRoles"][0], 8)
-    assert (seen(bench).gpus, seen(bench.remove("job-a-1").settle()).stage) == (0, Stage.WAITING)
+    assert (seen(bench).gpus, seen(bench.remove("job-a-1").settle()).state) == (0, GangState.WAITING)
 
 
 def test_without_nodes_in_sight_added_tasks_wait_until_the_queue_is_empty():

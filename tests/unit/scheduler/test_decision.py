@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from framework_controller.api.capacity import RuntimeClass
-from framework_controller.scheduler.decision import MOST_STARTS
-from framework_controller.scheduler.gang import Addition, Overdraft, Stage
+from framework_controller.scheduler.gang import Addition, GangState, Overdraft
+from framework_controller.scheduler.ledger import MOST_STARTS
 from tests.support.bench import START
 from tests.support.queue import Site, role_of
 
@@ -247,7 +247,7 @@ def full_of(fields, **sizes):
         (full_of({}, a=(4, 0), b=(0, 4)), HIGH | {"may_preempt": False}, []),
         (full_of(HIGH, a=(4, 0), b=(0, 4)), HIGH, []),
         (full_of(PREEMPTIBLE, a=(4, 0)).running("b", 4, n1=1), HIGH, ["a"]),
-        (full_of(PREEMPTIBLE, a=(4, 0)).running("b", 4, stage=Stage.LEAVING, n1=1), {}, []),
+        (full_of(PREEMPTIBLE, a=(4, 0)).running("b", 4, state=GangState.LEAVING, n1=1), {}, []),
     ],
 )
 def test_who_gives_way(site, head, victims):
@@ -258,9 +258,9 @@ def test_who_gives_way(site, head, victims):
     ("other", "is_spared"),
     [
         (lambda site: site.running("other", 4, bound=False, n1=1), True),
-        (lambda site: site.running("other", 2, n1=1).waiting("other", 2, 2, stage=Stage.RUNNING), True),
+        (lambda site: site.running("other", 2, n1=1).waiting("other", 2, 2, state=GangState.RUNNING), True),
         (lambda site: site.running("other", 4, n1=1), False),
-        (lambda site: site.running("other", 4, stage=Stage.PLACING, bound=False, n1=1), False),
+        (lambda site: site.running("other", 4, state=GangState.PLACING, bound=False, n1=1), False),
         (lambda site: site.running("other", 2, bound=False, n1=1).running("third", 2, n1=1), False),
     ],
 )
@@ -303,16 +303,16 @@ def test_the_head_fits_without_the_victims_and_with_any_of_them_it_does_not(seed
     assert len(victims) <= 1 or not any(fits_without([name]) for name in evictable)
 
 
-@pytest.mark.parametrize("stage", [Stage.RUNNING, Stage.PLACING, Stage.RETURNING])
+@pytest.mark.parametrize("stage", [GangState.RUNNING, GangState.PLACING, GangState.RETURNING])
 def test_room_is_kept_for_pods_that_are_not_there(stage):
-    site = Site(4, 4).waiting("older", 2, 4).running("g", 4, stage=stage, bound=False, n1=1).waiting("small", 2, 3)
+    site = Site(4, 4).waiting("older", 2, 4).running("g", 4, state=stage, bound=False, n1=1).waiting("small", 2, 3)
     assert (site.decide().grant("g").allocation.nodes, site.started.keys() - {"g"}) == ({"a": {"n1": 1}}, set())
 
 
 def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
-    site = Site(2, 2, 1).running("leaving", 2, stage=Stage.LEAVING, n1=1)
+    site = Site(2, 2, 1).running("leaving", 2, state=GangState.LEAVING, n1=1)
     site.waiting("head", 2, 2, reserved={"a": {"n0": 1, "n1": 1}})
-    site.waiting("g", 1, 1, stage=Stage.RUNNING, nodes={"a": {"n0": 1, "n2": 1}})  # its task on n0 ended long ago
+    site.waiting("g", 1, 1, state=GangState.RUNNING, nodes={"a": {"n0": 1, "n2": 1}})  # its task on n0 ended long ago
     site.waiting("small", 1, 1, **PREEMPTIBLE).decide()
     assert (site.grant("g").allocation.nodes, site.started) == ({"a": {"n2": 1}}, {})
     assert site.reservations == {"head": {"n0": 1, "n1": 1}}
@@ -320,15 +320,15 @@ def test_room_for_a_pod_that_has_just_ended_is_not_taken_from_the_head():
 
 
 def test_room_for_several_pods_that_have_just_ended_is_not_taken_from_a_gang_that_is_being_placed():
-    site = Site(2, 4).running("new", 2, stage=Stage.PLACING, bound=False, n1=1)
+    site = Site(2, 4).running("new", 2, state=GangState.PLACING, bound=False, n1=1)
     site.waiting("head", 1, 2, reserved={"a": {"n0": 1}})
-    site.waiting("g", 2, 2, stage=Stage.RUNNING, nodes={"a": {"n1": 2, "n0": 1}}).decide()
+    site.waiting("g", 2, 2, state=GangState.RUNNING, nodes={"a": {"n1": 2, "n0": 1}}).decide()
     assert [site.grant(name).allocation.nodes["a"] for name in ("g", "new")] == [{"n0": 1, "n1": 1}, {"n1": 1}]
 
 
 def test_a_retry_replaces_a_node_that_is_lost_or_to_be_avoided_and_otherwise_waits_as_any_other():
     def returning(site, **fields):
-        return site.running("g", 4, stage=Stage.RETURNING, bound=False, fields=fields, n0=1, n1=1)
+        return site.running("g", 4, state=GangState.RETURNING, bound=False, fields=fields, n0=1, n1=1)
 
     assert returning(Site(4, 4, 4)).with_node("n0").decide().started == {"g": {"n1": 1, "n2": 1}}
     assert returning(Site(4, 4, 4), avoided=frozenset({"n1"})).decide().started == {"g": {"n0": 1, "n2": 1}}
@@ -361,12 +361,12 @@ def test_no_gpu_stays_idle_for_the_end_of_an_outside_pod_that_has_settled():
 
 
 def test_one_that_backs_off_is_passed_until_then():
-    site = Site(4).waiting("resting", 1, 4, rests_until=START + 9).waiting("g", 1, 4).decide()
+    site = Site(4).waiting("resting", 1, 4, backoff_until=START + 9).waiting("g", 1, 4).decide()
     assert ([*site.started], site.decision.valid_until) == (["g"], START + 9)
 
 
 def test_a_junior_that_is_not_pinned_may_not_land_on_reserved_nodes():
-    site = blocked_head().decide().running("g", 1, stage=Stage.PLACING, bound=False, n2=1).decide()
+    site = blocked_head().decide().running("g", 1, state=GangState.PLACING, bound=False, n2=1).decide()
     assert site.grant("g").allocation.off_limits == {"n0", "n1"}
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from framework_controller.scheduler.gang import Span, Stage
+from framework_controller.scheduler.gang import GangState, Span
 from tests.support.bench import START
 from tests.support.queue import Site, role_of
 
@@ -81,4 +81,4 @@ def test_while_the_pods_that_it_has_given_up_are_going_nobody_else_gives_way():
 
 def test_the_room_of_a_role_that_runs_on_is_not_given_to_the_next_stage():
     site = Site(2).with_pod("n0", 1, owner="later").waiting("later", 2, 1, keeps_pods=True).decide()
-    assert site.gangs["later"].stage is Stage.WAITING
+    assert site.gangs["later"].state is GangState.WAITING

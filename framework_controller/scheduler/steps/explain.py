@@ -1,41 +1,24 @@
 """What each waiting gang is told. Only the first few hear of free GPUs and times, which change with every start."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from enum import Enum, auto
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
 from framework_controller.api.grant import Explanation
 from framework_controller.api.positions import FRONT
 from framework_controller.scheduler import shortages
-from framework_controller.scheduler.gang import Gang
-from framework_controller.scheduler.holding import Holder
-from framework_controller.scheduler.quotas import Excess
-from framework_controller.scheduler.reserving import Forecast, Reservation
-from framework_controller.scheduler.room import Room
+from framework_controller.scheduler.forecast import Forecast
+from framework_controller.scheduler.ledger import Ledger
+from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.steps.reserve import Reservation
+from framework_controller.scheduler.waiter import Waiter, WaitsFor
 
 
-class WaitsFor(Enum):
-    ROOM = auto()  # that other gangs have
-    OUTSIDERS = auto()  # pods that are in no gang
-    NODES = auto()  # more, or others
-    QUOTA = auto()
-    TIME = auto()  # it backs off
-
-
-class Waiter(NamedTuple):
-    gang: Gang
-    cause: WaitsFor
-    misfit: str = ""
-    excess: Excess | None = None
-
-
-def of(
-    waiters: Iterable[Waiter], free: Room, reservation: Reservation | None, holders: Sequence[Holder], now: float
+def explain(
+    ledger: Ledger, waiters: Iterable[Waiter], reservation: Reservation | None, victims: Collection[Placement]
 ) -> dict[str, Explanation]:
     explanations: dict[str, Explanation] = {}
     positions: Counter[str] = Counter()
-    forecast, told = reservation and _forecast(reservation, free, holders), 0
+    forecast, told, now = reservation and _forecast(ledger, reservation, victims), 0, ledger.snapshot.now
     for gang, cause, misfit, excess in waiters:
         if misfit:
             explanations[gang.id] = Explanation(None, misfit, stall="GangDoesNotFit")
@@ -49,7 +32,7 @@ def of(
         if excess:
             text = shortages.over_quota(excess, is_at_front)
         elif is_at_front and (cause is WaitsFor.OUTSIDERS or (cause is WaitsFor.ROOM and reservation)):
-            text = shortages.shortage(gang, free)
+            text = shortages.shortage(gang, ledger.nodes)
         else:
             text = shortages.needs(gang)
         if cause is WaitsFor.OUTSIDERS and is_at_front:
@@ -69,12 +52,10 @@ def of(
     return explanations
 
 
-def _forecast(reservation: Reservation, free: Room, holders: Sequence[Holder]) -> Forecast:
+def _forecast(ledger: Ledger, reservation: Reservation, victims: Collection[Placement]) -> Forecast:
     """As if the waiting gangs started in order."""
-    room, staying = free.copy(), []
-    for each in holders:
-        if each in reservation.victims or (each.gang.is_preemptible and not reservation.head.is_preemptible):
-            room.release(each.amounts)
-        else:
-            staying.append(each)
-    return Forecast(room, staying)
+    going, staying = list[Placement](), list[Placement]()
+    for each in ledger.placements:
+        gives_way = each in victims or (each.gang.is_preemptible and not reservation.head.is_preemptible)
+        (going if gives_way else staying).append(each)
+    return Forecast(ledger.nodes.begin(evicting=(each.usage for each in going)), staying)

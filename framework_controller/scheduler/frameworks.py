@@ -13,7 +13,7 @@ from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus, State
 from framework_controller.scheduler import shapes
 from framework_controller.scheduler.capacity import Capacity, owner
-from framework_controller.scheduler.gang import Addition, Gang, Overdraft, Role, Span, Stage
+from framework_controller.scheduler.gang import Addition, Gang, GangState, Overdraft, Role, Span
 
 PLACING_SEC = 5  # allowed for from a gang's start until its deadline begins to count
 _LEAST_PATIENCE_SEC = 60
@@ -31,7 +31,7 @@ def gang_of(
         return None
     # It has its place before it has a status, or a younger gang whose first write was quicker would pass it.
     stored = (status and status.gang) or GangStatus(phase=GangPhase.WAITING, since=metadata.creation_timestamp)
-    if (stage := _stage(framework, status, stored)) is None:
+    if (state := _state(framework, status, stored)) is None:
         return None
     roles, spans, additions, grace = [], [], [], 0
     classes: list[tuple[bool, int, str]] = []  # of each role that has tasks: whether it lacks GPUs, and its class
@@ -40,39 +40,39 @@ def gang_of(
     has_ended = bool(status and status.attempt_status.completion_status)
     carried = {name for name, role in statuses.items() if role.phase is RolePhase.RUNS_ON}
     for role in (each for each in spec.task_roles if each.task_number):
-        placement = shapes.placement_of(role.task.pod)
-        priority = capacity.classes.priority_of(placement.priority_class_name or spec.gang.priority_class_name)
-        placement = replace(placement, priority_class_name=priority.metadata.name if priority else "")
-        is_stock = (spec.gang.scheduler_name or placement.scheduler_name) in ("", "default-scheduler")
-        runtime = capacity.classes.runtime.get(placement.runtime_class_name)
-        shape = shapes.shape_of(role.task.pod, placement, runtime, None if is_stock else offered)
-        needs_room = stage is Stage.RUNNING or (stage is not Stage.LEAVING and role.name not in carried)
-        added = admitted.waiting_indexes(status, role) if stage is Stage.RUNNING and not has_ended else []
+        pod = shapes.read(role.task.pod)
+        priority = capacity.classes.priority_of(pod.priority_class_name or spec.gang.priority_class_name)
+        pod = replace(pod, priority_class_name=priority.metadata.name if priority else "")
+        is_stock = (spec.gang.scheduler_name or pod.scheduler_name) in ("", "default-scheduler")
+        runtime = capacity.classes.runtime.get(pod.runtime_class_name)
+        shape = shapes.shape_of(role.task.pod, pod, runtime, None if is_stock else offered)
+        needs_room = state is GangState.RUNNING or (state is not GangState.LEAVING and role.name not in carried)
+        added = admitted.waiting_indexes(status, role) if state is GangState.RUNNING and not has_ended else []
         additions += [Addition(role.name, shape, tuple(added))] if added else []
         pods = admitted.size(stored, role) if has_ended else _pods_with_need(role, status) - len(added)
         if needs_room and pods > 0:
             if (least := role.min_task_number) and not has_ended:
                 most = written[role.name].task_number
-                if stage in (Stage.WAITING, Stage.RETURNING):
+                if state in (GangState.WAITING, GangState.RETURNING):
                     spans.append(Span(role.name, shape, least, most, pods := least))
                 else:
                     seats = _seats(statuses.get(role.name))
                     spans.append(Span(role.name, shape, least, most, role.task_number, seats))
             roles.append(Role(role.name, shape, pods))
-            if stage is Stage.RETURNING and pods > admitted.size(stored, role):
-                stage = Stage.WAITING  # it has been edited to need more than it had
+            if state is GangState.RETURNING and pods > admitted.size(stored, role):
+                state = GangState.WAITING  # it has been edited to need more than it had
         classes.append((not shape.gpus, *((priority.value, priority.preemption_policy) if priority else (0, ""))))
-        grace = max(grace, min(placement.termination_grace_period_seconds, _LONGEST_GRACE_SEC))
+        grace = max(grace, min(pod.termination_grace_period_seconds, _LONGEST_GRACE_SEC))
     limit = math.inf if spec.active_deadline_sec is None else spec.active_deadline_sec
     spent = (status and status.active_sec) or 0
     left, overdraft = max(limit - spent, 0) + grace, None
     if status and stored.backfill and limit > stored.backfill.deadline_sec:
-        promised = _end(stage, status, stored, max(stored.backfill.deadline_sec - spent, 0) + grace, grace)
+        promised = _end(state, status, stored, max(stored.backfill.deadline_sec - spent, 0) + grace, grace)
         overdraft = Overdraft(stored.backfill.time.timestamp(), promised - grace, promised)
     return Gang(
         id=owner(metadata.namespace, metadata.uid),
         roles=tuple(roles),
-        stage=stage,
+        state=state,
         namespace=metadata.namespace,
         queue=admitted.queue_of(spec.gang.queue, capacity.weights),
         priority=spec.gang.priority,
@@ -82,16 +82,16 @@ def gang_of(
         may_preempt=all(policy != "Never" for *_, policy in classes),
         is_preemptible=bool(spec.gang.preemptible),
         run_sec=left + PLACING_SEC,
-        ends_at=_end(stage, status, stored, left, grace) if status else math.inf,
+        ends_at=_end(state, status, stored, left, grace) if status else math.inf,
         nodes=stored.nodes or {},
         reserved=stored.reserved_nodes or {},
         avoided=_avoided(spec, status) if status else frozenset(),
         counts_until=_patience(status, spec.gang, grace),
-        rests_until=_seconds(stored.rest_until),
+        backoff_until=_seconds(stored.rest_until),
         asks_for_nodes_from=_seconds(stored.stalled_until),
         keeps_pods=bool(carried),
         spans=tuple(spans),
-        grows_from=_growth_time(stage, status, stored) if spans else 0,
+        grows_from=_growth_time(state, status, stored) if spans else 0,
         additions=tuple(additions),
         deadline_sec=spec.active_deadline_sec,
         overdraft=overdraft,
@@ -103,25 +103,27 @@ def _seats(role: RoleStatus | None) -> tuple[str, ...]:
     return tuple(task.attempt_status.pod_node_name or "" for task in tasks if not task.deletion_pending)
 
 
-def _growth_time(stage: Stage, status: FrameworkStatus | None, stored: GangStatus) -> float:
-    if stage is Stage.RUNNING and status:
+def _growth_time(state: GangState, status: FrameworkStatus | None, stored: GangStatus) -> float:
+    if state is GangState.RUNNING and status:
         return growth.allowed_from(status)
     # After two tries that failed, the room that the queue sees is not to be trusted.
-    return 0 if stage is not Stage.PLACING and stored.rounds_lost < 2 else math.inf
+    return 0 if state is not GangState.PLACING and stored.rounds_lost < 2 else math.inf
 
 
-def _stage(framework: Framework, status: FrameworkStatus | None, stored: GangStatus) -> Stage | None:
+def _state(framework: Framework, status: FrameworkStatus | None, stored: GangStatus) -> GangState | None:
     if status and status.state is State.COMPLETED:
         return None
     is_going = framework.metadata.deleting
     if status and status.attempt_status.completion_status:
         keeps_room = stored.nodes and not (framework.spec.is_held or is_going)
-        return Stage.RUNNING if keeps_room else None if status.state is State.ATTEMPT_COMPLETED else Stage.LEAVING
+        return (
+            GangState.RUNNING if keeps_room else None if status.state is State.ATTEMPT_COMPLETED else GangState.LEAVING
+        )
     if stored.phase is GangPhase.WAITING:
-        return None if not wants_turn(framework, status) else Stage.RETURNING if stored.nodes else Stage.WAITING
+        return None if not wants_turn(framework, status) else GangState.RETURNING if stored.nodes else GangState.WAITING
     if is_going or stored.blocked_by:
-        return Stage.LEAVING
-    return Stage.PLACING if stored.phase is GangPhase.PLACING else Stage.RUNNING
+        return GangState.LEAVING
+    return GangState.PLACING if stored.phase is GangPhase.PLACING else GangState.RUNNING
 
 
 def _pods_with_need(role: api.TaskRole, status: FrameworkStatus | None) -> int:
@@ -134,8 +136,8 @@ def _pods_with_need(role: api.TaskRole, status: FrameworkStatus | None) -> int:
     return role.task_number - sum(t.state is State.COMPLETED or backoff.is_long(t) for t in tasks[: role.task_number])
 
 
-def _end(stage: Stage, status: FrameworkStatus, stored: GangStatus, left: float, grace: int) -> float:
-    if stage is Stage.LEAVING:
+def _end(state: GangState, status: FrameworkStatus, stored: GangStatus, left: float, grace: int) -> float:
+    if state is GangState.LEAVING:
         return _finish(status) + grace
     if status.active_since:
         return status.active_since.timestamp() + left

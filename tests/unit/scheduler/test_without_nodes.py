@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from framework_controller.api.status import GangPhase
-from framework_controller.scheduler import turns
+from framework_controller.scheduler import without_nodes
 from tests.support.build import role
 from tests.support.errors import api_error
 from tests.support.gangs import admitted, placing, queued, with_token
@@ -16,7 +16,7 @@ PLACING, RELEASING, ADMITTED = GangPhase.PLACING, GangPhase.RELEASING, GangPhase
 
 def gang(name, phase=GangPhase.WAITING, priority=0, **fields):
     """The earlier its name is in the alphabet, the older it is."""
-    plain = turns.Contender(name, "ns", "default", (-priority, 0, name), phase, 900, False, False, False, 0, 0)
+    plain = without_nodes.Contender(name, "ns", "default", (-priority, 0, name), phase, 900, False, False, False, 0, 0)
     return replace(plain, **fields)
 
 
@@ -43,7 +43,8 @@ def gang(name, phase=GangPhase.WAITING, priority=0, **fields):
 )
 def test_who_has_the_token(gangs, holders):
     assert (
-        "".join(sorted(name for name, grant in turns.decide(gangs, NOW).grants.items() if grant.has_token)) == holders
+        "".join(sorted(name for name, grant in without_nodes.decide(gangs, NOW).grants.items() if grant.has_token))
+        == holders
     )
 
 
@@ -58,12 +59,12 @@ def test_who_has_the_token(gangs, holders):
     ],
 )
 def test_what_the_holder_is_told(others, expected):
-    grant = turns.decide([gang("m", PLACING), *others], NOW).grants["m"]
+    grant = without_nodes.decide([gang("m", PLACING), *others], NOW).grants["m"]
     assert {name: getattr(grant, name) for name in expected} == expected
 
 
 def test_each_waiter_is_told_its_neighbour_unless_that_is_of_another_namespace():
-    explanations = turns.decide([gang("c", namespace="other"), gang("b"), gang("a", PLACING)], NOW).explanations
+    explanations = without_nodes.decide([gang("c", namespace="other"), gang("b"), gang("a", PLACING)], NOW).explanations
     assert {name: (each.position, each.text) for name, each in explanations.items()} == {
         "b": (1, "waiting behind a"),
         "c": (2, "waiting behind a gang of another namespace"),
@@ -93,4 +94,4 @@ def unable_to_create():
 )
 def test_who_is_in_the_queue(arrange, contends):
     bench = arrange()
-    assert (turns.contender(bench.framework, bench.status, ()) is not None) is contends
+    assert (without_nodes.contender(bench.framework, bench.status, ()) is not None) is contends

@@ -1,0 +1,84 @@
+"""How many pods fit on a node, and which nodes a gang's pods go to."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from framework_controller.api.resources import GPUS, Amounts
+from framework_controller.api.status import Assignment
+from framework_controller.scheduler import seams
+from framework_controller.scheduler.gang import Role, Usage, add
+from framework_controller.scheduler.nodes import NodeIndex
+from framework_controller.scheduler.shapes import Shape
+
+
+def slots(free: Amounts, shape: Shape) -> int:
+    """How many such pods fit."""
+    most = sys.maxsize
+    for name, amount in shape.requests.items():  # GPUs come first, and are what lacks most often
+        if amount and (fitting := free.get(name, 0) // amount) < most:
+            if fitting <= 0:
+                return 0
+            most = fitting
+    return most
+
+
+def pack(
+    roles: Sequence[Role],
+    index: NodeIndex,
+    free: Usage,
+    domain: Collection[str],
+    rank: Callable[[str], Any],
+    order: Callable[[Amounts], Any],
+) -> tuple[Assignment, Role | None, int]:
+    """Nodes for as many pods as fit. Also the role that went first, and for how many of its pods there was room."""
+    left, nodes, first, room = dict(free), Assignment(), None, 0
+    for role in sorted(roles, key=lambda role: _difficulty(role, index)):
+        shape, wanted = role.shape, role.pods
+        offers = [
+            (rank(node), -score, order(amounts), node, fitting)
+            for node, score in index.eligible(shape.constraints).items()
+            if (fitting := slots(amounts := left[node], shape)) and node in domain
+        ]
+        if not first:
+            first, room = role, sum(offer[-1] for offer in offers)
+        counts: dict[str, int] = {}
+        for *_, node, fitting in sorted(offers):
+            if not wanted:
+                break
+            counts[node] = min(fitting, wanted)
+            wanted -= counts[node]
+            left[node] = dict(left[node])
+            add(left[node], shape.requests, -counts[node])
+        nodes |= {role.name: counts} if counts else {}
+    return nodes, first, room
+
+
+def _difficulty(role: Role, index: NodeIndex) -> tuple[int, ...]:
+    """The roles with the least choice go first."""
+    requests, choice = role.shape.requests, len(index.eligible(role.shape.constraints))
+    return choice, -requests[GPUS], -requests.get("cpu", 0), -requests.get("memory", 0)
+
+
+class Tally:
+    """How many pods of each role would fit if it were alone. It is recounted only on the nodes that change."""
+
+    def __init__(self, roles: tuple[Role, ...], index: NodeIndex, free: Usage) -> None:
+        self.roles = roles
+        self.is_proof = len(roles) == 1 and any(each is index.nodes for each in seams.DOMAINS(roles, index.nodes))
+        self._slots = [dict.fromkeys(index.eligible(role.shape.constraints), 0) for role in roles]  # by node
+        self._lacks = [role.pods for role in roles]
+        self.recount(free, free)
+
+    @property
+    def is_enough(self) -> bool:
+        return max(self._lacks, default=0) <= 0
+
+    def recount(self, nodes: Iterable[str], free: Usage) -> None:
+        for position, known in enumerate(self._slots):
+            shape = self.roles[position].shape
+            for node in nodes:
+                if node in known:
+                    fitting = slots(free[node], shape)
+                    self._lacks[position] += known[node] - fitting
+                    known[node] = fitting

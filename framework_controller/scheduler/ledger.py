@@ -1,0 +1,57 @@
+"""Who has what while a decision is being made. `account` opens it, and each later step enters what it hands out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from framework_controller.api.status import Assignment
+from framework_controller.scheduler.capacity import is_passing
+from framework_controller.scheduler.gang import Gang, Role, Usage, by_node
+from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.quotas import Quotas
+from framework_controller.scheduler.snapshot import Snapshot
+from framework_controller.scheduler.transaction import Transaction
+
+MOST_STARTS = 16  # each costs a look at every node. Those that start cause the next decision, which goes on
+
+
+@dataclass
+class Ledger:
+    snapshot: Snapshot
+    nodes: Transaction  # what is free
+    placements: list[Placement]
+    quotas: Quotas
+    shares: Counter[str]  # the GPUs of each queue
+    waiting: list[Gang]  # as the decision begins
+    last_head: Gang | None  # the one of them that has stored a reservation
+    is_asking_for_nodes: bool  # some gang shows its pods to an autoscaler
+    started: list[Placement] = field(default_factory=list)
+
+    @property
+    def may_start_more(self) -> bool:
+        return len(self.started) < MOST_STARTS
+
+    def start(self, gang: Gang, nodes: Assignment) -> Placement:
+        placement = Placement(gang, nodes, by_node(gang.roles, nodes), self.snapshot.now + gang.run_sec)
+        self.nodes.place(placement.usage)
+        self.quotas.start(gang)
+        self.shares[gang.queue] += gang.gpus
+        self.placements.append(placement)
+        self.started.append(placement)
+        return placement
+
+    @cached_property
+    def emptied(self) -> Transaction:
+        """Without any gang, and without those pods of others that may end soon. No start changes that."""
+        capacity, now = self.snapshot.capacity, self.snapshot.now
+        gangs = {gang.id for gang in self.waiting} | {each.gang.id for each in self.placements}
+        pods = (pod for owner in capacity.passing.keys() - gangs for pod in capacity.passing[owner].values())
+        passing: list[Usage] = [{pod.node: pod.requests} for pod in pods if is_passing(pod, now)]
+        return self.nodes.begin(evicting=[*(each.usage for each in self.placements), *passing])
+
+    def fits_bare_nodes(self, roles: tuple[Role, ...]) -> bool:
+        return self._bare.find(roles) is not None
+
+    @cached_property
+    def _bare(self) -> Transaction:
+        return Transaction.over(self.nodes.index, {})

@@ -1,0 +1,1 @@
+"""The steps of `schedule`, one in each file."""

@@ -1,0 +1,171 @@
+"""Find out what is free, once room has been kept for every pod that a started gang lacks."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from framework_controller.api.resources import Amounts
+from framework_controller.api.status import Assignment
+from framework_controller.scheduler.capacity import Capacity, Holding
+from framework_controller.scheduler.fitting import slots
+from framework_controller.scheduler.gang import Gang, GangState, Role, add, by_node, joined, total
+from framework_controller.scheduler.ledger import Ledger
+from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.quotas import Quotas
+from framework_controller.scheduler.snapshot import Snapshot
+from framework_controller.scheduler.transaction import Transaction
+
+_NO_PODS = Holding()
+
+
+def account(snapshot: Snapshot) -> Ledger:
+    gangs, capacity, now = snapshot
+    free = Transaction.over(capacity.index, capacity.used)
+    waiting = [gang for gang in gangs if gang.state is GangState.WAITING]
+    head = min((gang for gang in waiting if gang.reserved), key=lambda gang: gang.seniority, default=None)
+    started = [gang for gang in gangs if gang.state is not GangState.WAITING and now < gang.counts_until]
+    started = [_held_to_its_deadline(gang, head, now) if gang.overdraft else gang for gang in started]
+    for gang in waiting:  # the watch of all pods may still show those of its last attempt
+        if not gang.keeps_pods and (stale := capacity.holdings.get(gang.id)):
+            free.evict(stale.amounts)
+
+    placements, shares = list[Placement](), Counter[str]()
+    for placement in _place(started, head, free, capacity):
+        if placement.gang.state is GangState.RETURNING and placement.unschedulable:  # it waits as any other
+            free.evict(placement.usage)
+            waiting.append(placement.gang)
+        else:
+            placements += (
+                filter(None, (placement, _split_off_surplus(placement))) if placement.gang.spans else [placement]
+            )
+            shares[placement.gang.queue] += placement.gang.gpus
+    quotas = Quotas(capacity.quotas.values(), placements)
+    return Ledger(snapshot, free, placements, quotas, shares, waiting, head, any(p.awaits_nodes for p in placements))
+
+
+def _held_to_its_deadline(gang: Gang, head: Gang | None, now: float) -> Gang:
+    """While a gang that it has passed is the head, it gives way once its old deadline is reached."""
+    if not (gang.overdraft and head and head.created[0] <= gang.overdraft.passed_at):
+        return gang
+    if now < gang.overdraft.gives_way_at:
+        return replace(gang, ends_at=gang.overdraft.ends_at)
+    return replace(gang, is_preemptible=True)
+
+
+def _place(gangs: Sequence[Gang], head: Gang | None, free: Transaction, capacity: Capacity) -> list[Placement]:
+    """Takes their room out of `free`. `head` is the gang that has stored a reservation."""
+    placements = [_with_its_pods(gang, free, capacity) for gang in gangs]
+    lacking = [each for each in placements if each.unschedulable]
+    lacking.sort(key=lambda each: (each.gang.state is GangState.PLACING, each.gang.seniority))
+    claims = _claims(head, placements) if lacking and lacking[0].gang.state is not GangState.PLACING else []
+    for placement in lacking:  # all of them first, so that none is given another's place
+        _keep_own_places(placement, free, claims)
+
+    reserved = frozenset(node for counts in head.reserved.values() for node in counts) if head else frozenset()
+    may_await = capacity.can_grow
+    for placement in sorted((each for each in placements if each.gang.state is GangState.PLACING), key=_seniority):
+        gang = placement.gang
+        if may_await and not gang.has_all_places:
+            placement.awaits_nodes, may_await = True, False
+        elif head and head.seniority < gang.seniority:
+            placement.off_limits = reserved.difference(*gang.nodes.values())
+    for placement in lacking:
+        if placement.unschedulable:
+            _find_other_places(placement, free, reserved)
+    return placements
+
+
+def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placement:
+    holding = capacity.holdings.get(gang.id, _NO_PODS)
+    if gang.state is GangState.RETURNING:  # its pods have gone, and the watch of all pods is behind
+        free.evict(holding.amounts)
+        holding = _NO_PODS
+    # A template can be edited to name a class that no pod has, and that admission would refuse.
+    if (classes := +holding.classes) and (true_class := min(classes)[1]) < gang.victim_class:
+        gang = replace(gang, victim_class=true_class)
+    unbound = _beyond(gang.roles, holding.pods)
+    return Placement(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
+
+
+def _claims(head: Gang | None, placements: Sequence[Placement]) -> list[dict[str, Amounts]]:
+    """By node, what others need of the room that is free: the gangs that are being placed, and these with the head."""
+    placing: dict[str, Amounts] = {}
+    for placement in (each for each in placements if each.gang.state is GangState.PLACING):
+        for node, needed in by_node(placement.gang.roles, placement.gang.nodes).items():
+            placing[node] = total([(placing.get(node, {}), 1), (needed, 1), (placement.usage.get(node, {}), -1)])
+    both = by_node(head.roles, head.reserved) if head else {}
+    for placement in (each for each in placements if each.gang.state is GangState.LEAVING):
+        for node in placement.usage.keys() & both.keys():
+            add(both[node], placement.usage[node], -1)
+    for node, needed in placing.items():
+        add(both.setdefault(node, {}), needed)
+    return [placing, both]
+
+
+def _keep_own_places(placement: Placement, free: Transaction, claims: Sequence[Mapping[str, Amounts]]) -> None:
+    """A gang's places include those of tasks that ended long ago. It takes last those that others count on."""
+    for respected in range(len(claims), -1, -1):
+        for role in placement.unschedulable:
+            _keep(placement, {role.name: _own_places(placement, role, free, claims[:respected])}, free)
+
+
+def _own_places(
+    placement: Placement, role: Role, free: Transaction, claims: Sequence[Mapping[str, Amounts]]
+) -> dict[str, int]:
+    """As many as the role lacks, of those that are free and leave enough for each claim."""
+    gang = placement.gang
+    shunned = () if gang.state is GangState.PLACING else gang.avoided
+    wanted, held, counts = role.pods, placement.nodes.get(role.name, {}), {}
+    for node, count in gang.nodes.get(role.name, {}).items():
+        count = min(count - held.get(node, 0), wanted)
+        if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, [node]))):
+            rooms = (total([(free.free[node], 1), (each[node], -1)]) for each in claims if node in each)
+            if (count := min([count, *(slots(room, role.shape) for room in rooms)])) > 0:
+                counts[node] = count
+                wanted -= count
+    return counts
+
+
+def _find_other_places(placement: Placement, free: Transaction, reserved: frozenset[str]) -> None:
+    avoided = placement.gang.avoided
+    nodes = free.find_some(
+        placement.unschedulable, lambda node: (node in reserved, node in avoided), placement.off_limits
+    )
+    _keep(placement, nodes, free)
+
+
+def _keep(placement: Placement, nodes: Assignment, free: Transaction) -> None:
+    more, own = by_node(placement.unschedulable, nodes), placement.usage
+    free.place(more)
+    placement.usage = {**own, **{node: total([(own.get(node, {}), 1), (each, 1)]) for node, each in more.items()}}
+    placement.nodes = joined(placement.nodes, nodes)
+    placement.unschedulable = _beyond(placement.unschedulable, nodes)
+
+
+def _split_off_surplus(placement: Placement) -> Placement | None:
+    """The pods of a gang that has just shrunk count as a gang that is leaving, so nobody else is evicted for them."""
+    gang, surplus, roles = placement.gang, Assignment(), []
+    for span in gang.spans if gang.state is GangState.RUNNING else ():
+        bound = Counter(placement.nodes.get(span.role, {}))
+        if (excess := bound.total() - span.size) > 0:
+            surplus[span.role] = leaving = Counter(list((bound - Counter(span.seats)).elements())[:excess])
+            placement.nodes = placement.nodes | {span.role: dict(bound - leaving)}
+            roles.append(Role(span.role, span.shape, excess))
+    if not surplus:
+        return None
+    usage = by_node(roles, surplus)
+    placement.usage = {node: total([(own, 1), (usage.get(node, {}), -1)]) for node, own in placement.usage.items()}
+    leaver = replace(gang, id=f"{gang.id}/surplus", state=GangState.LEAVING, roles=(), spans=(), additions=())
+    return Placement(leaver, surplus, usage, ends_at=0)
+
+
+def _beyond(roles: Sequence[Role], nodes: Assignment) -> tuple[Role, ...]:
+    return tuple(
+        Role(role.name, role.shape, rest)
+        for role in roles
+        if (rest := role.pods - sum(nodes[role.name].values() if role.name in nodes else ())) > 0
+    )
+
+
+def _seniority(placement: Placement) -> tuple[object, ...]:
+    return placement.gang.seniority

@@ -1,0 +1,61 @@
+"""Choose the nodes that are kept for the head, and find out until when others may use them."""
+
+from dataclasses import dataclass
+
+from framework_controller.api.resources import GPUS
+from framework_controller.api.status import Assignment
+from framework_controller.scheduler.forecast import Forecast
+from framework_controller.scheduler.gang import Gang, GangState, Usage, by_node, total
+from framework_controller.scheduler.ledger import Ledger
+from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.steps.preempt import Preemption
+from framework_controller.scheduler.transaction import Transaction
+from framework_controller.scheduler.victims import may_preempt
+
+
+@dataclass(frozen=True)
+class Reservation:
+    head: Gang
+    nodes: Assignment
+    spare: Usage  # what the head will leave of those nodes. That is anybody's
+    starts_at: float | None = None  # at the latest. A gang that ends by then may use all that is free of them
+    is_imminent: bool = False  # it waits only for pods to go
+
+    def lends_to(self, gang: Gang, start: float) -> bool:
+        ends_in_time = self.starts_at is not None and start + gang.run_sec <= self.starts_at
+        return not self.is_imminent and (ends_in_time or (gang.is_preemptible and may_preempt(self.head, gang)))
+
+
+def reserve(ledger: Ledger, head: Gang | None, preemption: Preemption | None) -> Reservation | None:
+    if not head:
+        return None
+    ledger.quotas.set_aside(head)
+    if preemption and (nodes := _choose(head, ledger.nodes, preemption.nodes)):
+        return Reservation(head, nodes, _spare(head, nodes, preemption.nodes), is_imminent=True)
+
+    going, staying = list[Placement](), list[Placement]()
+    for each in ledger.placements:
+        (going if each.gang.state is GangState.LEAVING or may_preempt(head, each.gang) else staying).append(each)
+    soon = ledger.nodes.begin(evicting=(each.usage for each in going))
+    forecast = Forecast(soon, staying)
+    if forecast.advance_until_room_for(head) and (nodes := _choose(head, soon, forecast.nodes)):
+        return Reservation(head, nodes, _spare(head, nodes, forecast.nodes), forecast.time)
+    nodes = _choose(head, soon, ledger.emptied) or {}
+    return Reservation(head, nodes, _spare(head, nodes, soon))
+
+
+def _choose(head: Gang, now: Transaction, later: Transaction) -> Assignment | None:
+    """It gives up a node that it has reserved only for one where it has nothing to wait for."""
+    reserved, shape = by_node(head.roles, head.reserved), max(head.roles, key=lambda role: role.shape.gpus).shape
+    pods = sum(role.pods for role in head.roles)
+
+    def rank(node: str) -> tuple[bool, bool, int]:
+        fitting = now.count(shape, [node])
+        must_wait = not fitting or fitting < min(later.count(shape, [node]), pods)
+        return must_wait, node not in reserved, -now.free[node][GPUS]
+
+    return later.find(head.roles, rank)
+
+
+def _spare(head: Gang, nodes: Assignment, later: Transaction) -> Usage:
+    return {node: total([(later.free[node], 1), (needed, -1)]) for node, needed in by_node(head.roles, nodes).items()}

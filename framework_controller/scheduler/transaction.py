@@ -1,0 +1,129 @@
+"""What is free on each node after some changes. Every question of the form "what if" is asked of one of these."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, Self
+
+from framework_controller.api.grant import pod_total
+from framework_controller.api.resources import GPUS, Amounts
+from framework_controller.api.status import Assignment
+from framework_controller.scheduler import fitting, packing, seams
+from framework_controller.scheduler.fitting import Tally, slots
+from framework_controller.scheduler.gang import Role, Usage, add
+from framework_controller.scheduler.nodes import NodeIndex
+from framework_controller.scheduler.shapes import Constraints, Shape
+
+Rank = Callable[[str], Any]  # of a node. The least is used first, before any score
+
+
+def _no_rank(node: str) -> int:
+    return 0
+
+
+class Transaction:
+    """`begin` one, `place` and `evict` in it, ask what fits, and then `commit` it or just drop it."""
+
+    def __init__(self, index: NodeIndex, free: dict[str, Amounts], parent: Self | None = None) -> None:
+        self.index = index
+        self.free = free  # by node. The values are never changed in place, so a child shares them with its parent
+        self.misses: set[tuple[Role, ...]] = set()  # what passed the counts below, and then did not fit
+        self._parent = parent
+        # How many pods fit in all. Thousands of gangs are turned away by these, without a look at any node.
+        self._counts: dict[Shape, int] = {}
+        self._counts_by_gpus: dict[tuple[Constraints, int], int] = {}
+        self._are_counts_exact = True  # otherwise they may be too high
+        self._tally: Tally | None = None
+
+    @classmethod
+    def over(cls, index: NodeIndex, used: Usage) -> Self:
+        free = {name: dict(node.allocatable) for name, node in index.nodes.items()}
+        for name, amounts in free.items():
+            add(amounts, used.get(name, {}), -1)
+        return cls(index, free)
+
+    def begin(self, evicting: Iterable[Usage] = ()) -> Self:
+        """For thousands, `evicting` is quicker than one `evict` each."""
+        free = dict(self.free)
+        for node, more in chain.from_iterable(each.items() for each in evicting):
+            if node in free:
+                if free[node] is self.free[node]:
+                    free[node] = free[node].copy()
+                add(free[node], more)
+        return type(self)(self.index, free, self)
+
+    def commit(self) -> None:
+        """The parent must not have changed since `begin`."""
+        if parent := self._parent:
+            parent.free = dict(self.free)
+            parent.forget()
+
+    def place(self, usage: Usage) -> None:
+        self._are_counts_exact = False
+        self._add(usage, -1)
+
+    def evict(self, usage: Usage) -> None:
+        if self.misses or self._counts or self._counts_by_gpus:
+            self.misses, self._counts, self._counts_by_gpus = set(), {}, {}
+        self._add(usage, 1)
+
+    def cap(self, most: Usage) -> None:
+        """No more than that is free on those nodes."""
+        self._are_counts_exact, self._tally = False, None
+        for node, ceiling in most.items():
+            self.free[node] = {name: min(amount, ceiling.get(name, 0)) for name, amount in self.free[node].items()}
+
+    def forget(self) -> None:
+        """What it has learnt of who does not fit."""
+        self.misses, self._counts, self._counts_by_gpus, self._tally = set(), {}, {}, None
+
+    def count(self, shape: Shape, nodes: Iterable[str] | None = None) -> int:
+        """How many such pods fit: in all, or on those nodes."""
+        eligible = self.index.eligible(shape.constraints)
+        names = eligible if nodes is None else (node for node in nodes if node in eligible)
+        return sum(slots(self.free[node], shape) for node in names)
+
+    def fits(self, roles: tuple[Role, ...]) -> bool:
+        """To ask this of the same roles after each of many small changes is quick."""
+        if not (self._tally and self._tally.roles is roles):
+            self._tally = Tally(roles, self.index, self.free)
+        return self._tally.is_enough and (self._tally.is_proof or self.find(roles) is not None)
+
+    def find(self, roles: tuple[Role, ...], rank: Rank = _no_rank) -> Assignment | None:
+        """Nodes for all of the pods, or None. It places nothing."""
+        if not all(map(self._may_hold, roles)) or roles in self.misses:
+            return None
+        wanted = sum(role.pods for role in roles)
+        # Pods of several sizes sometimes fit only if the largest go to the emptiest nodes.
+        # Whether they fit at all must not depend on the rank.
+        ways = [(rank, seams.PACKING), (_no_rank, seams.PACKING), (_no_rank, packing.emptiest)]
+        for domain in seams.DOMAINS(roles, self.index.nodes):
+            for own_rank, order in dict.fromkeys(ways[: 1 if len(roles) == 1 else None]):
+                nodes, first, room = fitting.pack(roles, self.index, self.free, domain, own_rank, order)
+                if first and domain is self.index.nodes:
+                    self._counts[first.shape] = room
+                if pod_total(nodes) == wanted:
+                    return nodes
+        self.misses.add(roles)
+        if not self._are_counts_exact:
+            self._counts, self._counts_by_gpus, self._are_counts_exact = {}, {}, True
+        return None
+
+    def find_some(self, roles: Sequence[Role], rank: Rank, barred: Collection[str] = ()) -> Assignment:
+        """Nodes for as many of the pods as fit."""
+        domain = self.index.nodes.keys() - barred if barred else self.index.nodes
+        return fitting.pack(roles, self.index, self.free, domain, rank, seams.PACKING)[0]
+
+    def _may_hold(self, role: Role) -> bool:
+        shape = role.shape
+        if (key := (shape.constraints, shape.gpus)) not in self._counts_by_gpus:
+            self._counts_by_gpus[key] = self.count(Shape({GPUS: shape.gpus}, {}, shape.constraints))
+        return self._counts_by_gpus[key] >= role.pods and self._counts.get(shape, role.pods) >= role.pods
+
+    def _add(self, usage: Mapping[str, Amounts], sign: int) -> None:
+        for node, amounts in usage.items():
+            if before := self.free.get(node):
+                self.free[node] = own = before.copy()
+                for name, amount in amounts.items():
+                    own[name] = own.get(name, 0) + sign * amount
+        if self._tally:
+            self._tally.recount(usage, self.free)

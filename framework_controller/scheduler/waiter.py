@@ -1,0 +1,22 @@
+"""A gang that does not start, and why."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from framework_controller.scheduler.gang import Gang
+from framework_controller.scheduler.quotas import Excess
+
+
+class WaitsFor(Enum):
+    ROOM = auto()  # that other gangs have
+    OUTSIDERS = auto()  # pods that are in no gang
+    NODES = auto()  # more, or others
+    QUOTA = auto()
+    BACKOFF = auto()
+
+
+class Waiter(NamedTuple):
+    gang: Gang
+    cause: WaitsFor
+    misfit: str = ""
+    excess: Excess | None = None
