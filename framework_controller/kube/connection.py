@@ -1,4 +1,7 @@
-"""Asynchronous requests and watches, as raw JSON."""
+"""Asynchronous requests and watches through kubernetes-asyncio, as raw JSON.
+
+In that mode the library raises no error for a status and repeats nothing, so both are done here.
+"""
 
 import asyncio
 import itertools
@@ -14,14 +17,13 @@ from framework_controller import times
 from framework_controller.kube.credentials import Credentials, Identity
 from framework_controller.kube.errors import ApiError, ReplyTooLong
 from framework_controller.kube.location import Location
+from framework_controller.kube.raw_client import RawClient
 from framework_controller.kube.wire import LineSplitter, warning_text
 from framework_controller.kube.writes import Writes
 
 _CLIENT_SLACK_SEC = 5
 _CONCURRENT_REQUESTS = 32
 _NO_ANSWER = (aiohttp.ClientError, TimeoutError, OSError, aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError)
-# Compressing a large status costs the server more than sending it.
-_HEADERS = {"Content-Type": "application/json", "User-Agent": "frameworkcontroller", "Accept-Encoding": "identity"}
 
 # For a reply whose body is of no use.
 METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"}
@@ -72,12 +74,14 @@ class Connection:
         if proxy and proxy.startswith("socks"):
             address = f"socks5://{proxy.partition('://')[2]}"
             proxy, connector = None, aiohttp_socks.ProxyConnector.from_url(address, rdns=True, limit=0)
+        # No limit on connections, or watches could take them all. Requests have their own limit.
         self._session = aiohttp.ClientSession(
             connector=connector or aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=proxy,
             read_bufsize=1 << 20,
         )
+        self._client: RawClient | None = None
         self._rate_limit = rate_limit
         self._slots = asyncio.Semaphore(_CONCURRENT_REQUESTS)
         self._now = asyncio.get_running_loop().time
@@ -107,11 +111,10 @@ class Connection:
 
     async def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]:
         """The events of one watch. The server ends it after `seconds`; if it does not, the connection is dead."""
-        query = {**query, "watch": "true", "timeoutSeconds": str(seconds)}
-        splitter = LineSplitter()
-        identity, target = await self._identity(), f"{path}?{urlencode(query)}"
+        pairs = [*query.items(), ("watch", "true"), ("timeoutSeconds", str(seconds))]
+        identity, splitter = await self._identity(), LineSplitter()
         try:
-            async with await self._send(identity, "GET", target, None, None, seconds) as response:
+            async with await self._send(identity, "GET", path, pairs, None, None, seconds) as response:
                 async for chunk in response.content.iter_any():
                     for line in splitter.feed(chunk):
                         yield line
@@ -134,7 +137,7 @@ class Connection:
                 )
             except aiohttp.WSServerHandshakeError as error:
                 # That has no body. The same request without an upgrade runs nothing, and is refused with the cause.
-                (await self._send(identity, "GET", target, None, None, times.REQUEST_TIMEOUT_SEC)).close()
+                (await self._send(identity, "GET", path, list(query), None, None, times.REQUEST_TIMEOUT_SEC)).close()
                 raise ApiError(error.status, f"the API server opened no stream: {error.message}") from error
         except _NO_ANSWER as error:
             raise ApiError.unanswered(self.host, error) from error
@@ -151,14 +154,14 @@ class Connection:
     ) -> bytes:
         if self._rate_limit:
             await self._rate_limit.wait()
-        target = f"{path}?timeout={times.REQUEST_TIMEOUT_SEC}s" + (f"&{urlencode(query)}" if query else "")
+        pairs = [("timeout", f"{times.REQUEST_TIMEOUT_SEC}s"), *(query or {}).items()]
         async with self._slots:
             identity = await self._identity()
             with nullcontext() if method == "GET" else self.writes.one():
                 began, status = self._now(), None
                 try:
                     async with await self._send(
-                        identity, method, target, body, headers, times.REQUEST_TIMEOUT_SEC
+                        identity, method, path, pairs, body, headers, times.REQUEST_TIMEOUT_SEC
                     ) as response:
                         status = response.status
                         reply = await (_read_at_most(response, most_bytes) if most_bytes else response.read())
@@ -175,17 +178,19 @@ class Connection:
         return reply
 
     async def _send(
-        self, identity: Identity, method: str, target: str, body: bytes | None, headers: Query | None, seconds: int
+        self,
+        identity: Identity,
+        method: str,
+        path: str,
+        query: list[tuple[str, str]],
+        body: bytes | None,
+        headers: Query | None,
+        seconds: int,
     ) -> aiohttp.ClientResponse:
-        response = await self._session.request(
-            method,
-            self.host + target,
-            data=body,
-            headers=[*({**_HEADERS, **headers} if headers else _HEADERS).items(), *identity.headers],
-            timeout=aiohttp.ClientTimeout(total=seconds + _CLIENT_SLACK_SEC, sock_connect=10),
-            ssl=identity.tls,
-            server_hostname=self._credentials.server_name,
-        )
+        if self._client is None or self._client.identity is not identity:
+            self._client = RawClient(self._session, self._credentials, identity)
+        timeout = aiohttp.ClientTimeout(total=seconds + _CLIENT_SLACK_SEC, sock_connect=10)
+        response = await self._client.send(method, path, query, headers, body, timeout)
         if response.status < 300:
             return response
         if response.status == 401:

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from aiohttp import web
@@ -12,6 +14,7 @@ from framework_controller.kube.connection import RateLimit, connect
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
 from framework_controller.kube.queue import WorkQueue
+from framework_controller.kube.raw_client import ApiClient, RESTClientObject
 from framework_controller.kube.wire import LineSplitter, decode_any_depth
 from tests.support.loopback import serving
 
@@ -27,6 +30,79 @@ def sleeps(monkeypatch):
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
     return asked
+
+
+def spy_on(monkeypatch, owner, name):
+    calls, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda self, *given, **more: calls.append(given) or real(self, *given, **more))
+    return calls
+
+
+async def test_requests_and_watches_go_through_kubernetes_asyncio(monkeypatch):
+    calls, sent = spy_on(monkeypatch, ApiClient, "call_api"), spy_on(monkeypatch, RESTClientObject, "request")
+
+    async def handle(request):
+        return web.Response(text=f"{request.query['labelSelector']}\n")
+
+    async with serving(handle) as address, connect(Location(None, None, False, address)) as api:
+        assert await api.request("DELETE", "/a", query={"labelSelector": "x in (1,+)"}) == b"x in (1,+)\n"
+        assert [line async for line in api.watch("/b", {"labelSelector": "y=&"}, 1)] == [b"y=&"]
+    assert [call[:2] for call in calls] == [("/a", "DELETE"), ("/b", "GET")]
+    assert sent == [("DELETE", f"{address}/a"), ("GET", f"{address}/b")]
+
+
+@pytest.mark.parametrize("body", ['{"a":  "é"}'.encode(), b"", None])
+@pytest.mark.parametrize(
+    ("method", "kind"),
+    [("POST", None), ("PUT", None), ("DELETE", None), ("PATCH", "merge-patch+json"), ("PATCH", "apply-patch+yaml")],
+)
+async def test_a_body_arrives_as_it_was_encoded_and_with_its_type(method, kind, body):
+    arrived = []
+
+    async def handle(request):
+        arrived.extend((await request.read(), request.headers.getall("Content-Type"), "Body-Type" in request.headers))
+        return web.Response()
+
+    async with serving(handle) as address, connect(Location(None, None, False, address)) as api:
+        await api.request(method, "/", body, headers=kind and {"Content-Type": f"application/{kind}"})
+    assert arrived == [body or b"", [f"application/{kind or 'json'}"], False]
+
+
+async def test_watches_never_use_up_the_connections():
+    async def handle(request):
+        if "watch" not in request.query:
+            return web.Response(text="done")
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(b"open\n")
+        return await asyncio.Event().wait()
+
+    async with serving(handle) as address, connect(Location(None, None, False, address)) as api:
+        watches = [api.watch("/", {}, 30) for _ in range(110)]  # the library's own pool has 100
+        assert {await anext(each) for each in watches} == {b"open"}
+        assert await api.request("GET", "/") == b"done"
+        for each in watches:
+            await each.aclose()
+
+
+def test_the_librarys_models_are_imported_only_for_a_program_that_uses_them():
+    program = """
+import asyncio, sys
+import framework_controller.controller.main
+print([name for name in sys.modules if ".client.models." in name or ".client.api." in name])
+
+import kubernetes_asyncio
+from kubernetes_asyncio import client, config, watch
+
+async def decode():
+    async with client.ApiClient() as api:
+        return client.CoreV1Api(api).api_client.deserialize(client.rest.RESTResponse(reply, "{}"), "V1Pod")
+
+reply = type("Reply", (), {"status": 200, "reason": ""})
+print(type(asyncio.run(decode())) is client.V1Pod, config.load_kube_config.__name__, kubernetes_asyncio.__project__)
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert said == "[]\nTrue load_kube_config kubernetes_asyncio\n"
 
 
 async def test_429_is_repeated_after_the_pause_that_the_server_asks_for(sleeps):
