@@ -18,9 +18,9 @@ from framework_controller.api.addresses import ADDRESSED_COLUMN, is_full
 from framework_controller.api.framework import Framework, decode_framework
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
+from framework_controller.kube.following import follow_column
 from framework_controller.kube.wire import decode_any_depth
 
-_TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
 _LONGEST_WATCH_SEC = 120
 
 
@@ -76,27 +76,11 @@ class Waiter:
 
     def _watch_count(self, framework: Framework) -> bool:
         """Returns True as soon as the Framework is worth fetching again."""
-        query = {
-            "fieldSelector": f"metadata.name={framework.metadata.name}",
-            "resourceVersion": framework.metadata.resource_version,
-            "includeObject": "None",
-        }
-        seconds = math.floor(min(self._remaining(), _LONGEST_WATCH_SEC))
-        columns: list[str] = []
-        began = time.monotonic()
-        with closing(
-            self._client.watch(names.frameworks_path(framework.metadata.namespace), query, seconds, _TABLE)
-        ) as events:
-            for event in events:
-                table = event["object"]
-                # Only the first event names the columns.
-                columns = columns or [column["name"] for column in table.get("columnDefinitions") or ()]
-                if ADDRESSED_COLUMN not in columns:
-                    return False
-                count = table["rows"][0]["cells"][columns.index(ADDRESSED_COLUMN)]
-                if event["type"] == "DELETED" or count is None or is_full(count):
-                    return True
-        return time.monotonic() - began >= 1  # a watch that ends at once would make this a busy loop
+        metadata, seconds = framework.metadata, math.floor(min(self._remaining(), _LONGEST_WATCH_SEC))
+        path, ends_at = names.frameworks_path(metadata.namespace), time.monotonic() + seconds
+        counts = follow_column(self._client, path, metadata.name, ADDRESSED_COLUMN, metadata.resource_version, seconds)
+        with closing(counts):
+            return any(count is None or is_full(count) for count in counts) or time.monotonic() >= ends_at
 
     def _explain(self, error: BaseException | None) -> str:
         if isinstance(error, ApiError) and (refusal := error.missing_permission):

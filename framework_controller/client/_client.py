@@ -23,6 +23,7 @@ from framework_controller.client._submitting import Submitting
 from framework_controller.jobs import layout, queue, story
 from framework_controller.jobs.job import Job
 from framework_controller.jobs.queue import QueueEntry
+from framework_controller.kube import following
 from framework_controller.kube.blocking import Json
 
 WAIT_TARGETS = ("Completed", "Succeeded", "Failed", "Running", "Ready", "Admitted", "Suspended", "Stalled")
@@ -186,8 +187,8 @@ class FrameworkClient(Submitting, Entering):
 
     def _follow(self, name: str, timeout: float | None) -> Iterator[Json | None]:
         selector = {"fieldSelector": f"metadata.name={name}"}
-        return self._api.follow(
-            names.frameworks_path(self.namespace), selector, math.inf if timeout is None else timeout
+        return following.follow(
+            self._api, names.frameworks_path(self.namespace), selector, math.inf if timeout is None else timeout
         )
 
     def _unfinished(self, name: str) -> Job:

@@ -13,6 +13,7 @@ from framework_controller.access.session import MOST_LOG_STREAMS
 from framework_controller.api import names
 from framework_controller.client._earlier_logs import has_had_run, of_run, stored_tails
 from framework_controller.jobs.job import Job
+from framework_controller.kube import following
 from framework_controller.kube.blocking import Client, Json
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import LineSplitter
@@ -129,7 +130,7 @@ class LogReader:
                     streams[run] = start(self._stream(run))
 
         try:
-            start(self._client.follow(self._path, self._selector))
+            start(following.follow(self._client, self._path, self._selector))
             start(jobs, is_last=True)
             while (item := news.get()) is not None:
                 if isinstance(item, BaseException):

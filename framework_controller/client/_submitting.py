@@ -10,6 +10,7 @@ from framework_controller.access.session import Session
 from framework_controller.api import names
 from framework_controller.jobs.job import Job
 from framework_controller.jobs.sweep import Sweep, tally
+from framework_controller.kube import following
 from framework_controller.submission import lookup
 from framework_controller.submission.options import Kind, Pairs, SubmitOptions, Value
 
@@ -67,7 +68,7 @@ class Submitting(Session):
         self.get_sweep(name)
         path, selector = names.frameworks_path(self.namespace), {"labelSelector": f"{names.SWEEP_LABEL}={name}"}
         with translated(self.namespace):
-            for jobs in self._api.follow_all(path, selector, Job, math.inf if timeout is None else timeout):
+            for jobs in following.follow_all(self._api, path, selector, Job, math.inf if timeout is None else timeout):
                 if not jobs:
                     raise NotFound(f"the sweep {name} was deleted")
                 yield (sweep := Sweep(name, jobs))

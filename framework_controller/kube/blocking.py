@@ -3,12 +3,11 @@
 import copy
 import itertools
 import json
-import math
 import ssl
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
 import urllib3
@@ -20,7 +19,6 @@ from framework_controller.kube.wire import LineSplitter, decode_any_depth
 
 Json = dict[str, Any]
 Query = Mapping[str, str]
-T = TypeVar("T")
 
 _TIMEOUT_SEC = 30.0
 _CLOSED = 499  # no server answers with this, and nobody tries again after it
@@ -80,16 +78,12 @@ class Client:
             while chunk := response.read1(65536):
                 yield chunk
 
-    def watch(self, path: str, query: Query, seconds: int, headers: Query | None = None) -> Generator[Json]:
+    def watch(self, path: str, query: Query, seconds: int, headers: Query | None = None) -> Generator[bytes]:
         """The events of one watch, which the server ends after `seconds`."""
         query = {**query, "watch": "true", "timeoutSeconds": str(seconds)}
         splitter = LineSplitter()
         for chunk in self.chunks(path, query, headers, timeout=seconds + 5):
-            for line in splitter.feed(chunk):
-                event = decode_any_depth(json.loads, line)
-                if event["type"] == "ERROR":
-                    raise ApiError(event["object"].get("code", 500), event["object"].get("message", "watch failed"))
-                yield event
+            yield from splitter.feed(chunk)
 
     def list_all(self, path: str, query: Query | None = None) -> Iterator[Json]:
         query = {**(query or {}), "limit": "500"}
@@ -99,48 +93,6 @@ class Client:
             if not (position := page["metadata"].get("continue")):
                 return
             query["continue"] = position
-
-    def follow(self, path: str, query: Query, seconds: float = math.inf) -> Generator[Json | None]:
-        """Every state of the selected objects, for that long. None stands for a deletion, or an empty list.
-
-        It waits out an API server that is away for up to ten minutes.
-        """
-        for items, is_gone, _ in self._changes(path, query, seconds):
-            yield from [None] if is_gone or not items else items
-
-    def follow_all(
-        self, path: str, query: Query, decode: Callable[[Json], T], seconds: float = math.inf
-    ) -> Generator[list[T]]:
-        """All the selected objects, now and after each change."""
-        known: dict[str, T] = {}
-        for items, is_gone, is_whole in self._changes(path, query, seconds):
-            fresh = {each["metadata"]["uid"]: decode(each) for each in items}
-            others = {} if is_whole else {uid: each for uid, each in known.items() if uid not in fresh}
-            known = others if is_gone else others | fresh
-            yield list(known.values())
-
-    def _changes(self, path: str, query: Query, seconds: float) -> Generator[tuple[list[Json], bool, bool]]:
-        """Objects, whether they were deleted, and whether they are all there are."""
-        import tenacity  # which a single request need not wait for
-
-        deadline = time.monotonic() + seconds
-        patiently = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and error.may_pass),
-            wait=tenacity.wait_exponential(0.25, max=5),
-            stop=lambda state: (state.seconds_since_start or 0) > 600 or time.monotonic() > deadline,
-            reraise=True,
-        )
-        while True:
-            listing = patiently(self.get, path, query)
-            yield listing["items"], False, True
-            position = {"resourceVersion": listing["metadata"]["resourceVersion"]}
-            if (left := deadline - time.monotonic()) <= 0:
-                return
-            try:
-                for event in self.watch(path, {**query, **position}, math.ceil(min(left, 120))):
-                    yield [event["object"]], event["type"] == "DELETED", False
-            except ApiError:
-                time.sleep(1)  # the list says whether the trouble lasts
 
     @contextmanager
     def _open(

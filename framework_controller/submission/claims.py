@@ -8,6 +8,7 @@ from framework_controller.access.errors import FrameworkError
 from framework_controller.access.session import Session, any_object
 from framework_controller.api import names
 from framework_controller.documents.manifest import Json
+from framework_controller.kube import following
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.channels import Streams
 from framework_controller.kube.errors import ApiError
@@ -80,7 +81,7 @@ def _pod(framework: Json, source: shipping.Source, partial: str, seconds: int) -
 
 def _await_start(api: Client, pods: str, name: str) -> None:
     why = "it was deleted"
-    for pod in api.follow(pods, {"fieldSelector": f"metadata.name={name}"}, START_SEC):
+    for pod in following.follow(api, pods, {"fieldSelector": f"metadata.name={name}"}, START_SEC):
         if pod is None:
             break
         status = pod["status"]

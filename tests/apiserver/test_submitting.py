@@ -1,5 +1,6 @@
 """`--code`, sweeps and `--after`, for a user who has only the role `edit`."""
 
+import json
 import signal
 
 import pytest
@@ -54,7 +55,7 @@ def test_a_submit_that_is_hung_up_on_or_interrupted_leaves_no_trial(editor, numb
     start = {"resourceVersion": space.get("frameworks")["metadata"]["resourceVersion"]}
     values = f"--sweep=A={','.join(map(str, range(100)))}"
     submit = space.start("frameworkctl", "submit", "job", *flags, values, "true", KUBECONFIG=editor.kubeconfig)
-    events = space.client.watch(space.path("frameworks"), start, PATIENCE_SEC)
+    events = map(json.loads, space.client.watch(space.path("frameworks"), start, PATIENCE_SEC))
     next(each for each in events if each["object"]["spec"]["executionType"] == state)
     submit.process.send_signal(number)
     assert submit.exit_code() == 130

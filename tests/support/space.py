@@ -122,7 +122,7 @@ class Space:
         def follow():
             position = start
             while not stopping.is_set():
-                for event in self.client.watch(self.path(resource), position, 1):
+                for event in map(json.loads, self.client.watch(self.path(resource), position, 1)):
                     history.append(event["object"])
                     position = {"resourceVersion": event["object"]["metadata"]["resourceVersion"]}
 

@@ -1,13 +1,15 @@
-"""The real informer and connection, against a server on loopback that misbehaves."""
+"""The real watch loop and both clients, against a server on loopback that misbehaves."""
 
 import asyncio
+import itertools
 import json
 
 import pytest
 from aiohttp import web
 
 from framework_controller import times
-from framework_controller.kube import connection, informer
+from framework_controller.kube import connection, following, informer, watch_loop
+from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
 from tests.support.loopback import serving
@@ -98,7 +100,7 @@ async def test_a_lost_position_leads_to_a_new_list(trouble):
 @pytest.mark.parametrize("trouble", [truncated_line, reset, silence])
 async def test_a_broken_watch_goes_on_from_where_it_was(trouble, monkeypatch):
     if trouble is silence:
-        monkeypatch.setattr(informer, "WATCH_SEC", (1, 1))
+        monkeypatch.setattr(watch_loop, "WATCH_SEC", (1, 1))
         monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 1)
     assert await watch_after(trouble) == (["list 1"], ["1", "1"])
 
@@ -141,7 +143,7 @@ async def test_an_optional_watch_holds_up_nothing_and_begins_once_it_is_possible
 
 
 async def test_a_list_has_smaller_pages_where_its_objects_are_large(monkeypatch):
-    monkeypatch.setattr(informer, "PAGE_BYTES", 100_000)
+    monkeypatch.setattr(watch_loop, "PAGE_BYTES", 100_000)
     sizes = [0] * 600 + [9000] * 40 + [300_000] + [0] * 1200
     things, limits, listed = [item(1, number=n, ballast="x" * size) for n, size in enumerate(sizes)], [], []
 
@@ -158,3 +160,88 @@ async def test_a_list_has_smaller_pages_where_its_objects_are_large(monkeypatch)
     assert listed == things
     assert (limits[0], min(limits), limits[-1]) == (500, 1, 500)
     assert len(limits) < 40
+
+
+async def test_a_list_that_is_no_json_is_tried_again():
+    replies, sink = [web.json_response(item(1, items=[])), web.Response(text="<html>")], Sink()
+
+    async def handle(request):
+        return replies.pop()
+
+    async with serving(handle) as address, connection.connect(Location(None, None, False, address)) as api:
+        await informer.Informer(api, "/things", {}, json.loads, sink).first_list()
+    assert sink.seen == ["list 1"]
+
+
+def refusal(status):
+    async def refuse(request):
+        return web.json_response({"message": f"refused with {status}"}, status=status)
+
+    return refuse
+
+
+def listing(*items):
+    async def answer(request):
+        return web.json_response(item(1, items=items))
+
+    return answer
+
+
+async def followed(follow, *answers):
+    """What `follow` returns, with a blocking client whose requests get those answers. The last one repeats."""
+    queries = []
+
+    async def handle(request):
+        queries.append(dict(request.query))
+        return await answers[min(len(queries), len(answers)) - 1](request)
+
+    async with serving(handle) as address:
+        return await asyncio.to_thread(follow, Client(Location(None, None, False, address))), queries
+
+
+def first(count):
+    return lambda client: list(itertools.islice(following.follow(client, "/things", {}), count))
+
+
+@pytest.mark.parametrize("trouble", [gone, error_event, garbled_line, truncated_line, reset, refusal(403)])
+async def test_following_goes_on_with_a_list_whatever_ends_a_watch(trouble):
+    def changes(request):
+        return streaming(request, event("MODIFIED", item(3)), event("BOOKMARK", item(4)), event("DELETED", item(5)))
+
+    seen, _ = await followed(first(4), listing(item(1)), trouble, refusal(503), listing(item(2)), changes)
+    assert seen == [item(1), item(2), item(3), None]
+
+
+async def test_following_gives_up_on_a_refused_list_and_on_a_server_that_stays_away(monkeypatch):
+    with pytest.raises(ApiError, match="refused with 403"):
+        await followed(first(2), listing(), reset, refusal(403), listing())
+    with pytest.raises(ApiError, match="refused with 503"):
+        await followed(lambda client: list(following.follow(client, "/things", {}, 0.2)), refusal(503))
+    monkeypatch.setattr(following, "_PATIENCE_SEC", 0.2)
+    with pytest.raises(ApiError, match="refused with 503"):
+        await followed(first(2), listing(), reset, refusal(503))
+
+
+async def test_following_for_no_time_is_one_list():
+    seen, queries = await followed(lambda client: list(following.follow(client, "/things", {}, 0)), listing(item(1)))
+    assert (seen, len(queries)) == ([item(1)], 1)
+
+
+async def test_a_column_is_followed_from_watch_to_watch_without_a_list():
+    def table(version, *cells, columns=()):
+        return item(version, rows=[{"cells": cells}], columnDefinitions=[{"name": each} for each in columns] or None)
+
+    def one(request):
+        return streaming(request, event("MODIFIED", table(8, "job", "1/3", columns=("Name", "Count"))))
+
+    def two(request):
+        return streaming(request, event("MODIFIED", table(9, "job", "2/3")), event("DELETED", table(10, "job", "2/3")))
+
+    def cells(column):
+        return lambda client: list(itertools.islice(following.follow_column(client, "/", "job", column, "7", 60), 3))
+
+    seen, queries = await followed(cells("Count"), one, two)
+    assert (seen, [each["resourceVersion"] for each in queries]) == (["1/3", "2/3", None], ["7", "8"])
+    assert (await followed(cells("Other"), one))[0] == []
+    with pytest.raises(ApiError, match="too old"):
+        await followed(cells("Count"), error_event)
