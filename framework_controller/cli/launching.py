@@ -98,6 +98,7 @@ def follow(client: FrameworkClient, name: str, outlives: bool) -> Job:
 
     printer = threading.Thread(target=print_logs, daemon=True)
     printer.start()
+    # A timer, since the watch below blocks for as long as nothing changes.
     hint = threading.Timer(_CONTROLLER_PATIENCE_SEC, output.warn, [f"{name} has no status: is the controller running?"])
     hint.daemon = True
     hint.start()

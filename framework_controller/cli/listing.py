@@ -1,17 +1,10 @@
 """`frameworkctl list`."""
 
-import importlib
-import threading
-from typing import TYPE_CHECKING
-
 import click
 
 from framework_controller.cli import output
 from framework_controller.cli.options import cluster_options, complete_name, flag, output_option
 from framework_controller.jobs import layout
-
-if TYPE_CHECKING:
-    from framework_controller.jobs.job import Job
 
 
 @click.command("list")
@@ -22,18 +15,22 @@ if TYPE_CHECKING:
 @cluster_options
 def list_jobs(sweep: str | None, all_namespaces: bool, selector: str | None, form: str | None) -> None:
     """List Frameworks, or those of one sweep, oldest first."""
+    # Most of this command's time goes into imports, so it does without the SDK.
+    from framework_controller.access.session import Session, attended, stored_frameworks
     from framework_controller.api import names
+    from framework_controller.jobs.job import Job
 
     if sweep:
         selector = ",".join(filter(None, (selector, f"{names.SWEEP_LABEL}={sweep}")))
-    namespace, jobs = _fetch(selector, all_namespaces)
+    session = Session(flag("namespace"), kubeconfig=flag("kubeconfig"), context=flag("context"))
+    jobs = [attended(session, Job(each)) for each in stored_frameworks(session, selector, all_namespaces)]
     jobs.sort(key=lambda job: (str(job.created), job.namespace, job.sweep or job.name, len(job.name), job.name))
     output.mind_absence(jobs)
     if form not in (None, "wide"):
         output.objects(jobs, form, as_list=True)
         return
     if not jobs:
-        output.note("No Frameworks found" + ("." if all_namespaces else f" in the namespace {namespace}."))
+        output.note("No Frameworks found" + ("." if all_namespaces else f" in the namespace {session.namespace}."))
         return
     rows = [
         {"NAMESPACE": job.namespace, "NAME": job.name, "STATUS": job.status}
@@ -47,15 +44,3 @@ def list_jobs(sweep: str | None, all_namespaces: bool, selector: str | None, for
     hidden += ("VALUES",) * (not sweep and not (form == "wide" and any(job.sweep for job in jobs)))
     header = [title for title in rows[0] if title not in hidden]
     click.echo("\n".join(layout.table(header, [[row[title] for title in header] for row in rows])))
-
-
-def _fetch(selector: str | None, all_namespaces: bool) -> "tuple[str, list[Job]]":
-    """Most of this command's time goes into imports. So it does without the SDK, and imports while it waits."""
-    from framework_controller.access.session import Session, attended, stored_frameworks
-
-    session = Session(flag("namespace"), kubeconfig=flag("kubeconfig"), context=flag("context"))
-    threading.Thread(target=importlib.import_module, args=["framework_controller.jobs.job"]).start()
-    documents = stored_frameworks(session, selector, all_namespaces)
-    from framework_controller.jobs.job import Job
-
-    return session.namespace, [attended(session, Job(each)) for each in documents]
