@@ -9,6 +9,7 @@ from msgspec import Raw
 from framework_controller.api import effective, names, stages
 from framework_controller.api.compression import decompressed
 from framework_controller.api.core import Metadata
+from framework_controller.api.migrations import migrated
 from framework_controller.api.record import Record
 from framework_controller.api.spec import MAX_TASKS, ExecutionType, FrameworkSpec, Gang
 from framework_controller.api.status import FrameworkStatus, State
@@ -91,7 +92,7 @@ def _decode_status(document: Raw) -> tuple[FrameworkStatus | None, str | None]:
     if len(document) <= len(_NULL):  # null or {}
         return None, None
     try:
-        return decompressed(msgspec.json.decode(document, type=FrameworkStatus)), None
+        return migrated(decompressed(msgspec.json.decode(document, type=FrameworkStatus))), None
     except msgspec.DecodeError as error:
         return None, _locate(error, "status")
 

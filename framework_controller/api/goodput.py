@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import structs
 
-from framework_controller.api.status import Activity, FrameworkStatus, Period, SecondsSpent
+from framework_controller.api.status import Activity, FrameworkStatus, SecondsSpent
 
 HOLDING_GPUS = (Activity.RUNNING, Activity.STARTING, Activity.HUNG, Activity.RECOVERING)
 
@@ -17,18 +17,11 @@ def seconds_spent(status: FrameworkStatus, now: float) -> dict[str, int]:
     return spent
 
 
-def timeline(status: FrameworkStatus) -> tuple[Period, ...]:
-    """A status that was stored without one tells at least of the present."""
-    if status.timeline or not status.activity_since:
-        return status.timeline or ()
-    return (Period(activity=status.activity, since=status.activity_since),)
-
-
 def stretches_of(
     status: FrameworkStatus, activity: Activity, start: datetime, end: datetime
 ) -> list[tuple[datetime, datetime]]:
     """When it was at that activity between two moments, as far as the timeline remembers."""
-    periods = timeline(status)
+    periods = status.timeline or ()
     ends = [*(each.since for each in periods[1:]), end]
     cut = (
         (max(each.since, start), min(until, end))

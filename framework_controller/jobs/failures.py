@@ -95,7 +95,7 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
     rest = [each for each in run.failed_tasks if each is not blamed]
     victims = ", ".join(_place(each) for each in rest if each.lost_peer)
     others = [each for each in rest if not (each.lost_peer or was_stopped(each))]
-    # An earlier release did not record finishTime. It is late if the controller was away.
+    # The run's finishTime may be unknown, and is late if the controller was away.
     failed = run.finish_time and (min(run.finish_time, blamed.finish_time) if blamed else run.finish_time)
     lost_from = failed and (run.hang.since if run.hang else failed)
     lost_until, until = _end_of_loss(job, run, next_loss)

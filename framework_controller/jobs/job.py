@@ -148,8 +148,6 @@ class Job:
             return f"the controller cannot read {problem}"
         if self._status is None:
             return "it has no status yet; is the controller running?"
-        if self._outcome and not self._status.message:  # FrameworkController wrote none
-            return "Succeeded" if self._outcome.succeeded else f"{self._outcome.summary}: {self._outcome.diagnostics}"
         return self._status.message
 
     @property

@@ -31,7 +31,7 @@ def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     history = status.previous_attempts
     if activity is Activity.RUNNING:
         history = tuple(replace(each, recovery_time=inputs.stamp) if _is_open(each) else each for each in history)
-    timeline = _continued(goodput.timeline(status), activity, began)
+    timeline = _continued(status.timeline or (), activity, began)
     status = replace(status, seconds_spent=SecondsSpent(**spent), previous_attempts=history, timeline=timeline)
     return replace(status, activity=activity, activity_since=inputs.stamp if activity else None)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from framework_controller.api import goodput
 from framework_controller.client import Job
 from framework_controller.jobs.failures import Failure
 from framework_controller.jobs.job import framework_of
@@ -42,7 +41,7 @@ class Mark(NamedTuple):
 def life(job: Job, now: datetime) -> list[Stretch]:
     """From its creation until now, or until its work ended. The status may not remember all of that."""
     status, created = framework_of(job).status, job.created or now
-    periods = goodput.timeline(status) if status else ()
+    periods = (status and status.timeline) or ()
     ends = [*(each.since for each in periods), job.ended or now]
     found = [
         Stretch(each.activity, each.since, end) for each, end in zip(periods, ends[1:], strict=True) if each.activity

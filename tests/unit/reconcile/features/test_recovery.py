@@ -9,6 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from framework_controller.agent.protocol import NO_RESULT
+from framework_controller.api.migrations import migrated
 from tests.support.bench import START, counts, ended
 from tests.support.build import BARRIER_DIRECTORY, container, policy, role, template, with_barrier
 from tests.support.recovery import ENDPOINT, PEER, created, dumping, replacing, stopping, training
@@ -281,7 +282,7 @@ def test_the_timeline_keeps_its_newest_periods():
 
 def test_a_status_without_a_timeline_gets_one_with_its_next_change_and_no_sooner():
     bench = training()
-    bench.status = before = replace(bench.status, timeline=UNSET)
+    bench.status = before = migrated(replace(bench.status, timeline=UNSET))
     assert bench.settle(after=5).status == before
     assert periods(bench.crash("a-0").settle()) == [("running", 105)]
 
