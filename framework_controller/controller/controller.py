@@ -103,9 +103,9 @@ def _informers(api: Api, cache: Cache, config: Config, namespace: str | None) ->
     events = f"/api/v1/namespaces/{namespace}/events" if namespace else "/api/v1/events"
     return [
         Informer(api, names.frameworks_path(namespace), {}, decode_framework, FrameworkSink(cache, namespace)),
-        # A PodGroup's CRD may be missing, and an older role for the controller does not let it watch companions.
+        # The CRDs of PodGroups and Workloads may be missing. The server then answers 403 to a role that omits them.
         *(
-            Informer(api, kind.path(namespace), labelled, DECODERS[kind], sink, optional=kind.is_companion)
+            Informer(api, kind.path(namespace), labelled, DECODERS[kind], sink, optional=bool(kind.group))
             for kind, sink in sinks.items()
         ),
         *(

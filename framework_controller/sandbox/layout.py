@@ -84,7 +84,7 @@ def node_name(number: int) -> str:
 
 
 class Blueprint(msgspec.Struct, frozen=True, kw_only=True):
-    kubernetes: str = "1.34"  # the default is for a sandbox that an earlier release started
+    kubernetes: str
     nodes: int
     gpus: int
     controller: bool
