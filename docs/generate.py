@@ -11,10 +11,11 @@ from typing import Any
 from msgspec import inspect, structs
 
 from framework_controller.api.status import FrameworkStatus
+from framework_controller.reconcile.admission.phases import PHASES
 from framework_controller.reconcile.advance.transitions import LIFECYCLE
-from framework_controller.reconcile.features.gang.phases import PHASES
-from framework_controller.reconcile.judge import RULES
+from framework_controller.reconcile.judge import RULES, Rule
 from framework_controller.reconcile.model.machine import Machine
+from framework_controller.reconcile.restart.phases import RUN_PHASES, RunPhase
 
 DOCS = Path(__file__).parent
 _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -39,7 +40,16 @@ def _diagram(machine: Machine[Any]) -> Iterator[str]:
 def _rules() -> Iterator[str]:
     for number, rule in enumerate(RULES, 1):
         path = Path(rule.test.__code__.co_filename).relative_to(DOCS.parent).as_posix()
-        yield f"{number}. {rule.name}: [`{rule.test.__name__}`](../{path})"
+        yield f"{number}. {rule.name}{_when(rule)}: [`{rule.test.__name__}`](../{path})"
+
+
+def _when(rule: Rule) -> str:
+    """Nothing for a rule that is asked until the attempt ends."""
+    asked = [each for each in RunPhase if each in rule.asked_in]
+    skipped = [each for each in RunPhase if each not in rule.asked_in and each is not RunPhase.ENDED]
+    if not skipped:
+        return " (also after the attempt has ended)" if RunPhase.ENDED in asked else ""
+    return f" (while {' or '.join(asked)})" if len(asked) <= len(skipped) else f" (not while {' or '.join(skipped)})"
 
 
 def _status_fields() -> Iterator[str]:
@@ -83,6 +93,7 @@ def _type_name(kind: inspect.Type, records: list[inspect.Type]) -> str:
 _WRITERS: dict[str, Callable[[], Iterator[str]]] = {
     "states": lambda: _diagram(LIFECYCLE),
     "phases": lambda: _diagram(PHASES),
+    "restart": lambda: _diagram(RUN_PHASES),
     "rules": _rules,
     "status": _status_fields,
 }

@@ -14,7 +14,7 @@ from benchmarks.recovery import stage
 from benchmarks.rig import Figures, Results
 from framework_controller.agent import protocol
 from framework_controller.controller.agents.program import program
-from framework_controller.reconcile.features.recovery.wrapping import LAUNCH
+from framework_controller.reconcile.features.agent.wrapping import LAUNCH
 
 _BYTES = 1_000_000_000
 _LINE = "step 12345: loss 0.6931, accuracy 0.5000, 1234.5 samples a second, and some more words to fill the line"

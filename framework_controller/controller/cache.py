@@ -13,11 +13,11 @@ from framework_controller.api.core import Child, Metadata, Pod, PodEvent
 from framework_controller.api.framework import Framework
 from framework_controller.api.nodes import NodeHealth
 from framework_controller.controller.snapshots import Snapshots
-from framework_controller.reconcile.features.prerequisites.board import PrerequisiteBoard
 from framework_controller.reconcile.model.children import AnyChild, ChildCache, Children, Kind
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.steady import SteadyTasks
 from framework_controller.reconcile.packing import Packer
+from framework_controller.reconcile.prerequisites.board import PrerequisiteBoard
 from framework_controller.scheduler.board import GangBoard
 from framework_controller.scheduler.capacity import Capacity
 

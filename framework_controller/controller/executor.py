@@ -21,8 +21,7 @@ from framework_controller.controller.reporter import Reporter
 from framework_controller.kube.connection import METADATA_ONLY, Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import decode_any_depth
-from framework_controller.reconcile import budget
-from framework_controller.reconcile.features.gang.kueue.upkeep import of_orphans
+from framework_controller.reconcile import admission, budget
 from framework_controller.reconcile.model.actions import DeleteFramework, LookUp
 from framework_controller.reconcile.model.children import Kind, Unwatched
 from framework_controller.reconcile.model.inputs import Inputs
@@ -120,7 +119,7 @@ class Executor:
         self._reporter.gone(key)
         for children, cached in unwatched:
             children.forget(cached)
-        if releases := list(of_orphans(entry.children, None)):
+        if releases := list(admission.after_deletion(entry.children)):
             await Actor(self._api, self._clock, entry, Metadata(name=key.name, namespace=key.namespace)).perform_all(
                 releases
             )

@@ -12,10 +12,11 @@ from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
 from framework_controller.api.spec import TaskSpec
 from framework_controller.api.status import FrameworkStatus, RolePhase, TaskStatus
+from framework_controller.reconcile.agents.settings import live_settings
 from framework_controller.reconcile.features import presets
 from framework_controller.reconcile.features.barrier import Barrier
-from framework_controller.reconcile.features.recovery import wrapping
 from framework_controller.reconcile.model.agents import Report
+from framework_controller.reconcile.restart import phases
 
 Order = dict[str, Any]
 
@@ -28,8 +29,8 @@ class Orders:
         self.restart_count = status.attempt_status.restart_count
         self._status = status
         spec = framework.whole_spec
-        self._settings = {role.name: wrapping.live_settings(spec, role.task) for role in spec.task_roles}
-        self._settings_of_strays = wrapping.live_settings(spec, TaskSpec(pod={}))
+        self._settings = {role.name: live_settings(spec, role.task) for role in spec.task_roles}
+        self._settings_of_strays = live_settings(spec, TaskSpec(pod={}))
         self._held_back = {role.name for role in status.attempt_status.roles if role.phase is RolePhase.AWAITS_READY}
 
     def is_of_this_attempt(self, pod: Pod) -> bool:
@@ -61,14 +62,12 @@ class Orders:
         return {"variables": variables, "files": own | self._shared_files}
 
     def _command(self, pod: Pod) -> Command:
-        attempt, task = self._status.attempt_status, self._task(pod)
-        if attempt.is_stopping:
-            return Command.STOP
-        if task is None or task.attempt_status.completion_status or attempt.completion_status:
+        command, task = phases.COMMANDS[phases.of(self._status)], self._task(pod)
+        if command in (Command.STOP, Command.EXIT):
+            return command
+        if task is None or task.attempt_status.completion_status:
             return Command.EXIT
-        if attempt.restart or pod.metadata.annotations.get(names.TASKROLE_NAME) in self._held_back:
-            return Command.WAIT
-        return Command.DUMP if attempt.hang else Command.RUN
+        return Command.WAIT if pod.metadata.annotations.get(names.TASKROLE_NAME) in self._held_back else command
 
     def _task(self, pod: Pod) -> TaskStatus | None:
         """None for a stray. The status may not have the pod's UID yet, so this goes by its annotations."""

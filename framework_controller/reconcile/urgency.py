@@ -6,6 +6,7 @@ from framework_controller.api.addresses import is_full
 from framework_controller.api.status import FrameworkStatus, RoleStatus, State
 from framework_controller.reconcile.model.actions import Action, Delete
 from framework_controller.reconcile.model.plan import Change
+from framework_controller.reconcile.restart import phases
 
 # States that follow within moments of a request, and that nobody waits for.
 _PASSING_STATES = (State.CREATION_REQUESTED, State.PREPARING, State.DELETION_REQUESTED, State.DELETING)
@@ -25,8 +26,7 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
     return (
         status.retry_policy_status,
         status.prerequisites,
-        attempt.completion_status is None,
-        (attempt.stage, attempt.restart_count, attempt.restart and attempt.restart.phase, bool(attempt.hang)),
+        (attempt.stage, attempt.restart_count, phases.of(status)),
         gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.admitted_tasks),
         [
             (

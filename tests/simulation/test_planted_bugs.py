@@ -9,16 +9,17 @@ from msgspec import structs
 from framework_controller.api import codes, growth
 from framework_controller.api.status import FrameworkOutcome
 from framework_controller.controller.executor import Executor
-from framework_controller.reconcile import advance, judge
-from framework_controller.reconcile.features.elastic import sizes
-from framework_controller.reconcile.features.gang import gate, placement
-from framework_controller.reconcile.features.ordering import succession
-from framework_controller.reconcile.features.recovery import hangs, restarts, watched
+from framework_controller.reconcile import advance, elastic, judge
+from framework_controller.reconcile.admission import gate, placement
+from framework_controller.reconcile.agents import watched
 from framework_controller.reconcile.model import expectations, retry, statuses
 from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.children import Children, Presence
 from framework_controller.reconcile.model.expectations import Expectations
-from framework_controller.reconcile.model.verdict import Verdict
+from framework_controller.reconcile.model.verdict import EndAttempt
+from framework_controller.reconcile.ordering import succession
+from framework_controller.reconcile.restart import hangs, steps
+from framework_controller.reconcile.restart import rules as restart_rules
 from framework_controller.scheduler import schedule, victims
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.steps import preempt, reserve
@@ -41,7 +42,7 @@ def always_succeed(monkeypatch):
     success = codes.SUCCEEDED.outcome(FrameworkOutcome, "")
 
     def succeed(answer):
-        return answer and Verdict(structs.replace(success, trigger=answer.outcome.trigger))
+        return answer and EndAttempt(structs.replace(success, trigger=answer.outcome.trigger))
 
     change_rule(monkeypatch, "completion", succeed)
 
@@ -111,10 +112,8 @@ def forget_the_last_leader(monkeypatch):
 
 
 def restart_before_all_have_stopped(monkeypatch):
-    not_stopped = restarts.not_stopped
-    monkeypatch.setattr(
-        restarts, "not_stopped", lambda *given: [each for each in not_stopped(*given) if not each.is_open]
-    )
+    not_stopped = steps.not_stopped
+    monkeypatch.setattr(steps, "not_stopped", lambda *given: [each for each in not_stopped(*given) if not each.is_open])
 
 
 def believe_a_report_of_an_earlier_run(monkeypatch):
@@ -123,9 +122,9 @@ def believe_a_report_of_an_earlier_run(monkeypatch):
 
 
 def restart_for_free(monkeypatch):
-    restart_for = restarts._restart_for
+    restart_for = restart_rules._restart_for
     monkeypatch.setattr(
-        restarts,
+        restart_rules,
         "_restart_for",
         lambda *given: (found := restart_for(*given)) and structs.replace(found, counted=False),
     )
@@ -173,9 +172,9 @@ def run_every_stage_again_after_a_pause(monkeypatch):
 
 
 def resize_without_a_restart(monkeypatch):
-    due_change = sizes.due_change
+    due_change = elastic.due_change
     monkeypatch.setattr(
-        sizes, "due_change", lambda *given: (c := due_change(*given)) and replace(c, needs_restart=False)
+        elastic, "due_change", lambda *given: (c := due_change(*given)) and replace(c, needs_restart=False)
     )
 
 

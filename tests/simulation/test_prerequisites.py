@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from framework_controller.api import names
-from framework_controller.reconcile.features.prerequisites.board import PrerequisiteBoard
+from framework_controller.reconcile.prerequisites.board import PrerequisiteBoard
 from tests.simulation.chance import Chance
 from tests.simulation.link import Faults
 from tests.simulation.objects import name_of

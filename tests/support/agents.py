@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from framework_controller.agent.protocol import DIRECTORY
 from framework_controller.controller.agents import certificates
 from framework_controller.controller.agents.program import program
-from framework_controller.reconcile.features.recovery.wrapping import LAUNCH
+from framework_controller.reconcile.features.agent.wrapping import LAUNCH
 from tests.support.programs import BIN
 from tests.support.waiting import PATIENCE_SEC, until
 

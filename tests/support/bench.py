@@ -22,6 +22,7 @@ from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.steady import SteadyTasks
 from framework_controller.reconcile.observe import observe
 from framework_controller.reconcile.pipeline import reconcile
+from framework_controller.reconcile.restart import phases
 from tests.support.patching import merged
 
 START = 1_800_000_000
@@ -110,7 +111,8 @@ class Bench:
         """One rule's answer, whatever the others would say. Nothing is stored."""
         (rule,) = (each for each in RULES if each.name == rule_name)
         inputs = self.inputs
-        return rule.test(inputs, observe(inputs).status)
+        status = observe(inputs).status
+        return rule.test(inputs, status) if phases.of(status) in rule.asked_in else None
 
     def edit(self, **spec):
         self.spec |= spec

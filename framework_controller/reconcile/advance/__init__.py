@@ -7,18 +7,24 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from framework_controller.api import codes
 from framework_controller.api.grant import Grant
 from framework_controller.api.status import FrameworkStatus, State
-from framework_controller.reconcile import features
+from framework_controller.reconcile import admission, elastic
 from framework_controller.reconcile.advance import activity, steps, totals
 from framework_controller.reconcile.advance.tasks import Advanced, advance_tasks
 from framework_controller.reconcile.advance.transitions import move
+from framework_controller.reconcile.agents import progress
 from framework_controller.reconcile.model import evidence, retry
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import ConfigMapIs, config_map_is, stray_pods
 from framework_controller.reconcile.model.plan import FrameworkRetried
-from framework_controller.reconcile.model.statuses import new_attempt, with_outcome
-from framework_controller.reconcile.model.verdict import Verdict
+from framework_controller.reconcile.model.statuses import new_attempt
+from framework_controller.reconcile.model.timing import earliest
+from framework_controller.reconcile.model.verdict import BeginStage, EndAttempt, Resize, RestartInPlace, Verdict
+from framework_controller.reconcile.ordering import readiness, succession
+from framework_controller.reconcile.restart import keeping, phases
+from framework_controller.reconcile.restart import steps as restart
 
 
 def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> Advanced:
@@ -28,9 +34,12 @@ def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) ->
         is_ours = status.observed_generation is not None
         return Advanced(replace(status, observed_generation=generation) if is_ours else status)
     advanced = _advance_framework(inputs, status, verdict)
-    status = totals.with_counts(inputs.at(advanced.status), totals.with_active_time(inputs, advanced.status))
+    status = totals.with_active_time(inputs, advanced.status)
+    inputs = inputs.at(status)
+    status = totals.with_counts(inputs, status)
     status = activity.with_time_spent(inputs, status)
-    return Advanced(replace(status, observed_generation=generation), advanced.notices, advanced.wake_at)
+    wake_at = earliest((advanced.wake_at, restart.next_moment(inputs, status)))
+    return Advanced(replace(status, observed_generation=generation), advanced.notices, wake_at)
 
 
 def _advance_framework(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> Advanced:
@@ -52,27 +61,47 @@ def _advance_framework(inputs: Inputs, status: FrameworkStatus, verdict: Verdict
         return Advanced(status, notices, retry.due_at(status))
     inputs = dataclasses.replace(inputs, grant=Grant())  # it was for the attempt before
     renewed = _next_attempt(inputs, status, decision)
-    following = _advance_framework(inputs.at(renewed), renewed, for_next)
+    inputs = inputs.at(renewed)
+    # A pause may have come between two stages.
+    following = _advance_framework(inputs, renewed, for_next or succession.stage_is_due(inputs, renewed))
     return Advanced(following.status, (*notices, FrameworkRetried(status), *following.notices), following.wake_at)
 
 
 def _advance_attempt(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> Advanced:
     """As far as it can go now, which is AttemptCompleted at most."""
-    active = features.of(inputs.framework)
-    for feature in () if status.attempt_status.completion_status else active:
-        status, verdict = feature.intercept(inputs, status, verdict)
+    if not status.attempt_status.completion_status:
+        status = _carry_out(inputs.at(status), status, verdict)
         inputs = inputs.at(status)
-    if verdict:
-        status = with_outcome(status, verdict.outcome, inputs.stamp)
     advanced = advance_tasks(inputs, status)
-    status = advanced.status
-    status = (
-        _wind_down(inputs, status) if status.attempt_status.completion_status else _follow_config_map(inputs, status)
-    )
-    for feature in active:
-        status = feature.advance(inputs, status, verdict)
+    status, has_ended = advanced.status, bool(status.attempt_status.completion_status)
+    status = _wind_down(inputs, status) if has_ended else _follow_config_map(inputs, status)
+    status = restart.advance(inputs, progress.renewed(inputs, status))
+    if isinstance(verdict, BeginStage):  # only now, so that the tasks of the last one are completed
+        status = succession.begin_stage(inputs, status, verdict)
         inputs = inputs.at(status)
+    if not has_ended:
+        status = readiness.advance(inputs, status, is_restarting=phases.of(status) in phases.RESTARTING)
+    ending = verdict.then if isinstance(verdict, Resize) else verdict
+    status = admission.advance(inputs, status, ending if isinstance(ending, EndAttempt) else None)
     return Advanced(totals.with_admission(inputs, status), advanced.notices, advanced.wake_at)
+
+
+def _carry_out(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> FrameworkStatus:
+    """For an attempt without an outcome. It says which tasks are to go, before any is moved."""
+    match verdict:
+        case Resize():
+            status = elastic.carry_out(inputs, status, verdict)
+            return _carry_out(inputs.at(status), status, verdict.then)
+        case RestartInPlace():
+            return keeping.give_up_on_pods(inputs, restart.begin(inputs, status, verdict))
+        case EndAttempt():
+            status = restart.end_attempt(inputs, status, verdict)
+            # After a pause it goes on, and work that is done is not to be done again.
+            return succession.retire_roles(inputs, status) if verdict.outcome.code in codes.PAUSES else status
+    status = elastic.with_first_sizes(inputs, status)
+    if phases.of(status) in phases.RESTARTING:
+        return keeping.give_up_on_pods(inputs.at(status), status)
+    return succession.retire_roles(inputs.at(status), status)
 
 
 def _follow_config_map(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
@@ -103,7 +132,4 @@ def _next_attempt(inputs: Inputs, status: FrameworkStatus, decision: retry.Retry
     counts = retry.counts_after(status, decision)
     following = new_attempt(inputs, counts.total_retried_count, status.attempt_status)
     status = replace(evidence.archive(status), retry_policy_status=counts, attempt_status=following, warnings=())
-    status = move(status, State.CREATION_PENDING, inputs.stamp)
-    for feature in features.of(inputs.framework):
-        status = feature.begin_attempt(inputs, status)
-    return status
+    return admission.begin_attempt(inputs, move(status, State.CREATION_PENDING, inputs.stamp))

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes, goodput
 from framework_controller.api.status import Activity, FrameworkStatus, Period, PreviousAttempt, SecondsSpent, State
-from framework_controller.reconcile import features
+from framework_controller.reconcile.agents import progress
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.inputs import Inputs
+from framework_controller.reconcile.restart import phases
+from framework_controller.reconcile.restart.phases import RunPhase
 
 PERIODS_KEPT = 60
 
@@ -56,14 +58,9 @@ def _activity(inputs: Inputs, status: FrameworkStatus) -> Activity | UnsetType:
         return Activity.STARTING if outcome.succeeded else Activity.RECOVERING
     if attempt.admit_time is None:
         return Activity.SUSPENDED if spec.suspend else Activity.QUEUED
-    if attempt.restart:
-        return Activity.RECOVERING
-    if attempt.hang:
-        return Activity.HUNG
-    if attempt.run_time and (
-        status.activity is Activity.RUNNING
-        or all(each.is_at_work(inputs, status) for each in features.of(inputs.framework))
-    ):
+    if (phase := phases.of(status)) is not RunPhase.RUNNING:
+        return Activity.HUNG if phase is RunPhase.HUNG else Activity.RECOVERING
+    if attempt.run_time and (status.activity is Activity.RUNNING or not progress.awaits_first_step(inputs, status)):
         return Activity.RUNNING
     return Activity.RECOVERING if any(map(_is_open, status.previous_attempts)) else Activity.STARTING
 

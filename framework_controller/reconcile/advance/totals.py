@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from framework_controller.api import codes
 from framework_controller.api.addresses import usable_address
 from framework_controller.api.status import FrameworkStatus, State, TaskStatus
-from framework_controller.reconcile import features
+from framework_controller.reconcile import admission
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_attempt
 
@@ -18,7 +18,7 @@ def with_admission(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     if attempt.completion_status:
         return status
     has_begun = attempt.config_map_uid is not None or not spec.is_held
-    admitted = has_begun and all(feature.admits(status) for feature in features.of(inputs.framework))
+    admitted = has_begun and admission.is_admitted(inputs, status)
     if admitted == (attempt.admit_time is not None):
         return status
     return with_attempt(status, admit_time=inputs.stamp if admitted else None)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from framework_controller import times
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import FrameworkStatus, State
-from framework_controller.reconcile import features
+from framework_controller.reconcile import prerequisites, waiting
 from framework_controller.reconcile.blockers.endings import ending
 from framework_controller.reconcile.blockers.tasks import of_tasks
 from framework_controller.reconcile.explain.conditions import conditions
@@ -60,13 +60,13 @@ def _blockers(inputs: Inputs, status: FrameworkStatus, of_requests: Sequence[Blo
     if spec.task_total == 0 and all(task.state is State.COMPLETED for task in attempt.tasks):
         return [*of_requests, Blocker("NoTasks", "the Framework has no tasks; raise a role's taskNumber")]
     tasks = () if status.state is State.CREATION_PENDING else of_tasks(inputs, status)
-    return [*of_requests, *tasks, *features.blockers(inputs, status)]
+    return [*of_requests, *tasks, *waiting.blockers(inputs, status)]
 
 
 def _holds(inputs: Inputs, status: FrameworkStatus) -> list[Blocker]:
     framework = inputs.framework
     if framework.whole_spec.execution_type is not ExecutionType.CREATE:
-        return [each for feature in features.of(framework) for each in feature.holds(inputs, status)]
+        return list(prerequisites.blockers(inputs, status))
     if due := framework.abandoned_at:
         text = f"it is still being submitted, and is deleted unless that is done by {clock_time(due)}"
         return [Blocker("BeingSubmitted", text, stalls=False, delays_admission=True)]

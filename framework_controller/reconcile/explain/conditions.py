@@ -7,6 +7,8 @@ from framework_controller.api.addresses import is_full
 from framework_controller.api.status import Condition, FrameworkStatus, State
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
+from framework_controller.reconcile.restart import phases
+from framework_controller.reconcile.restart.phases import RunPhase
 
 
 def conditions(inputs: Inputs, status: FrameworkStatus, blockers: Sequence[Blocker]) -> tuple[Condition, ...]:
@@ -22,7 +24,7 @@ def conditions(inputs: Inputs, status: FrameworkStatus, blockers: Sequence[Block
 
     outcome = status.attempt_status.completion_status
     admitted = status.attempt_status.admit_time is not None and not (outcome and outcome.code in codes.PAUSES)
-    is_sound = outcome is None and not (status.attempt_status.restart or status.attempt_status.hang)
+    is_sound = phases.of(status) is RunPhase.RUNNING
     ready = is_sound and inputs.framework.spec.task_total > 0 and is_full(status.ready_tasks)
     # Flux, Helm and others that know no better take a job that is not Ready for one that is still on its way.
     has_succeeded = outcome is not None and outcome.succeeded and status.state is State.COMPLETED

@@ -6,16 +6,15 @@ from datetime import datetime
 from framework_controller.api import codes
 from framework_controller.api.spec import CompletionPolicy
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, RolePhase
-from framework_controller.reconcile.features.recovery import blame
+from framework_controller.reconcile.agents import blame
 from framework_controller.reconcile.model.finished import Finished, finished_for_good, triggered
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.rescale import counted_tasks
-from framework_controller.reconcile.model.verdict import Answer, Verdict
+from framework_controller.reconcile.model.verdict import Answer, EndAttempt
+from framework_controller.reconcile.restart.rules import restart_or_end
 
 
 def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
-    if status.attempt_status.is_stopping:  # the run has had its verdict
-        return None
     spec = inputs.framework.spec
     everyone: list[Finished] = []
     deciders: list[tuple[Finished, str]] = []
@@ -34,12 +33,12 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
             return None
         if spec.recovery:
             first = blame.first_at_fault(inputs, status, everyone, first)
-        return Verdict(first.as_framework_outcome(why))
+        return restart_or_end(inputs, status, first.as_framework_outcome(why))
     if everyone and len(everyone) == spec.task_total and is_last_stage:
         failed = sum(not each.outcome.succeeded for each in everyone)
         why = f"All {len(everyone)} tasks are over, {failed} of them failed, and no completion policy was met"
         last = max(reversed(everyone), key=lambda each: each.order)
-        return Verdict(triggered(codes.SUCCEEDED.outcome(FrameworkOutcome, why), last.role, last.task, why))
+        return EndAttempt(triggered(codes.SUCCEEDED.outcome(FrameworkOutcome, why), last.role, last.task, why))
     return None
 
 

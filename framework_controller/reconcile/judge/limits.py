@@ -3,7 +3,7 @@
 from framework_controller.api import codes
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import FrameworkStatus, State, TaskStatus
-from framework_controller.reconcile import features
+from framework_controller.reconcile import waiting
 from framework_controller.reconcile.blockers import tasks as task_blockers
 from framework_controller.reconcile.model.blocker import line, shown
 from framework_controller.reconcile.model.inputs import Inputs
@@ -47,7 +47,7 @@ def start_timeout(inputs: Inputs, status: FrameworkStatus) -> Answer:
         return None
     if inputs.now < (due := admitted.timestamp() + spec.start_timeout_sec):
         return Recheck(due)
-    blockers = [*task_blockers.of_tasks(inputs, status), *features.blockers(inputs, status)]
+    blockers = [*task_blockers.of_tasks(inputs, status), *waiting.blockers(inputs, status)]
     why = line(shown(blockers, inputs.now)) or f"{late[0].attempt_status.pod_name} is still starting"
     cause = f"{len(late)} of {spec.task_total} tasks had not started after {spec.start_timeout_sec} s: {why}"
     return ends_with(codes.START_TIMED_OUT, cause)

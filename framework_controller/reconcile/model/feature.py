@@ -1,6 +1,6 @@
-"""What an optional feature can offer to each stage. It overrides only what it needs.
+"""What an optional feature can add to a job's pods, and around them. It overrides only what it needs.
 
-Its rules are not among these: they stand in the one list of `judge`, where their order can be seen.
+A feature changes no status and gives no verdict. What does either is part of the core.
 """
 
 from abc import ABC, abstractmethod
@@ -17,7 +17,6 @@ from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
-from framework_controller.reconcile.model.verdict import Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +27,7 @@ class Member:
     role: RoleStatus
     task: TaskStatus
     spec: TaskSpec
+    node: str | None  # that the queue has chosen for it
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,16 @@ class WantedCompanion:
     name: str
     owner: dict[str, Any]
     spec: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HoldPods:
+    """No pod is to be created for now."""
+
+    role: str | None = None  # of any role, unless one is named
+
+
+Requirement = Action | WantedCompanion | HoldPods | Recheck
 
 
 class Need(IntEnum):
@@ -61,73 +71,17 @@ class Feature(ABC):
     @abstractmethod
     def applies(self, spec: FrameworkSpec) -> bool: ...
 
-    # observe
-
-    def observe(self, inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-        """Add its facts to an attempt that has no outcome."""
-        return status
-
-    # advance
-
-    def begin_attempt(self, inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-        """For each attempt after the first."""
-        return status
-
-    def intercept(
-        self, inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None
-    ) -> tuple[FrameworkStatus, Verdict | None]:
-        """For an attempt that has no outcome, before anything moves. It may meet the verdict without ending it."""
-        return status, verdict
-
-    def advance(self, inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> FrameworkStatus:
-        """Move its own part of the status, after the Framework and its tasks have moved."""
-        return status
-
-    def admits(self, status: FrameworkStatus) -> bool:
-        return True
-
-    def is_at_work(self, inputs: Inputs, status: FrameworkStatus) -> bool:
-        """Whether tasks that run are past their start-up."""
-        return True
-
-    # provide
-
-    def allows_config_map(self, status: FrameworkStatus) -> bool:
-        return True
-
-    def allows_pods(self, inputs: Inputs) -> bool:
-        return True
-
-    def allows_pods_of(self, inputs: Inputs, status: FrameworkStatus, role: RoleStatus) -> bool:
-        return True
-
-    def holds_containers(self, inputs: Inputs, status: FrameworkStatus) -> bool:
-        """Whether it is sure that no container of this attempt has started, or ever will unless it says so."""
-        return False
-
-    def change_pod(self, inputs: Inputs, member: Member, pod: dict[str, Any]) -> None:
-        """Add to a fresh copy of the template, in place. It may raise BadTemplate."""
-        return
-
-    def companions(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[WantedCompanion]:
+    def requirements(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Requirement]:
+        """For an attempt that has its ConfigMap and no outcome."""
         return ()
 
     def config_map_entries(self, inputs: Inputs, stored: FrameworkStatus | None) -> Iterable[ConfigMapEntry]:
         """Pods act on these, so they come from the stored status. That is None while the ConfigMap is being made."""
         return ()
 
-    def requests(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Action | Recheck]:
-        return ()
-
-    def upkeep(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Action | Blocker]:
-        """Unlike `requests`, for objects that outlast an attempt. It is asked in every state."""
-        return ()
-
-    # explain
-
-    def holds(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Blocker]:
-        """Why the spec in force is held, though the user has not asked for that."""
-        return ()
+    def change_pod(self, inputs: Inputs, member: Member, pod: dict[str, Any]) -> None:
+        """Add to a fresh copy of the template, in place. It may raise BadTemplate."""
+        return
 
     def blockers(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Blocker]:
         """For an attempt that has no outcome."""

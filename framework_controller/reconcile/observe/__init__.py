@@ -9,7 +9,7 @@ from framework_controller.api import names
 from framework_controller.api.core import ConfigMap
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import CHILDLESS_STATES, FailedTask, FrameworkStatus, RoleStatus, TaskStatus
-from framework_controller.reconcile import features
+from framework_controller.reconcile import admission, prerequisites
 from framework_controller.reconcile.model import evidence, rescale
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import ConfigMapIs, config_map_is
@@ -21,6 +21,7 @@ from framework_controller.reconcile.model.statuses import (
 )
 from framework_controller.reconcile.model.timing import earliest
 from framework_controller.reconcile.observe import logs, tasks
+from framework_controller.reconcile.restart import steps as restart
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ def observe(inputs: Inputs) -> Observation:
         # Before any rule is asked, so that an edit of both a role's size and its policy is judged as one.
         if not framework.spec_problem and framework.spec.execution_type is not ExecutionType.STOP:
             status = rescale.follow_spec(inputs, status)
-        for feature in features.of(framework):
-            status = feature.observe(inputs, status)
+        status = prerequisites.observe(inputs, status)
+        status = restart.observe(inputs, status)
+        status = admission.observe(inputs, status)
     return Observation(status, earliest(tasks.watch_deadlines(inputs, status)))
 
 

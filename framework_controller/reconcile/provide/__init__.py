@@ -6,14 +6,15 @@ does not fit into the batch is asked for by the next reconcile, which follows at
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, State
-from framework_controller.reconcile import features
+from framework_controller.reconcile import admission, features
 from framework_controller.reconcile.blockers import requests as request_blockers
-from framework_controller.reconcile.features.gang.kueue.upkeep import of_orphans
 from framework_controller.reconcile.model import logs
 from framework_controller.reconcile.model.actions import Action, ChildRequest
 from framework_controller.reconcile.model.blocker import Blocker
+from framework_controller.reconcile.model.feature import HoldPods, WantedCompanion
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import ConfigMapIs, config_map_is, stray_pods
 from framework_controller.reconcile.model.timing import Recheck, earliest
@@ -63,9 +64,7 @@ def _needs(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker
     """The most pressing first. They are worked out one by one, so no pod is built that the batch has no room for."""
     attempt = status.attempt_status
     yield from removal.of_stray_config_maps(inputs, status)
-    yield from of_orphans(inputs.children, inputs.framework.metadata.uid)
-    for feature in features.of(inputs.framework):
-        yield from feature.upkeep(inputs, status)
+    yield from admission.upkeep(inputs, status)
     yield from removal.of_abandoned_framework(inputs)
     if status.state is State.COMPLETED:
         yield from removal.of_framework(inputs, status)
@@ -89,13 +88,20 @@ def _needs(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker
 
 def _of_live_attempt(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker | Recheck]:
     active = features.of(inputs.framework)
-    yield from config_map.updates(inputs, status.attempt_status)
-    for feature in active:
-        yield from feature.requests(inputs, status)
-    if inputs.framework.metadata.deleting or status.attempt_status.is_stopping:
+    yield from config_map.updates(inputs, status.attempt_status, active)
+    wanted, held = [], set()
+    of_features = (each for feature in active for each in feature.requirements(inputs, status))
+    for requirement in chain(of_features, admission.requirements(inputs, status)):
+        if isinstance(requirement, WantedCompanion):
+            wanted.append(requirement)
+        elif isinstance(requirement, HoldPods):
+            held.add(requirement.role)
+        else:
+            yield requirement
+    if inputs.framework.metadata.deleting or status.attempt_status.run_outcome:
         return
-    wanted = [each for feature in active for each in feature.companions(inputs, status)]
     for companion in wanted:
         yield from companions.repairs(inputs, companion)
-    if all(companions.is_ready(inputs, each) for each in wanted) and all(each.allows_pods(inputs) for each in active):
-        yield from pods.creations(inputs, status)
+    if None not in held and all(companions.is_ready(inputs, each) for each in wanted):
+        roles = [role for role in status.attempt_status.roles if role.name not in held]
+        yield from pods.creations(inputs, status, roles, active)

@@ -9,13 +9,15 @@ from framework_controller.api.core import Pod
 from framework_controller.api.spec import KeepPods, TaskSpec
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkAttempt, FrameworkStatus, State, TaskStatus
 from framework_controller.pods import manifests
-from framework_controller.reconcile import features
+from framework_controller.reconcile import admission
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.actions import Action, Delete, DeleteFramework, LookUp, Patch, patch_key
 from framework_controller.reconcile.model.children import AnyChild, Cached, Children, Kind
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import Leftover, leftover
 from framework_controller.reconcile.model.timing import Recheck
+from framework_controller.reconcile.restart import phases
+from framework_controller.reconcile.restart.phases import RunPhase
 
 # Flux and Argo CD put these on what they apply. They would create a deleted Framework again, and so run it again.
 _KEPT_IN_GIT = (
@@ -41,10 +43,10 @@ def of_pods(inputs: Inputs, status: FrameworkStatus, strays: list[Cached[Pod]]) 
                 if _is_to_be_kept(inputs, attempt, task, specs.get(role.name), pod):
                     yield _keeping(inputs, attempt, pod)
                 elif inputs.now < (
-                    due := max(_deletion_time(inputs, task, pod), _exit_time(inputs, attempt, task, cached))
+                    due := max(_deletion_time(inputs, task, pod), _exit_time(inputs, status, task, cached))
                 ):
                     yield Recheck(due)
-                elif own.node_lost and _is_held_back(inputs, status):
+                elif own.node_lost and admission.holds_containers(inputs, status):
                     yield from _deletion(inputs, Kind.POD, cached, force_after_sec=0)
                 else:
                     yield from _deletion(inputs, Kind.POD, cached, role.pod_graceful_deletion_timeout_sec)
@@ -70,11 +72,6 @@ def of_stray_config_maps(inputs: Inputs, status: FrameworkStatus) -> Needs:
         config_map = cached.existing
         if cached.uid != recorded and config_map and config_map.metadata.controlled_by(inputs.framework.metadata.uid):
             yield from _deletion(inputs, Kind.CONFIG_MAP, cached, is_stray=True)
-
-
-def _is_held_back(inputs: Inputs, status: FrameworkStatus) -> bool:
-    """Nothing runs in such an attempt's pods that could overlap with the next ones."""
-    return any(each.holds_containers(inputs, status) for each in features.of(inputs.framework))
 
 
 def of_abandoned_framework(inputs: Inputs) -> Needs:
@@ -122,11 +119,14 @@ def _deletion_time(inputs: Inputs, task: TaskStatus, pod: Pod) -> float:
     return due
 
 
-def _exit_time(inputs: Inputs, owner: FrameworkAttempt, task: TaskStatus, cached: Cached[Pod]) -> float:
+def _exit_time(inputs: Inputs, status: FrameworkStatus, task: TaskStatus, cached: Cached[Pod]) -> float:
     """An agent holds the pod of a command that has ended. It has been told to exit, so that the pod can be kept."""
     is_exiting = cached.agent and cached.agent.report.phase in (Phase.FAILED, Phase.DUMPED, Phase.ENDING)
     keeps_pods = inputs.framework.spec.keep_pods in (KeepPods.FAILED, KeepPods.ALL)
-    if not (is_exiting and keeps_pods and cached.latest and not cached.latest.ending) or owner.is_stopping:
+    if (
+        not (is_exiting and keeps_pods and cached.latest and not cached.latest.ending)
+        or phases.of(status) is RunPhase.STOPPING
+    ):
         return 0
     return task.transition_time.timestamp() + times.AGENT_EXIT_SEC
 

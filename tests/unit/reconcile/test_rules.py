@@ -1,5 +1,6 @@
 """Each rule of the judge by itself, and then their order."""
 
+import dataclasses
 from itertools import combinations
 
 import pytest
@@ -7,12 +8,17 @@ from msgspec.structs import replace
 
 from framework_controller.agent.protocol import NO_RESULT
 from framework_controller.api.grant import Allocation, Grant
-from framework_controller.reconcile.features.gang.rules import Yield
-from framework_controller.reconcile.features.gang.setbacks import Setback
 from framework_controller.reconcile.judge import RULES
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.timing import Recheck
-from framework_controller.reconcile.model.verdict import Postpone, Verdict
+from framework_controller.reconcile.model.verdict import (
+    BeginStage,
+    EndAttempt,
+    Postpone,
+    Requeue,
+    Resize,
+    RestartInPlace,
+)
 from tests.support import kueue
 from tests.support.bench import START, Bench
 from tests.support.build import job, policy, role, with_gpu
@@ -39,6 +45,16 @@ BARRED = allocated(off_limits=frozenset({"node1"}))
 WANTED = allocated(others_wait=True)
 SHOWING = allocated({"a": {"node0": 1}}, fits=False, awaits_nodes=True, others_wait=True)
 ELSEWHERE = Grant(has_token=True, is_head=True, has_senior_elsewhere=True, others_hold=True)
+
+# The terms on which a gang queues again. BRIEF stands for any backoff of 2 to 5 s.
+BRIEF = 2
+AT_ONCE = Requeue()
+BRIEFLY = Requeue(backoff_sec=BRIEF)
+COUNTED = Requeue(has_failed=True, backoff_sec=BRIEF)
+UNPINNED = Requeue(has_failed=True, keeps_reservation=True)
+AFTER_A_TRY = Requeue(has_failed=True, backoff_sec=40)
+NOT_ASKING = Requeue(stall_sec=TIMEOUT)
+STALLED = Requeue(backoff_sec=BRIEF, stall_sec=4 * TIMEOUT)
 
 
 def started(*roles, **spec):
@@ -130,11 +146,15 @@ def told_to_shrink(bench):
     return offer(bench, 2, gives_way=True)
 
 
+def in_place(code):
+    return "restart in place", code
+
+
 def recheck(seconds):
     return Recheck(START + seconds)
 
 
-# For each rule: a situation, how to get there, and the answer. A number is the code of a verdict.
+# For each rule: a situation, how to get there, and the answer. A number is the code with which the attempt ends.
 CASES = {
     "the ConfigMap is lost": [
         ("it is there", started, None),
@@ -169,8 +189,8 @@ CASES = {
     ],
     "a gang loses a pod before admission": [
         ("nothing is lost", placing, None),
-        ("evicted", lambda: evicted(placing(), "a-1"), (-130, Setback.REST)),
-        ("deleted", lambda: placing().remove("job-a-1"), (-130, Setback.REST)),
+        ("evicted", lambda: evicted(placing(), "a-1"), (-130, BRIEFLY)),
+        ("deleted", lambda: placing().remove("job-a-1"), (-130, BRIEFLY)),
         ("a failure that is not transient", lambda: placing().exit("a-1", 1), None),
         ("after admission", lambda: evicted(admitted(), "a-1"), None),
         ("under an outside scheduler", lambda: evicted(placing(gang=VOLCANO), "a-1"), None),
@@ -186,7 +206,7 @@ CASES = {
     ],
     "an agent ends between two runs": [
         ("the command has failed", lambda: training().exit("a-0", 143), None),
-        ("it has given up", lambda: replacing().exit("a-0", 143, message=NO_RESULT), -135),
+        ("it has given up", lambda: replacing().exit("a-0", 143, message=NO_RESULT), in_place(-135)),
         ("the run is still being stopped", lambda: stopping().exit("a-1", 143, message=NO_RESULT), None),
     ],
     "completion": [
@@ -194,6 +214,9 @@ CASES = {
         ("all have succeeded", lambda: started(role(size=2)).exit("a-0", 0).exit("a-1", 0), 0),
         ("one has failed", lambda: started(role(size=2)).exit("a-1", 7), 7),
         ("it will be retried", lambda: started(role(retry=policy(1))).exit("a-0", 7), None),
+        ("its agent holds its pod", lambda: training().crash("a-0"), in_place(1)),
+        ("no retry is left", lambda: training(retryPolicy=policy(0)).crash("a-0"), 1),
+        ("the run has had its verdict", lambda: stopping().exit("a-1", 1), None),
         ("too few have failed", lambda: started(role(size=3, fail_at=2)).exit("a-0", 7), None),
         ("enough have succeeded", lambda: started(role(size=2, succeed_at=1)).exit("a-1", 0), 0),
         ("every failure is tolerated", lambda: started(role(fail_at=-1)).exit("a-0", 7), 0),
@@ -222,11 +245,9 @@ CASES = {
         ("it runs", lambda: with_token(admitted(), PREEMPTED), -132),
         ("it places", lambda: with_token(placing(), PREEMPTED), -132),
         ("it has nothing to give", lambda: with_token(queued().settle(), PREEMPTED), None),
-    ],
-    "Kueue evicts a gang": [
-        ("it waits", kueue.waiting, None),
-        ("it is admitted", kueue.running, None),
-        ("it is evicted", lambda: kueue.evict(kueue.running()), -132),
+        ("it waits for Kueue", kueue.waiting, None),
+        ("Kueue has admitted it", kueue.running, None),
+        ("Kueue evicts it", lambda: kueue.evict(kueue.running()), -132),
         ("its Workload is being deleted", lambda: kueue.running().begin_deletion(kueue.WORKLOAD), -132),
         ("so is the Framework", lambda: being_deleted(kueue.running().begin_deletion(kueue.WORKLOAD)), None),
         ("a new controller has not seen its Workload", lambda: restarted_blind(kueue.running()), None),
@@ -236,13 +257,15 @@ CASES = {
     "a hang": [
         ("a task is at work", lambda: training().fall_silent("a-0"), None),
         ("the stacks are awaited", lambda: dumping().dump("a-0").wait(5), recheck(112)),
-        ("all stacks have come", lambda: dumping().dump("a-0").dump("a-1"), -340),
-        ("one stack does not come", lambda: dumping().dump("a-0").wait(12), -340),
+        ("all stacks have come", lambda: dumping().dump("a-0").dump("a-1"), in_place(-340)),
+        ("no retry is left", lambda: dumping(retryPolicy=policy(0)).dump("a-0").dump("a-1"), -340),
+        ("one stack does not come", lambda: dumping().dump("a-0").wait(12), in_place(-340)),
     ],
     "an elastic role changes its size": [
         ("the offer is its size", elastic, None),
-        ("there is more room", lambda: offer(elastic(), 3), -134),
-        ("there is less", lambda: offer(elastic(3), 2), -134),
+        ("there is more room", lambda: offer(elastic(), 3), ({"a": 3}, in_place(-134))),
+        ("it has no agents", lambda: offer(elastic(a_role=role(restartPolicy="OnFailure")), 3), ({"a": 3}, -134)),
+        ("there is less", lambda: offer(elastic(3), 2), ({"a": 2}, in_place(-134))),
         ("a task has succeeded", lambda: offer(elastic(3), 2).exit("a-0", 0), None),
         ("it is to give way, and a task's success is news", lambda: told_to_shrink(elastic(3).exit("a-0", 0)), None),
         ("that success is stored", lambda: told_to_shrink(elastic(3).exit("a-0", 0).settle()), -132),
@@ -250,7 +273,7 @@ CASES = {
         ("it may not become so small", lambda: offer(elastic(2), 1, gives_way=True), -132),
         ("it is stopping anyway", lambda: offer(elastic(3).begin_deletion("job-a-0").settle(), 2), None),
         ("a new pod has no node yet", lambda: offer(elastic(), 3).settle().stop_all(), recheck(130)),
-        ("it has found none", lambda: offer(elastic(), 3).settle().stop_all().wait(30), -134),
+        ("it has found none", lambda: offer(elastic(), 3).settle().stop_all().wait(30), ({"a": 2}, in_place(-134))),
         ("it is scaled while placing", lambda: placing(role(size=3) | {"minTaskNumber": 1}).resize(2), -130),
     ],
     "a restart in place takes too long": [
@@ -281,42 +304,40 @@ CASES = {
         ("held when its pods exist", lambda: placing().edit(executionType="Create"), None),
         ("scaled to 0 after admission", lambda: admitted().resize(0), None),
     ],
-    "a gang lands on a reserved node": [
+    "a gang's try fails": [
         ("it lands where it should", lambda: placing(with_gpu(role()), grant=BARRED).bind("a-0"), None),
         (
-            "it does",
+            "it lands on a reserved node",
             lambda: placing(with_gpu(role()), grant=BARRED).bind("a-0", node="node1"),
-            (-130, Setback.FAILED_TRY),
+            (-130, AFTER_A_TRY),
         ),
         ("its pod asks for nothing", lambda: placing(grant=BARRED).bind("a-0", node="node1"), None),
-    ],
-    "a gang finds no room": [
         ("every pod has a node", lambda: placing().bind("a-0", "a-1").wait(999), None),
         ("the head holds", lambda: half_placed().wait(TIMEOUT - 1), recheck(TIMEOUT)),
-        ("the head's time is over", lambda: half_placed().wait(TIMEOUT), (-130, Setback.LOST_ROUND)),
+        ("the head's time is over", lambda: half_placed().wait(TIMEOUT), (-130, COUNTED)),
         (
             "two lost rounds make it four times as long",
             lambda: with_gang_status(half_placed(), rounds_lost=2).wait(TIMEOUT),
             recheck(4 * TIMEOUT),
         ),
         ("a pod has just been placed", lambda: placing().wait(TIMEOUT).bind("a-0"), recheck(TIMEOUT + 15)),
-        ("nobody will make room", lambda: half_placed(grant=ALONE).wait(TIMEOUT), (-130, Setback.STALL)),
-        ("a short try is refused", lambda: half_placed(grant=TRYING).wait(3), (-130, Setback.NONE)),
+        ("nobody will make room", lambda: half_placed(grant=ALONE).wait(TIMEOUT), (-130, STALLED)),
+        ("a short try is refused", lambda: half_placed(grant=TRYING).wait(3), (-130, AT_ONCE)),
         ("a short try has no answer yet", lambda: placing(grant=TRYING).wait(14), recheck(15)),
-        ("a short try gets no answer", lambda: placing(grant=TRYING).wait(15), (-130, Setback.NONE)),
+        ("a short try gets no answer", lambda: placing(grant=TRYING).wait(15), (-130, AT_ONCE)),
         (
             "a senior of another queue holds the rest",
             lambda: half_placed(grant=ELSEWHERE).wait(15),
-            (-130, Setback.REST),
+            (-130, BRIEFLY),
         ),
         ("it can create nothing", lambda: refusing(with_token(queued(), HEAD), "job-attempt").settle().wait(999), None),
-        ("a pinned pod is refused", lambda: half_placed(grant=WANTED).wait(3), (-130, Setback.UNPIN)),
-        ("a free one is refused", lambda: unpinned(half_placed(grant=WANTED)).wait(10), (-130, Setback.FAILED_TRY)),
+        ("a pinned pod is refused", lambda: half_placed(grant=WANTED).wait(3), (-130, UNPINNED)),
+        ("a free one is refused", lambda: unpinned(half_placed(grant=WANTED)).wait(10), (-130, AFTER_A_TRY)),
         ("each try is twice as long", lambda: unpinned(half_placed(grant=WANTED), 3).wait(10), recheck(40)),
         ("it has no answer", lambda: placing(grant=WANTED).wait(30), recheck(60)),
         ("nobody else wants the room", lambda: unpinned(half_placed(grant=allocated())).wait(10), recheck(TIMEOUT)),
-        ("its room has gone", lambda: with_token(half_placed(), allocated(fits=False)).wait(3), (-130, Setback.NONE)),
-        ("no node is promised", lambda: half_placed(grant=SHOWING).wait(TIMEOUT), (-130, Setback.NO_NODE_CAME)),
+        ("its room has gone", lambda: with_token(half_placed(), allocated(fits=False)).wait(3), (-130, AT_ONCE)),
+        ("no node is promised", lambda: half_placed(grant=SHOWING).wait(TIMEOUT), (-130, NOT_ASKING)),
         ("a node is promised", lambda: with_promised_node(half_placed(grant=SHOWING)).wait(TIMEOUT), recheck(930)),
         (
             "it alone waits for one",
@@ -326,7 +347,7 @@ CASES = {
         (
             "Kueue has admitted more than fits",
             lambda: kueue.admit(kueue.waiting()).settle().bind("a-0").settle().wait(TIMEOUT),
-            (-130, Setback.REST),
+            (-130, BRIEFLY),
         ),
         ("an outside scheduler keeps the queue", lambda: half_placed(gang=VOLCANO).wait(999), None),
     ],
@@ -343,15 +364,32 @@ CASES = {
         ("it has time left", lambda: with_service(with_gpu(role("b"))), recheck(TIMEOUT)),
         ("its time is over", lambda: with_service(with_gpu(role("b"))).wait(TIMEOUT), -130),
     ],
+    "an elastic role changes its size without a restart": [
+        ("the offer is its size", elastic, None),
+        ("it is stopping anyway", lambda: offer(elastic(3).begin_deletion("job-a-0").settle(), 2), ({"a": 2}, None)),
+    ],
+    "the next stage is due": [
+        ("there is none", lambda: started().exit("a-0", 0), None),
+        ("this one is at work", lambda: start(ordered()), None),
+        ("a pod is still there", lambda: start(ordered()).exit("a-0", 0), None),
+        ("the last pod has gone", lambda: start(ordered()).exit("a-0", 0).remove("job-a-0"), BeginStage(1, {"b"})),
+    ],
 }
 
 
 def in_short(answer):
-    if isinstance(answer, Postpone):
-        return Postpone
-    if isinstance(answer, Yield):
-        return answer.outcome.code, answer.setback
-    return answer.outcome.code if isinstance(answer, Verdict) else answer
+    match answer:
+        case Postpone():
+            return Postpone
+        case EndAttempt(outcome, requeue=None):
+            return outcome.code
+        case EndAttempt(outcome, requeue=terms):
+            return outcome.code, dataclasses.replace(terms, backoff_sec=BRIEF) if 2 <= terms.backoff_sec <= 5 else terms
+        case RestartInPlace():
+            return in_place(answer.outcome.code)
+        case Resize(sizes, then=then):
+            return sizes, in_short(then)
+    return answer
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,9 @@ from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.pods.template import Json
 from framework_controller.reconcile.features.barrier import added, waiting
-from framework_controller.reconcile.model.actions import ReviewAccess
 from framework_controller.reconcile.model.blocker import Blocker
-from framework_controller.reconcile.model.feature import ConfigMapEntry, Feature, Member
+from framework_controller.reconcile.model.feature import ConfigMapEntry, Feature, HoldPods, Member, Requirement
 from framework_controller.reconcile.model.inputs import Inputs
-from framework_controller.reconcile.model.timing import Recheck
 
 
 class Barrier(Feature):
@@ -19,9 +17,6 @@ class Barrier(Feature):
         if _is_added(spec):
             return True
         return any(barrier.hand_written(role.task.pod) for role in spec.task_roles)
-
-    def allows_pods(self, inputs: Inputs) -> bool:
-        return bool(inputs.settings.barrier_image) or not _is_added(inputs.framework.spec)
 
     def change_pod(self, inputs: Inputs, member: Member, pod: Json) -> None:
         if _is_added(inputs.framework.spec):
@@ -31,13 +26,19 @@ class Barrier(Feature):
         if stored and _is_added(inputs.framework.spec):
             yield added.feed(inputs.framework, stored)
 
-    def requests(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[ReviewAccess | Recheck]:
-        return waiting.reviews(inputs, status)
+    def requirements(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[Requirement]:
+        yield from waiting.reviews(inputs, status)
+        if _lacks_image(inputs):
+            yield HoldPods()
 
     def blockers(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
-        if not self.allows_pods(inputs):
+        if _lacks_image(inputs):
             yield Blocker("NoBarrierImage", "discovery.barrier needs barrierImage in the controller's config")
         yield from waiting.blockers(inputs, status)
+
+
+def _lacks_image(inputs: Inputs) -> bool:
+    return _is_added(inputs.framework.spec) and not inputs.settings.barrier_image
 
 
 def _is_added(spec: FrameworkSpec) -> bool:

@@ -16,7 +16,7 @@ class Dns(Feature):
     def applies(self, spec: FrameworkSpec) -> bool:
         return spec.discovery is not None and spec.discovery.has_names
 
-    def companions(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[WantedCompanion]:
+    def requirements(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[WantedCompanion]:
         metadata = inputs.framework.metadata
         spec = topology.headless_service({names.FRAMEWORK_NAME: metadata.name})
         yield WantedCompanion(

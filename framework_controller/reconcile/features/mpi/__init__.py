@@ -15,11 +15,9 @@ from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.pods.template import Json
 from framework_controller.reconcile.features.mpi import files, keys, pods, waiting
-from framework_controller.reconcile.model.actions import Action
 from framework_controller.reconcile.model.blocker import Blocker
-from framework_controller.reconcile.model.feature import ConfigMapEntry, Feature, Member
+from framework_controller.reconcile.model.feature import ConfigMapEntry, Feature, HoldPods, Member, Requirement
 from framework_controller.reconcile.model.inputs import Inputs
-from framework_controller.reconcile.model.timing import Recheck
 
 
 class Mpi(Feature):
@@ -27,11 +25,6 @@ class Mpi(Feature):
 
     def applies(self, spec: FrameworkSpec) -> bool:
         return mpi.is_asked_for(spec)
-
-    def allows_pods(self, inputs: Inputs) -> bool:
-        if not mpi.launcher(inputs.framework.spec):
-            return mpi.launcher(inputs.framework.whole_spec) is not None
-        return keys.may_be_mounted(inputs) and files.are_current(inputs)
 
     def change_pod(self, inputs: Inputs, member: Member, pod: Json) -> None:
         if mpi.launcher(inputs.framework.spec):
@@ -41,10 +34,14 @@ class Mpi(Feature):
         if mpi.launcher(inputs.framework.spec):
             yield from files.entries(inputs.framework, stored)
 
-    def requests(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Recheck]:
+    def requirements(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[Requirement]:
         if mpi.launcher(inputs.framework.spec):
             yield from keys.requests(inputs, status)
             yield from files.nudges(inputs, status)
+            if not (keys.may_be_mounted(inputs) and files.are_current(inputs)):
+                yield HoldPods()
+        elif not mpi.launcher(inputs.framework.whole_spec):
+            yield HoldPods()
 
     def blockers(self, inputs: Inputs, status: FrameworkStatus) -> Iterable[Blocker]:
         return waiting.blockers(inputs, status)

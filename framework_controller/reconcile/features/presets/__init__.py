@@ -30,7 +30,7 @@ class Presets(Feature):
     def applies(self, spec: FrameworkSpec) -> bool:
         return spec.discovery is not None and bool(spec.discovery.presets)
 
-    def companions(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[WantedCompanion]:
+    def requirements(self, inputs: Inputs, status: FrameworkStatus) -> Iterator[WantedCompanion]:
         if service := rendezvous.service(inputs.framework, status.attempt_status):
             yield service
 

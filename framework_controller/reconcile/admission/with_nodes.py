@@ -1,0 +1,136 @@
+"""The built-in queue where it sees the nodes. A gang gets its turn once it fits, with a node for each pod."""
+
+from dataclasses import dataclass
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from framework_controller.api import codes, resources
+from framework_controller.api.backoff import doubled
+from framework_controller.api.grant import Allocation, is_within
+from framework_controller.api.positions import FRONT
+from framework_controller.api.spec import TaskRole
+from framework_controller.api.status import (
+    Backfill,
+    BlockedBy,
+    FrameworkOutcome,
+    FrameworkStatus,
+    GangPhase,
+    GangStatus,
+    RoleStatus,
+)
+from framework_controller.reconcile.admission import backoff, placement, steering, waiting
+from framework_controller.reconcile.admission.backoff import AFTER_PROMISE_SEC, Timeout
+from framework_controller.reconcile.admission.builtin import BuiltinQueue
+from framework_controller.reconcile.model.blocker import Blocker
+from framework_controller.reconcile.model.verdict import Answer, EndAttempt, Requeue, ends_with
+
+_UNANSWERED_TRY_SEC = 60  # a volume may be being made
+_UNTIL_PROMISE_SEC = 120  # cluster-autoscaler waits 30 s for more GPU pods, and then needs a round or two
+_LONGEST_STALL_SEC = 1800
+
+
+@dataclass(frozen=True)
+class QueueWithNodes(BuiltinQueue):
+    allocation: Allocation
+
+    def preemption(self, status: FrameworkStatus) -> Answer:
+        """The message names no gang, since that may be another namespace's."""
+        if not self.allocation.is_preempted:
+            return None
+        winner = (
+            "another gang, since it is preemptible" if self.spec.preemptible else "a gang of a higher PriorityClass"
+        )
+        backfill, deadline = status.gang and status.gang.backfill, self.inputs.framework.spec.active_deadline_sec
+        if backfill and (deadline is None or deadline > backfill.deadline_sec):
+            winner = (
+                f"another gang; it had passed the queue with a deadline of {backfill.deadline_sec} s, since extended"
+            )
+        return ends_with(codes.PREEMPTED, f"It gave way to {winner}")
+
+    def failed_try(self, status: FrameworkStatus, gang: GangStatus) -> Answer:
+        if cause := self._intrusion(status):
+            outcome = codes.YIELDED.outcome(FrameworkOutcome, cause)
+            return EndAttempt(outcome, requeue=backoff.after_full_try(self.spec, gang), obstacle=cause)
+        return super().failed_try(status, gang)
+
+    def with_position(self, gang: GangStatus) -> GangStatus:
+        if self.inputs.grant.explanation is None:
+            return gang
+        return replace(super().with_position(gang), reserved_nodes=self.allocation.reserved or UNSET)
+
+    def with_reservation(self, gang: GangStatus) -> GangStatus:
+        """Nodes that it no longer needs stay in the status, which saves a write. The queue does not count them."""
+        inputs, allocation, nodes = self.inputs, self.allocation, self.allocation.nodes
+        if gang.phase is GangPhase.WAITING and nodes:
+            is_pinned = allocation.fits and not gang.rounds_lost and steering.can_pin(inputs.framework.spec)
+            if deadline := allocation.borrows_for_sec:
+                gang = replace(gang, backfill=Backfill(time=inputs.stamp, deadline_sec=deadline))
+            return replace(gang, nodes=nodes, pinned=is_pinned or UNSET)
+        if gang.blocked_by or gang.pinned or not nodes or is_within(nodes, gang.nodes or {}):
+            return super().with_reservation(gang)
+        if gang.phase is GangPhase.PLACING:  # a node may have come, and the scheduler needs time to see that
+            gang = replace(gang, progress_time=inputs.stamp)
+        return replace(gang, nodes=nodes)
+
+    def with_terms(self, status: FrameworkStatus, gang: GangStatus) -> GangStatus:
+        is_victim = self.allocation.is_preempted and status.attempt_status.completion_status
+        return super().with_terms(status, placement.without_reservation(gang) if is_victim else gang)
+
+    def chosen_nodes(self, gang: GangStatus, role: RoleStatus, spec: TaskRole) -> dict[int, str]:
+        if self.allocation.nodes and not steering.is_pinned(gang):
+            return steering.by_index(role, spec, self.allocation.nodes)
+        return super().chosen_nodes(gang, role, spec)
+
+    def blocker(self, status: FrameworkStatus, gang: GangStatus) -> Blocker:
+        inputs, explanation = self.inputs, self.inputs.grant.explanation
+        if gang.phase is GangPhase.PLACING:
+            blocker = waiting.placing(inputs, status, gang, self._blockage(gang))
+            if gang.blocked_by or self.allocation.fits or not self.allocation.awaits_nodes:
+                return blocker
+            is_coming = placement.promised_at(inputs, status)
+            news = "the autoscaler is adding nodes" if is_coming else "waiting for the autoscaler"
+            return replace(blocker, text=f"{news}; {blocker.text}")
+        if explanation is None:
+            return waiting.queued(inputs, status, self.spec, gang)
+        last_try = waiting.last_try(inputs, status, gang)
+        if explanation.stall:
+            return Blocker(explanation.stall, f"{explanation.text}, so others go first{last_try}")
+        place = f"position {gang.position}" if gang.position and gang.position <= FRONT else "further back"
+        text = f"{explanation.text} ({place} in queue {waiting.queue_name(self.spec, gang)})"
+        if backing_off := waiting.backing_off(inputs, status, gang):
+            return replace(backing_off, text=f"{text}; {backing_off.text}")
+        return Blocker("Queued", text + last_try, stalls=False)
+
+    def _intrusion(self, status: FrameworkStatus) -> str:
+        """A pod that is not pinned may be bound anywhere. The gate keeps it from starting in the head's reservation."""
+        if not self.allocation.off_limits:
+            return ""
+        with_requests = {role.name for role in self.inputs.framework.spec.task_roles if resources.of_pod(role.task.pod)}
+        for attempt in (task.attempt_status for role, task in placement.members(status) if role in with_requests):
+            if attempt.pod_node_name in self.allocation.off_limits:
+                return f"{attempt.pod_name} was bound to {attempt.pod_node_name}, which is reserved for another gang"
+        return ""
+
+    def _timeouts(self, status: FrameworkStatus, gang: GangStatus, is_refused: bool) -> list[Timeout]:
+        allocation, timeout = self.allocation, self.spec.placement_timeout_sec
+        progress = placement.last_progress(gang)
+        promise_ends = placement.promised_at(self.inputs, status) + AFTER_PROMISE_SEC
+        if not allocation.fits and not allocation.awaits_nodes:  # a node has gone, or an outside pod was quicker
+            return [Timeout(progress, Requeue())]
+        if not allocation.fits:
+            gives_up = max(gang.since.timestamp() + min(timeout, _UNTIL_PROMISE_SEC), promise_ends)
+            no_node_came = Requeue(stall_sec=doubled(timeout, gang.stalls, _LONGEST_STALL_SEC))
+            return [Timeout(gives_up, no_node_came)] if allocation.others_wait else []
+        if gang.pinned and is_refused:  # the next try has a free choice of nodes
+            return [Timeout(progress, Requeue(has_failed=True, keeps_reservation=True))]
+        if not allocation.others_wait:
+            return [Timeout(max(progress + timeout, promise_ends), backoff.briefly(self.inputs))]
+        seconds = max(backoff.try_sec(self.spec, gang), 0 if is_refused else min(_UNANSWERED_TRY_SEC, timeout))
+        return [Timeout(max(progress + seconds, promise_ends), backoff.after_full_try(self.spec, gang))]
+
+    def _blockage(self, gang: GangStatus) -> BlockedBy | None:
+        return BlockedBy.OTHER if gang.blocked_by else None  # this queue counts the quotas itself
+
+    def _granted_sizes(self) -> dict[str, int]:
+        return (self.allocation.sizes or {}) | super()._granted_sizes()

@@ -1,0 +1,9 @@
+"""`spec.recovery`: what the agents report, and what follows from that for a task. It knows nothing of restarts.
+
+watched.py             each task, with what its agent has said
+settings.py            what an agent is told
+failures.py, blame.py  failures that agents report, and whose it was  (observe, judge)
+own_exits.py           ends that are the agent's own doing            (observe)
+progress.py            the step                                       (advance)
+waiting.py             why an agent is missing, or can do less        (explain)
+"""

@@ -1,0 +1,65 @@
+"""`status.progress`. Agents tell it with their heartbeats, and it is stored seldom."""
+
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from framework_controller.api.spec import Recovery
+from framework_controller.api.status import Activity, FrameworkStatus, Progress
+from framework_controller.reconcile.agents import settings, watched
+from framework_controller.reconcile.model.inputs import Inputs
+
+WRITE_INTERVAL_SEC = 30
+_LOOK_SEC = 10
+_JITTER = timedelta(seconds=1)  # the same progress, told twice, may fall into the next second
+
+
+def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
+    if not inputs.framework.spec.recovery:
+        return status
+    attempt, old = status.attempt_status, status.progress
+    # What a task has reported goes with its pod, and the one that prints may be the first to finish.
+    finishing = (watched.is_news(inputs, each.role, each.task) for each in watched.unsteady(inputs, status))
+    has_ended = attempt.run_outcome or attempt.hang or any(finishing)
+    is_first = not old or (status.activity is not Activity.RUNNING and old.time <= attempt.run_start)
+    if not (has_ended or is_first or inputs.now >= _due(status)):
+        return status
+    tasks = list(watched.everyone(inputs, status))
+    reports = [(moment, heard.report) for each in tasks if (heard := each.current) and (moment := heard.progress_at)]
+    old_step = old.step if old else None
+    if not reports or (old_step is not None and not any(report.has_stepped for _, report in reports)):
+        return status
+    time = datetime.fromtimestamp(int(max(moment for moment, _ in reports)), UTC)
+    # Often only one rank counts steps, while all print.
+    counted = [(moment, report.step) for moment, report in reports if report.step is not None]
+    moment, step = max(counted, default=(0.0, None))
+    if old and not all(each.is_open and each.current for each in tasks) and moment < (old.time - _JITTER).timestamp():
+        step = old_step  # it came from a task that is no longer heard
+    is_news = not old or time > old.time + _JITTER or step != old_step
+    return (
+        replace(status, progress=Progress(step=step, time=max(time, old.time) if old else time)) if is_news else status
+    )
+
+
+def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:
+    if not inputs.endpoint or status.activity is Activity.QUEUED:
+        return None
+    return _due(status) if inputs.now < _due(status) else inputs.now + _LOOK_SEC
+
+
+def awaits_first_step(inputs: Inputs, status: FrameworkStatus) -> bool:
+    """Only a pattern tells a step from the rest, and only where some agent can report one."""
+    if not settings.usable_pattern(inputs.framework.spec.recovery or Recovery()):
+        return False
+    has_agents = False
+    for each in watched.everyone(inputs, status):
+        if each.has_agent and not each.is_missing(inputs):
+            if each.current and each.current.report.has_stepped:
+                return False
+            has_agents = True
+    return has_agents
+
+
+def _due(status: FrameworkStatus) -> float:
+    """New progress settles secondsSpent, so that says when it was last written, to a second."""
+    return (status.activity_since or status.start_time).timestamp() + WRITE_INTERVAL_SEC + 1

@@ -1,0 +1,124 @@
+"""Put the agent in front of a pod's main container. Its program comes through the attempt's ConfigMap."""
+
+import json
+import re
+
+from framework_controller.agent import protocol
+from framework_controller.api import barrier, names, wrappable
+from framework_controller.api.spec import Recovery
+from framework_controller.pods.template import Json, add_variables, objects, plain_variables, use_cluster_dns
+from framework_controller.reconcile.agents.settings import SHELL, fingerprint, live_settings
+from framework_controller.reconcile.model.agents import Endpoint
+from framework_controller.reconcile.model.feature import ConfigMapEntry, Member
+from framework_controller.reconcile.model.inputs import Inputs
+
+PATIENCE_SEC = 60  # how long an agent with nothing running waits for a controller; a failover takes about 15 s
+
+_VOLUME = "frameworkagent"
+_PROGRAM_KEY, _DIGEST_KEY, _DIRECTIONS_KEY = ".agent.zip", ".agent-digest", ".agent-controller"
+_TOKEN_SEC = 3600
+_MAY_CHANGE = re.compile(r"\$\(\w+\)")
+_SHM = "/dev/shm"
+
+# Fails unless this Python will do. It prints the variables that the shell has dropped for their names, such as `a.b`.
+_PROBE = """import os, re, shlex, ssl, sys
+assert sys.version_info >= (3, 8)
+for each in open("/proc/%d/environ" % os.getppid(), "rb").read().split(bytes(1)):
+    if b"=" in each[1:] and not re.match(b"[A-Za-z_][A-Za-z0-9_]*=", each):
+        sys.stdout.buffer.write(os.fsencode(shlex.quote(os.fsdecode(each)) + " "))"""
+
+# The command's own Python is tried first, since it may not be on the PATH. A kubelet leaves this text as it is.
+LAUNCH = f"""\
+case ${{1##*/}} in python3*) fc_own=$1 ;; *) fc_own=python3 ;; esac
+for fc_python in "$fc_own" python3 python; do
+  fc_dropped=`"$fc_python" -I -S -c '{_PROBE}' 2>/dev/null` || continue
+  set -- "$fc_python" -I -S {protocol.DIRECTORY}/{protocol.PROGRAM_FILE} "$@"
+  [ -z "$fc_dropped" ] || ! command -v env >/dev/null || eval "set -- env -- $fc_dropped"' "$@"'
+  exec "$@"
+done
+echo "frameworkagent: running without recovery: the image has no Python 3.8 or later with ssl" >&2
+exec "$@"
+"""
+
+
+def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
+    framework, attempt, spec = inputs.framework, member.status.attempt_status, pod["spec"]
+    recovery = framework.spec.recovery or Recovery()
+    add_variables(spec, plain_variables({protocol.RESTART_COUNT_VARIABLE: str(attempt.restart_count)}))
+    container = wrappable.main_container(member.spec, spec)
+    lacks_shell = member.role.name in (member.status.roles_without_agent or ())
+    if not (inputs.endpoint and wrappable.has_command(container)) or lacks_shell:
+        return
+    holds_failures = wrappable.is_never_restarted(spec)
+    setup = {
+        "framework": framework.metadata.name,
+        "restartCount": attempt.restart_count,
+        "inPlace": recovery.in_place and holds_failures,
+        "holdsFailures": holds_failures,
+        "watchesOutput": bool(recovery.hang_timeout_sec or recovery.progress_pattern),
+        "patienceSec": PATIENCE_SEC if recovery.in_place else 1,
+        "directory": protocol.DIRECTORY,
+        "barrierDirectory": protocol.BARRIER_DIRECTORY,
+        "terminationLog": container.get("terminationMessagePath") or "/dev/termination-log",
+        "settings": live_settings(framework.spec, member.spec),
+    }
+    if setup["inPlace"]:
+        setup |= {"written": _with_references(container), "sharedMemory": _own_shared_memory(spec, container)}
+    # A kubelet would expand the dollars of a pattern.
+    variable = {protocol.SETTINGS_VARIABLE: json.dumps(setup).replace("$", "\\u0024")}
+    container["env"] += plain_variables(variable)
+    container["command"] = [SHELL, "-c", LAUNCH, "frameworkagent", *container["command"]]
+    _mount(spec, container, attempt.config_map_name)
+    use_cluster_dns(spec)  # the controller is known by the name of its Service
+    annotations = pod["metadata"]["annotations"]
+    annotations[names.AGENT_ANNOTATION] = str(container.get("name"))
+    if setup["inPlace"]:
+        annotations[names.IN_PLACE_ANNOTATION] = fingerprint(framework.spec, member.spec)
+
+
+def entries(endpoint: Endpoint) -> list[ConfigMapEntry]:
+    return [
+        ConfigMapEntry(_DIRECTIONS_KEY, endpoint.directions),
+        ConfigMapEntry(_DIGEST_KEY, endpoint.program_digest, attachment=(_PROGRAM_KEY, lambda: endpoint.program)),
+    ]
+
+
+def _with_references(container: Json) -> Json:
+    """The texts in which the kubelet fills in a `$(NAME)`, so that the agent can do so again for a later run."""
+    arguments = container["args"] if isinstance(container.get("args"), list) else []
+    texts = {
+        "command": enumerate([*container["command"], *arguments]),
+        "env": ((each.get("name"), each.get("value")) for each in container["env"]),
+    }
+    return {
+        kind: [(key, text) for key, text in pairs if isinstance(text, str) and _MAY_CHANGE.search(text)]
+        for kind, pairs in texts.items()
+    }
+
+
+def _own_shared_memory(spec: Json, container: Json) -> str | None:
+    """/dev/shm, unless another container or pod can reach it."""
+    others = [each for each in spec["containers"] if each is not container]
+    others += [each for each in spec.get("initContainers") or () if each.get("restartPolicy") == "Always"]
+    mounts = objects(container, "volumeMounts", "spec.containers[].")
+    name = next((each.get("name") for each in mounts if str(each.get("mountPath")).rstrip("/") == _SHM), None)
+    if name is None:
+        return None if others or spec.get("hostIPC") else _SHM
+    is_own = any(each.get("name") == name and "emptyDir" in each for each in objects(spec, "volumes", "spec."))
+    mounted = (mount.get("name") for each in others for mount in objects(each, "volumeMounts", "spec.containers[]."))
+    return _SHM if is_own and name not in mounted else None
+
+
+def _mount(spec: Json, container: Json, config_map: str) -> None:
+    files = {_PROGRAM_KEY: protocol.PROGRAM_FILE, _DIRECTIONS_KEY: protocol.CONTROLLER_FILE}
+    # The API server accepts no token of this audience, so it gives the pod no permission.
+    token = {"audience": protocol.AUDIENCE, "expirationSeconds": _TOKEN_SEC, "path": protocol.TOKEN_FILE}
+    sources = [
+        {"configMap": {"name": config_map, "items": [{"key": key, "path": path} for key, path in files.items()]}},
+        {"serviceAccountToken": token},
+    ]
+    objects(spec, "volumes", "spec.").append({"name": _VOLUME, "projected": {"sources": sources}})
+    mounts = objects(container, "volumeMounts", "spec.containers[].")
+    mounts.append({"name": _VOLUME, "mountPath": protocol.DIRECTORY, "readOnly": True})
+    if volume := barrier.output_volume(spec):
+        mounts.append(volume | {"mountPath": protocol.BARRIER_DIRECTORY})

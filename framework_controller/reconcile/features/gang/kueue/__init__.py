@@ -1,8 +1,0 @@
-"""`provider: kueue`. The Framework owns a Workload, and has pods only while Kueue admits that.
-
-Kueue's own integration for pods frees a failed pod only once its replacement exists, which reused pod names forbid.
-
-workload.py   what is asked of Kueue
-admission.py  what Kueue has answered, and what that adds to each pod
-upkeep.py     the requests that create, update and release the Workload
-"""

@@ -1,0 +1,120 @@
+"""Whether a run that ends is followed by a restart in place, and the rules that end a run or give up a restart."""
+
+from msgspec import UNSET
+
+from framework_controller.agent.protocol import Phase
+from framework_controller.api import codes, names
+from framework_controller.api.backoff import LONGEST_RESERVED_DELAY_SEC
+from framework_controller.api.names import some
+from framework_controller.api.spec import Gang
+from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, Restart, RestartPhase, Stack
+from framework_controller.reconcile.agents import own_exits, watched
+from framework_controller.reconcile.agents.watched import CALL_SEC
+from framework_controller.reconcile.model import retry
+from framework_controller.reconcile.model.finished import triggered
+from framework_controller.reconcile.model.inputs import Inputs
+from framework_controller.reconcile.model.statuses import with_outcome
+from framework_controller.reconcile.model.timing import Recheck
+from framework_controller.reconcile.model.verdict import Answer, EndAttempt, RestartInPlace, ends_with
+from framework_controller.reconcile.restart import filing, keeping, leftovers, steps, suspects
+
+STACKS_WAIT_SEC = 12  # longer than an agent takes at most
+
+_OWN_STOPS = (codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
+
+
+def restart_or_end(
+    inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome, stacks: tuple[Stack, ...] = ()
+) -> RestartInPlace | EndAttempt:
+    """The verdict of a rule that ends the run for a cause which running the commands again may cure."""
+    restart = _restart_for(inputs, status, outcome, stacks)
+    return RestartInPlace(restart, stacks) if restart else EndAttempt(outcome, stacks)
+
+
+def interrupted(inputs: Inputs, status: FrameworkStatus) -> Answer:
+    """Peers may have begun the next run, and would wait for such a task at the address of its old pod."""
+    if not (inputs.framework.spec.recovery and (gone := own_exits.ended_between_runs(inputs, status))):
+        return None
+    who = some((each.name for each in gone), 3)
+    cause = f"{who} ended while waiting to run again, as an agent does that cannot reach the controller"
+    return restart_or_end(inputs, status, codes.RESTART_INTERRUPTED.outcome(FrameworkOutcome, cause))
+
+
+def hang(inputs: Inputs, status: FrameworkStatus) -> Answer:
+    attempt = status.attempt_status
+    assert attempt.hang
+    tasks = [each for each in watched.everyone(inputs, status) if each.is_open]
+    due = max(attempt.hang.detection_time.timestamp(), watched.listening_since(inputs)) + STACKS_WAIT_SEC
+    if inputs.now < due and any(each.phase not in (Phase.DUMPED, Phase.FAILED) for each in tasks):
+        return Recheck(due)
+    diagnosis = suspects.diagnose(tasks)
+    seconds = (attempt.hang.detection_time - attempt.hang.since).total_seconds()
+    has_stepped = any(each.current and each.current.report.has_stepped for each in tasks)
+    silence = f"No task {'showed progress for' if has_stepped else 'got past its start-up after'} {seconds:.0f} s"
+    outcome = codes.HANG.outcome(FrameworkOutcome, f"{silence}{'' if has_stepped else ' of silence'}; {diagnosis.text}")
+    if suspect := diagnosis.suspect:
+        outcome = triggered(outcome, suspect.role, suspect.task, "Its stack stands out")
+    return restart_or_end(inputs, status, outcome, diagnosis.stacks)
+
+
+def overdue(inputs: Inputs, status: FrameworkStatus) -> Answer:
+    """The pods that stay hold their GPUs, so they do not wait for ever for one that cannot end, or finds no node."""
+    spec, restart = inputs.framework.spec, status.attempt_status.restart
+    assert restart
+    timeout = (spec.gang or Gang()).placement_timeout_sec
+    if restart.phase is RestartPhase.STOPPING:
+        due = max(restart.since.timestamp() + timeout, keeping.replacement_time(inputs, restart) + CALL_SEC)
+        if spec.is_held:
+            return EndAttempt(restart.completion_status)
+        if not steps.not_stopped(inputs, status):
+            return None
+        return Recheck(due) if inputs.now < due else EndAttempt(restart.completion_status)
+    attempts = (task.attempt_status for task in status.attempt_status.present_tasks)
+    unplaced = [each for each in attempts if not each.pod_node_name]
+    if not unplaced:
+        return None
+    if inputs.now < (due := restart.since.timestamp() + timeout):
+        return Recheck(due)
+    return ends_with(codes.YIELDED, f"the new pod {unplaced[0].pod_name} found no node in {timeout} s")
+
+
+def _restart_for(
+    inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome, stacks: tuple[Stack, ...]
+) -> Restart | None:
+    framework, spec = inputs.framework, inputs.framework.spec
+    is_tasks_fault = bool(outcome.trigger and not outcome.succeeded) or outcome.code == codes.HANG.number
+    is_curable = outcome.code in _OWN_STOPS or (is_tasks_fault and outcome.code not in codes.PAUSES)
+    if not (spec.recovery and spec.recovery.in_place and is_curable):
+        return None
+    if spec.is_held or framework.metadata.deleting or not status.attempt_status.admit_time:
+        return None
+    ended = with_outcome(status, outcome, inputs.stamp)
+    decision = retry.decide(spec.retry_policy, ended)
+    if has_cost := decision is None or decision.counted:
+        status = filing.with_cause(inputs, status, outcome, stacks)
+    if is_in_doubt := has_cost and leftovers.are_suspected(inputs, status, outcome, ends_job=decision is None):
+        decision = retry.Retry(counted=False)
+    # A conflict asks for the job's resources to be given up for a while.
+    if decision is None or decision.conflict or not _has_agents(inputs, status):
+        return None
+    delay = retry.backoff_sec(ended, decision)
+    # The pods would keep their GPUs idle. Only a restart can be had for free, so that one has its delay cut short.
+    if delay > LONGEST_RESERVED_DELAY_SEC and not is_in_doubt:
+        return None
+    return Restart(
+        phase=RestartPhase.STOPPING,
+        since=inputs.stamp,
+        completion_status=outcome,
+        counted=decision.counted,
+        delay_sec=min(delay, LONGEST_RESERVED_DELAY_SEC),
+        leftovers_suspected=is_in_doubt or UNSET,
+    )
+
+
+def _has_agents(inputs: Inputs, status: FrameworkStatus) -> bool:
+    is_new_leader = inputs.now < watched.listening_since(inputs) + CALL_SEC
+    return any(
+        each.heard or (is_new_leader and each.is_open)
+        for each in watched.everyone(inputs, status)
+        if each.pod and names.IN_PLACE_ANNOTATION in each.pod.metadata.annotations
+    )

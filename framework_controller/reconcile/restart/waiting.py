@@ -1,0 +1,35 @@
+"""What a Framework says while it recovers."""
+
+from collections.abc import Iterator
+
+from framework_controller.api.names import some
+from framework_controller.api.status import FrameworkStatus, Restart
+from framework_controller.reconcile.blockers.endings import ending
+from framework_controller.reconcile.model.blocker import Blocker, clock_time
+from framework_controller.reconcile.model.inputs import Inputs
+from framework_controller.reconcile.restart import steps
+
+_SLOW_SEC = 3  # most restarts are over sooner, and a change of words costs a write
+
+
+def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
+    attempt = status.attempt_status
+    if attempt.restart:
+        yield from _of_restart(inputs, status, attempt.restart)
+    elif attempt.hang:
+        text = f"no task has shown progress since {clock_time(attempt.hang.since.timestamp())}; collecting stacks"
+        yield Blocker("HangDetected", text, stalls=False, warns=True)
+
+
+def _of_restart(inputs: Inputs, status: FrameworkStatus, restart: Restart) -> Iterator[Blocker]:
+    attempt, since = status.attempt_status, restart.since.timestamp()
+    if attempt.is_stopping:
+        delay = f" at {clock_time(since + restart.delay_sec)}" if restart.delay_sec else ""
+        yield Blocker("Restarting", f"restarting in place{delay} after {ending(attempt)}", stalls=False)
+        awaited, what = steps.not_stopped(inputs, status), "to stop"
+    else:
+        yield Blocker("Restarting", f"restarting in place after {restart.completion_status.summary}", stalls=False)
+        awaited, what = steps.not_started(inputs, status), "to get an address"
+    if awaited:
+        text = f"waiting for {some((each.name for each in awaited), 3)} {what}"
+        yield Blocker("RestartWaiting", text, stalls=False, shown_from=since + _SLOW_SEC)
