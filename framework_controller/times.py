@@ -41,6 +41,27 @@ LINGER_SEC: float = 4  # a finished pod stays, so that a command that follows th
 AGENT_EXIT_SEC: float = 10  # for an agent that was told to exit, so that its pod has ended and can be kept
 QUICK_ATTEMPT_SEC: float = 10  # an attempt that ends sooner did no work, and a run of those is retried with a backoff
 LONGEST_RETRY_BACKOFF_SEC: int = 300  # as for a container in a crash loop
+LONGEST_RESERVED_DELAY_SEC: int = 30  # for a retry that waits longer, no GPU is kept idle
+
+# A gang that is placing its pods.
+REFUSED_PATIENCE_SEC: float = 3  # without progress, once all that it lacks has been refused
+SILENT_PATIENCE_SEC: float = 15  # without progress, while something has had no answer
+FIRST_TRY_SEC: int = 10  # the longest that a scheduler waits before it tries a pod again. It doubles from here
+UNANSWERED_TRY_SEC: int = 60  # a volume may be being made
+BRIEF_GANG_BACKOFF_SEC: tuple[int, int] = (2, 5)  # at least and at most: enough for other gangs to take the nodes
+UNTIL_NODE_PROMISED_SEC: int = 120  # cluster-autoscaler waits 30 s for more GPU pods, and then needs a round or two
+AFTER_NODE_PROMISED_SEC: float = 900  # as long as cluster-autoscaler allows a node to come
+LONGEST_AUTOSCALER_BACKOFF_SEC: int = 1800  # between two tries for which no node came
+
+# Agents, and restarts in place.
+AGENT_CALL_SEC: float = 15  # within this an agent calls: after its container starts, and after a controller does
+AGENT_PATIENCE_SEC: int = 60  # an agent with nothing running waits so long for a controller; a failover takes 15 s
+CULPRIT_WAIT_SEC: float = 5  # a task that has lost a peer may end sooner than that peer
+STACKS_WAIT_SEC: float = 12  # longer than an agent takes at most to dump them
+SHORTEST_FIRST_STEP_SEC: int = 60  # for a start-up, unless firstStepTimeoutSec is set
+START_UP_SEC: float = 600  # a run that fails sooner, without a step, may have failed of what the last one left
+PROGRESS_WRITE_SEC: float = 30  # between writes of status.progress
+PROGRESS_CHECK_SEC: float = 10  # progress alone starts no reconcile, so it is looked for once a write is due
 
 # Elastic roles. Each change of size costs a restart.
 CALM_BEFORE_GROWTH_SEC: int = 15  # of work, after a start or a change
@@ -53,6 +74,8 @@ NO_NODE_BEFORE_SHRINK_SEC: float = 30  # the other tasks stand still meanwhile
 SLOW_BARRIER_SEC: float = 2  # from the barrier's start
 SLOW_SSHD_SEC: float = 2  # from the start of an MPI launcher's wait for its workers
 SSHD_OVERDUE_SEC: float = 60  # longer than DNS keeps a wrong answer
+SLOW_RESTART_SEC: float = 3  # from the start of a restart's phase
+KUEUE_SILENT_SEC: float = 15  # a Kueue that runs has said something of a new Workload by then
 SLOW_DELETION_SEC: float = 5  # from the end of the attempt
 STUCK_TERMINATING_SEC: float = 3  # past the end of the pod's grace period
 SCHEDULER_SILENT_SEC: float = 30  # a scheduler that runs has said something of a new pod by then

@@ -10,20 +10,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import codes
 from framework_controller.api.backoff import doubled
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, GangStatus
 from framework_controller.reconcile.admission import placement
-from framework_controller.reconcile.admission.placement import REFUSED_PATIENCE_SEC, SILENT_PATIENCE_SEC
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, EndAttempt, Requeue
 
-AFTER_PROMISE_SEC = 900  # as long as cluster-autoscaler allows a node to come
-
-_SHORTEST_BACKOFF_SEC = (2, 5)
-_FIRST_TRY_SEC = 10  # the longest that a scheduler waits before it tries a pod again
 _BACKOFF_PER_TRY = 4
 
 
@@ -34,7 +30,7 @@ class Timeout(NamedTuple):
 
 def try_sec(spec: Gang, gang: GangStatus) -> int:
     """How long it may hold nodes that others wait for. Its first failure, mostly of a pinned try, doubles nothing."""
-    return doubled(_FIRST_TRY_SEC, max(gang.rounds_lost - 1, 0), spec.placement_timeout_sec)
+    return doubled(times.FIRST_TRY_SEC, max(gang.rounds_lost - 1, 0), spec.placement_timeout_sec)
 
 
 def after_full_try(spec: Gang, gang: GangStatus) -> Requeue:
@@ -43,7 +39,7 @@ def after_full_try(spec: Gang, gang: GangStatus) -> Requeue:
 
 def briefly(inputs: Inputs, has_failed: bool = False, stall_sec: int = 0) -> Requeue:
     """Long enough for others to take the nodes, and at random, so that gangs which compete fall out of step."""
-    return Requeue(has_failed, inputs.random("rest").randint(*_SHORTEST_BACKOFF_SEC), stall_sec)
+    return Requeue(has_failed, inputs.random("rest").randint(*times.BRIEF_GANG_BACKOFF_SEC), stall_sec)
 
 
 def first_timeout(
@@ -51,7 +47,7 @@ def first_timeout(
 ) -> Answer:
     """`timeouts` is told whether all that the gang lacks has been refused. No try ends while it makes progress."""
     obstacle = placement.obstacle(inputs, status)
-    patience = placement.last_progress(gang) + (REFUSED_PATIENCE_SEC if obstacle else SILENT_PATIENCE_SEC)
+    patience = placement.last_progress(gang) + (times.REFUSED_PATIENCE_SEC if obstacle else times.SILENT_PATIENCE_SEC)
     found = [Timeout(max(at, patience), requeue) for at, requeue in timeouts(obstacle is not None)]
     if not (passed := [each for each in found if each.at <= inputs.now]):
         return Recheck(min(each.at for each in found)) if found else None

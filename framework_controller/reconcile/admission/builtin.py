@@ -9,6 +9,7 @@ from math import ceil
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import admitted
 from framework_controller.api.positions import stretch
 from framework_controller.api.spec import TaskRole
@@ -17,7 +18,6 @@ from framework_controller.pods.template import Json
 from framework_controller.reconcile.admission import backoff, gate, placement, steering
 from framework_controller.reconcile.admission.backoff import Timeout
 from framework_controller.reconcile.admission.interface import Admission
-from framework_controller.reconcile.admission.placement import REFUSED_PATIENCE_SEC, SILENT_PATIENCE_SEC
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.feature import Member
 from framework_controller.reconcile.model.inputs import Inputs
@@ -99,4 +99,4 @@ def _with_blockage(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) ->
 def _blocked_at(inputs: Inputs, gang: GangStatus) -> float:
     """When a gang that has no pod counts as unable to create any, whatever the cause."""
     is_refused = any(backoff.is_lasting for backoff in inputs.expectations.backoffs.values())
-    return placement.last_progress(gang) + (REFUSED_PATIENCE_SEC if is_refused else SILENT_PATIENCE_SEC)
+    return placement.last_progress(gang) + (times.REFUSED_PATIENCE_SEC if is_refused else times.SILENT_PATIENCE_SEC)

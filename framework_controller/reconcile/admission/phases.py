@@ -3,8 +3,8 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import codes
-from framework_controller.api.backoff import LONGEST_RESERVED_DELAY_SEC
 from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, State
 from framework_controller.reconcile.admission import backoff, placement
@@ -92,7 +92,7 @@ def _retries_soon(inputs: Inputs, status: FrameworkStatus) -> bool:
         return False
     if status.attempt_status.stage and outcome.code != codes.RESIZED.number:  # the first stage needs other nodes
         return False
-    return retry.backoff_sec(status, decision) <= LONGEST_RESERVED_DELAY_SEC
+    return retry.backoff_sec(status, decision) <= times.LONGEST_RESERVED_DELAY_SEC
 
 
 def _release(inputs: Inputs, gang: GangStatus, is_empty: bool) -> GangStatus:

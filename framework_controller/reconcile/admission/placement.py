@@ -11,10 +11,6 @@ from framework_controller.reconcile.blockers import pods, tasks
 from framework_controller.reconcile.model.blocker import one_line
 from framework_controller.reconcile.model.inputs import Inputs
 
-# How long a gang may go without progress: if it has been refused what it lacks, and if it has had no answer.
-REFUSED_PATIENCE_SEC = 3
-SILENT_PATIENCE_SEC = 15
-
 
 def phase(status: FrameworkStatus) -> GangPhase:
     return status.gang.phase if status.gang else GangPhase.WAITING

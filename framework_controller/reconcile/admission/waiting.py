@@ -2,6 +2,7 @@
 
 import math
 
+from framework_controller import times
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import BlockedBy, FrameworkStatus, GangStatus
 from framework_controller.reconcile.admission import backoff, placement
@@ -43,7 +44,7 @@ def _obstacle(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> tupl
     """And the time until which that is the thing to say."""
     if (obstacle := placement.obstacle(inputs, status)) or gang.blocked_by:
         return obstacle or "", math.inf
-    overdue = placement.last_progress(gang) + placement.SILENT_PATIENCE_SEC
+    overdue = placement.last_progress(gang) + times.SILENT_PATIENCE_SEC
     if inputs.now < overdue:
         return gang.obstacle, overdue
     is_asked = inputs.framework.spec.has_gate and placement.has_pods(status)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import codes, resources
 from framework_controller.api.backoff import doubled
 from framework_controller.api.grant import Allocation, is_within
@@ -20,14 +21,10 @@ from framework_controller.api.status import (
     RoleStatus,
 )
 from framework_controller.reconcile.admission import backoff, placement, steering, waiting
-from framework_controller.reconcile.admission.backoff import AFTER_PROMISE_SEC, Timeout
+from framework_controller.reconcile.admission.backoff import Timeout
 from framework_controller.reconcile.admission.builtin import BuiltinQueue
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.verdict import Answer, EndAttempt, Requeue, ends_with
-
-_UNANSWERED_TRY_SEC = 60  # a volume may be being made
-_UNTIL_PROMISE_SEC = 120  # cluster-autoscaler waits 30 s for more GPU pods, and then needs a round or two
-_LONGEST_STALL_SEC = 1800
 
 
 @dataclass(frozen=True)
@@ -115,18 +112,18 @@ class QueueWithNodes(BuiltinQueue):
     def _timeouts(self, status: FrameworkStatus, gang: GangStatus, is_refused: bool) -> list[Timeout]:
         allocation, timeout = self.allocation, self.spec.placement_timeout_sec
         progress = placement.last_progress(gang)
-        promise_ends = placement.promised_at(self.inputs, status) + AFTER_PROMISE_SEC
+        promise_ends = placement.promised_at(self.inputs, status) + times.AFTER_NODE_PROMISED_SEC
         if not allocation.fits and not allocation.awaits_nodes:  # a node has gone, or an outside pod was quicker
             return [Timeout(progress, Requeue())]
         if not allocation.fits:
-            gives_up = max(gang.since.timestamp() + min(timeout, _UNTIL_PROMISE_SEC), promise_ends)
-            no_node_came = Requeue(stall_sec=doubled(timeout, gang.stalls, _LONGEST_STALL_SEC))
+            gives_up = max(gang.since.timestamp() + min(timeout, times.UNTIL_NODE_PROMISED_SEC), promise_ends)
+            no_node_came = Requeue(stall_sec=doubled(timeout, gang.stalls, times.LONGEST_AUTOSCALER_BACKOFF_SEC))
             return [Timeout(gives_up, no_node_came)] if allocation.others_wait else []
         if gang.pinned and is_refused:  # the next try has a free choice of nodes
             return [Timeout(progress, Requeue(has_failed=True, keeps_reservation=True))]
         if not allocation.others_wait:
             return [Timeout(max(progress + timeout, promise_ends), backoff.briefly(self.inputs))]
-        seconds = max(backoff.try_sec(self.spec, gang), 0 if is_refused else min(_UNANSWERED_TRY_SEC, timeout))
+        seconds = max(backoff.try_sec(self.spec, gang), 0 if is_refused else min(times.UNANSWERED_TRY_SEC, timeout))
         return [Timeout(max(progress + seconds, promise_ends), backoff.after_full_try(self.spec, gang))]
 
     def _blockage(self, gang: GangStatus) -> BlockedBy | None:

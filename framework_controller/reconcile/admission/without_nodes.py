@@ -2,12 +2,12 @@
 
 import zlib
 
+from framework_controller import times
 from framework_controller.api.backoff import doubled
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus
 from framework_controller.reconcile.admission import backoff, placement, waiting
 from framework_controller.reconcile.admission.backoff import Timeout
 from framework_controller.reconcile.admission.builtin import BuiltinQueue
-from framework_controller.reconcile.admission.placement import SILENT_PATIENCE_SEC
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.verdict import Requeue
 
@@ -31,14 +31,14 @@ class QueueWithoutNodes(BuiltinQueue):
         found = []
         # Two queues that each hold a part wait for each other, unless a running gang will free nodes.
         if grant.has_senior_elsewhere and gang.placed_tasks and (is_stalled or not grant.others_run):
-            found.append(Timeout(progress + SILENT_PATIENCE_SEC, backoff.briefly(inputs)))
+            found.append(Timeout(progress + times.SILENT_PATIENCE_SEC, backoff.briefly(inputs)))
         if grant.is_alone and not is_stalled:
             requeue = backoff.briefly(inputs, stall_sec=doubled(timeout, 2 * (gang.stalls + 1)))
         else:
             requeue = backoff.briefly(inputs, has_failed=not is_stalled)
         if gang.alone_since:
             # A longer try serves to outlast other gangs. With none about, it would only block other queues.
-            patience = SILENT_PATIENCE_SEC if gang.stalls and not is_stalled else timeout
+            patience = times.SILENT_PATIENCE_SEC if gang.stalls and not is_stalled else timeout
             found.append(Timeout(max(progress, gang.alone_since.timestamp()) + patience, requeue))
         return [*found, Timeout(gang.since.timestamp() + self._try_sec(gang, is_stalled), requeue)]
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import names
 from framework_controller.api.core import Terminated
@@ -11,8 +12,6 @@ from framework_controller.reconcile.agents.watched import Watched
 from framework_controller.reconcile.model import evidence
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_each_task, with_outcome
-
-CULPRIT_WAIT_SEC = 5  # a victim may end sooner than the task that brought it down
 
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
@@ -71,4 +70,4 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
     )
     if has_cause or not any(each.is_open and each.phase is not Phase.FAILED for each in tasks):
         return held, 0
-    return held, min(each.current.began_or_failed_at for each in held if each.current) + CULPRIT_WAIT_SEC
+    return held, min(each.current.began_or_failed_at for each in held if each.current) + times.CULPRIT_WAIT_SEC

@@ -4,13 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api.spec import Recovery
 from framework_controller.api.status import Activity, FrameworkStatus, Progress
 from framework_controller.reconcile.agents import settings, watched
 from framework_controller.reconcile.model.inputs import Inputs
 
-WRITE_INTERVAL_SEC = 30
-_LOOK_SEC = 10
 _JITTER = timedelta(seconds=1)  # the same progress, told twice, may fall into the next second
 
 
@@ -44,7 +43,7 @@ def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
 def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:
     if not inputs.endpoint or status.activity is Activity.QUEUED:
         return None
-    return _due(status) if inputs.now < _due(status) else inputs.now + _LOOK_SEC
+    return _due(status) if inputs.now < _due(status) else inputs.now + times.PROGRESS_CHECK_SEC
 
 
 def awaits_first_step(inputs: Inputs, status: FrameworkStatus) -> bool:
@@ -62,4 +61,4 @@ def awaits_first_step(inputs: Inputs, status: FrameworkStatus) -> bool:
 
 def _due(status: FrameworkStatus) -> float:
     """New progress settles secondsSpent, so that says when it was last written, to a second."""
-    return (status.activity_since or status.start_time).timestamp() + WRITE_INTERVAL_SEC + 1
+    return (status.activity_since or status.start_time).timestamp() + times.PROGRESS_WRITE_SEC + 1

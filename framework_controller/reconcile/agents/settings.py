@@ -5,13 +5,13 @@ import re
 
 import msgspec
 
+from framework_controller import times
 from framework_controller.api import patterns, wrappable
 from framework_controller.api.spec import FrameworkSpec, Recovery, TaskSpec
 from framework_controller.pods.template import Json
 
 SHELL = "/bin/sh"  # it starts the agent
 
-_SHORTEST_FIRST_STEP_SEC = 60
 _USES_A_VARIABLE = re.compile(rb"\$\((?!FC_)[A-Z_]+\)")
 
 
@@ -26,7 +26,7 @@ def fingerprint(spec: FrameworkSpec, task: TaskSpec) -> str:
 def live_settings(spec: FrameworkSpec, task: TaskSpec) -> Json:
     """They come with every order, so an edit takes effect at once."""
     recovery = spec.recovery or Recovery()
-    usual_first_step = max(5 * (recovery.hang_timeout_sec or 0), _SHORTEST_FIRST_STEP_SEC)
+    usual_first_step = max(5 * (recovery.hang_timeout_sec or 0), times.SHORTEST_FIRST_STEP_SEC)
     return {
         "hangTimeoutSec": recovery.hang_timeout_sec,
         "firstStepTimeoutSec": recovery.first_step_timeout_sec or usual_first_step,

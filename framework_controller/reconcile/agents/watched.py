@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import names
 from framework_controller.api.core import Pod
@@ -10,8 +11,6 @@ from framework_controller.api.status import FrameworkStatus, RoleStatus, State, 
 from framework_controller.reconcile.model.agents import Heard
 from framework_controller.reconcile.model.children import Cached
 from framework_controller.reconcile.model.inputs import Inputs
-
-CALL_SEC = 15  # within this an agent calls: after its container starts, and after a controller does
 
 
 @dataclass(slots=True)
@@ -42,7 +41,7 @@ class Watched:
         """From when its agent counts as missing. None while it is connected, or its container has not started."""
         started = self.task.attempt_status.run_time
         since = self.heard.lost_at if self.heard else started.timestamp() if started else None
-        return since and max(since, listening_since(inputs)) + CALL_SEC
+        return since and max(since, listening_since(inputs)) + times.AGENT_CALL_SEC
 
     def is_missing(self, inputs: Inputs) -> bool:
         return (due := self.overdue_at(inputs)) is not None and inputs.now >= due

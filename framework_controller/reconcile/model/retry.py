@@ -58,7 +58,7 @@ def backoff_sec(holder: Holder, retry: Retry) -> int:
 
 def follows_long_backoff(task: TaskStatus) -> bool:
     """Whether its current attempt began with nothing reserved for it."""
-    return _backoff_after(task.retry_policy_status.quick_attempt_count) > backoff.LONGEST_RESERVED_DELAY_SEC
+    return _backoff_after(task.retry_policy_status.quick_attempt_count) > times.LONGEST_RESERVED_DELAY_SEC
 
 
 def due_at(holder: Holder) -> float:

@@ -3,6 +3,7 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes, names, wrappable
 from framework_controller.api.spec import FrameworkSpec, Recovery
@@ -15,7 +16,6 @@ from framework_controller.api.status import (
     TaskStatus,
 )
 from framework_controller.reconcile.agents import settings, watched
-from framework_controller.reconcile.agents.watched import CALL_SEC
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import (
     with_attempt,
@@ -71,7 +71,7 @@ def replacement_time(inputs: Inputs, restart: Restart) -> float:
     """A process that outlives SIGKILL, or an agent that does not answer, loses its pod then."""
     spec = inputs.framework.spec
     grace = max((wrappable.grace_sec(spec.recovery or Recovery(), role.task) for role in spec.task_roles), default=0)
-    return max(restart.since.timestamp(), watched.listening_since(inputs)) + grace + CALL_SEC
+    return max(restart.since.timestamp(), watched.listening_since(inputs)) + grace + times.AGENT_CALL_SEC
 
 
 def _is_same_culprit(status: FrameworkStatus, outcome: FrameworkOutcome) -> bool:

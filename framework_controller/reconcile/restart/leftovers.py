@@ -6,6 +6,7 @@ A plain retry would have had new pods. So such a run is followed by one in new p
 import re
 from collections.abc import Sequence
 
+from framework_controller import times
 from framework_controller.agent.lastwords import headline
 from framework_controller.api import codes
 from framework_controller.api.culprit import culprit
@@ -14,7 +15,6 @@ from framework_controller.reconcile.agents import watched
 from framework_controller.reconcile.model.blocker import last_line
 from framework_controller.reconcile.model.inputs import Inputs
 
-_START_UP_SEC = 600
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -33,7 +33,7 @@ def are_suspected(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOut
         is_known = failure in (_likeness(each.completion_status, each.failed_tasks) for each in in_new_pods)
         return not (blamed and blamed.error and is_known)
     has_stepped = any(each.current and each.current.report.has_stepped for each in watched.everyone(inputs, status))
-    is_early = not has_stepped and bool(attempt.hang or inputs.now < attempt.run_start.timestamp() + _START_UP_SEC)
+    is_early = not has_stepped and bool(attempt.hang or inputs.now < attempt.run_start.timestamp() + times.START_UP_SEC)
     return is_early and failure != _likeness(runs[-1].completion_status, runs[-1].failed_tasks)
 
 

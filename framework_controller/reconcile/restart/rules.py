@@ -2,14 +2,13 @@
 
 from msgspec import UNSET
 
+from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes, names
-from framework_controller.api.backoff import LONGEST_RESERVED_DELAY_SEC
 from framework_controller.api.names import some
 from framework_controller.api.spec import Gang
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, Restart, RestartPhase, Stack
 from framework_controller.reconcile.agents import own_exits, watched
-from framework_controller.reconcile.agents.watched import CALL_SEC
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.finished import triggered
 from framework_controller.reconcile.model.inputs import Inputs
@@ -17,8 +16,6 @@ from framework_controller.reconcile.model.statuses import with_outcome
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, EndAttempt, RestartInPlace, ends_with
 from framework_controller.reconcile.restart import filing, keeping, leftovers, steps, suspects
-
-STACKS_WAIT_SEC = 12  # longer than an agent takes at most
 
 _OWN_STOPS = (codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
 
@@ -44,7 +41,7 @@ def hang(inputs: Inputs, status: FrameworkStatus) -> Answer:
     attempt = status.attempt_status
     assert attempt.hang
     tasks = [each for each in watched.everyone(inputs, status) if each.is_open]
-    due = max(attempt.hang.detection_time.timestamp(), watched.listening_since(inputs)) + STACKS_WAIT_SEC
+    due = max(attempt.hang.detection_time.timestamp(), watched.listening_since(inputs)) + times.STACKS_WAIT_SEC
     if inputs.now < due and any(each.phase not in (Phase.DUMPED, Phase.FAILED) for each in tasks):
         return Recheck(due)
     diagnosis = suspects.diagnose(tasks)
@@ -63,7 +60,7 @@ def overdue(inputs: Inputs, status: FrameworkStatus) -> Answer:
     assert restart
     timeout = (spec.gang or Gang()).placement_timeout_sec
     if restart.phase is RestartPhase.STOPPING:
-        due = max(restart.since.timestamp() + timeout, keeping.replacement_time(inputs, restart) + CALL_SEC)
+        due = max(restart.since.timestamp() + timeout, keeping.replacement_time(inputs, restart) + times.AGENT_CALL_SEC)
         if spec.is_held:
             return EndAttempt(restart.completion_status)
         if not steps.not_stopped(inputs, status):
@@ -99,20 +96,20 @@ def _restart_for(
         return None
     delay = retry.backoff_sec(ended, decision)
     # The pods would keep their GPUs idle. Only a restart can be had for free, so that one has its delay cut short.
-    if delay > LONGEST_RESERVED_DELAY_SEC and not is_in_doubt:
+    if delay > times.LONGEST_RESERVED_DELAY_SEC and not is_in_doubt:
         return None
     return Restart(
         phase=RestartPhase.STOPPING,
         since=inputs.stamp,
         completion_status=outcome,
         counted=decision.counted,
-        delay_sec=min(delay, LONGEST_RESERVED_DELAY_SEC),
+        delay_sec=min(delay, times.LONGEST_RESERVED_DELAY_SEC),
         leftovers_suspected=is_in_doubt or UNSET,
     )
 
 
 def _has_agents(inputs: Inputs, status: FrameworkStatus) -> bool:
-    is_new_leader = inputs.now < watched.listening_since(inputs) + CALL_SEC
+    is_new_leader = inputs.now < watched.listening_since(inputs) + times.AGENT_CALL_SEC
     return any(
         each.heard or (is_new_leader and each.is_open)
         for each in watched.everyone(inputs, status)

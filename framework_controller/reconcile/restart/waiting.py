@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
+from framework_controller import times
 from framework_controller.api.names import some
 from framework_controller.api.status import FrameworkStatus, Restart
 from framework_controller.reconcile.blockers.endings import ending
 from framework_controller.reconcile.model.blocker import Blocker, clock_time
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.restart import steps
-
-_SLOW_SEC = 3  # most restarts are over sooner, and a change of words costs a write
 
 
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
@@ -32,4 +31,4 @@ def _of_restart(inputs: Inputs, status: FrameworkStatus, restart: Restart) -> It
         awaited, what = steps.not_started(inputs, status), "to get an address"
     if awaited:
         text = f"waiting for {some((each.name for each in awaited), 3)} {what}"
-        yield Blocker("RestartWaiting", text, stalls=False, shown_from=since + _SLOW_SEC)
+        yield Blocker("RestartWaiting", text, stalls=False, shown_from=since + times.SLOW_RESTART_SEC)

@@ -1,10 +1,10 @@
 """No GPU is kept for a job that waits out a long backoff, whichever way it retries."""
 
 import pytest
-from framework_controller.scheduler.contenders import gang_of
 
 from framework_controller.api.grant import Grant
 from framework_controller.scheduler.capacity import Capacity
+from framework_controller.scheduler.frameworks import gang_of
 from tests.support import kueue
 from tests.support.bench import counts
 from tests.support.build import job, policy, role, with_gpu

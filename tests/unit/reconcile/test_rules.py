@@ -134,7 +134,7 @@ def with_retried_member(**spec):
 
 def following(other):
     bench = Bench(job(after=["other"]))
-    return with_peers(bench, Peers({"other": other.framework})).settle()
+    return with_peers(bench, Peers({"other": other.framework}))
 
 
 def with_peers(bench, peers):
@@ -179,8 +179,12 @@ CASES = {
         ("it runs", lambda: following(started()), None),
         ("it has failed", lambda: following(started().exit("a-0", 1).settle()), -351),
         ("it was stopped", lambda: following(started(executionType="Stop")), -351),
-        ("it was deleted", lambda: with_peers(following(started()), Peers()), -351),
-        ("it succeeded first", lambda: with_peers(following(started().exit("a-0", 0).settle()), Peers()), None),
+        ("it was deleted", lambda: with_peers(following(started()).settle(), Peers()), -351),
+        (
+            "it succeeded first",
+            lambda: with_peers(following(started().exit("a-0", 0).settle()).settle(), Peers()),
+            None,
+        ),
         ("it waits for this one", lambda: with_peers(started(after=["other"]), Peers(cycle=("other", "job"))), -351),
     ],
     "the ConfigMap is unconfirmed": [
@@ -311,7 +315,7 @@ CASES = {
             lambda: placing(with_gpu(role()), grant=BARRED).bind("a-0", node="node1"),
             (-130, AFTER_A_TRY),
         ),
-        ("its pod asks for nothing", lambda: placing(grant=BARRED).bind("a-0", node="node1"), None),
+        ("its pod asks for nothing", lambda: placing(role(), grant=BARRED).bind("a-0", node="node1"), None),
         ("every pod has a node", lambda: placing().bind("a-0", "a-1").wait(999), None),
         ("the head holds", lambda: half_placed().wait(TIMEOUT - 1), recheck(TIMEOUT)),
         ("the head's time is over", lambda: half_placed().wait(TIMEOUT), (-130, COUNTED)),

@@ -1,5 +1,6 @@
 """What Kueue has answered, and what its admission adds to each pod."""
 
+from framework_controller import times
 from framework_controller.api import codes, kueue
 from framework_controller.api.kueue import PodSetAssignment, Workload
 from framework_controller.api.status import FrameworkStatus
@@ -9,8 +10,6 @@ from framework_controller.reconcile.admission.kueue import workload as workloads
 from framework_controller.reconcile.model.blocker import Blocker, one_line
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.verdict import Answer, ends_with
-
-_SLOW_ANSWER_SEC = 15
 
 
 def allows_pods(inputs: Inputs) -> bool:
@@ -69,7 +68,7 @@ def blocker(inputs: Inputs, queue: str) -> Blocker:
         why = "; ".join(f"the check {each.name} is {each.state}: {each.message}" for each in open_checks)
     else:
         why = quota.get("message", "")
-    overdue = (workload.metadata.creation_timestamp or inputs.stamp).timestamp() + _SLOW_ANSWER_SEC
+    overdue = (workload.metadata.creation_timestamp or inputs.stamp).timestamp() + times.KUEUE_SILENT_SEC
     if not quota and inputs.now < overdue:
         return Blocker("Queued", waiting, stalls=False, shown_until=overdue)
     why = why if quota else "it has not looked at the Workload yet"

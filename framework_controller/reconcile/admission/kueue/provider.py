@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from framework_controller import times
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus
 from framework_controller.pods.template import Json
 from framework_controller.reconcile.admission import backoff, gate, placement, waiting
-from framework_controller.reconcile.admission.backoff import AFTER_PROMISE_SEC, Timeout
+from framework_controller.reconcile.admission.backoff import Timeout
 from framework_controller.reconcile.admission.interface import Admission
 from framework_controller.reconcile.admission.kueue import answers, idleness, pod_webhook, upkeep
 from framework_controller.reconcile.model.actions import Action
@@ -24,7 +25,7 @@ class Kueue(Admission):
         if not gang.placed_tasks or placement.is_whole(inputs, status, gang):
             return None
         patience = placement.last_progress(gang) + self.spec.placement_timeout_sec
-        due = max(patience, placement.promised_at(inputs, status) + AFTER_PROMISE_SEC)
+        due = max(patience, placement.promised_at(inputs, status) + times.AFTER_NODE_PROMISED_SEC)
         return backoff.first_timeout(inputs, status, gang, lambda _: [Timeout(due, backoff.briefly(inputs))])
 
     def has_turn(self, gang: GangStatus) -> bool:

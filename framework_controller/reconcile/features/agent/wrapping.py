@@ -3,6 +3,7 @@
 import json
 import re
 
+from framework_controller import times
 from framework_controller.agent import protocol
 from framework_controller.api import barrier, names, wrappable
 from framework_controller.api.spec import Recovery
@@ -11,8 +12,6 @@ from framework_controller.reconcile.agents.settings import SHELL, fingerprint, l
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.feature import ConfigMapEntry, Member
 from framework_controller.reconcile.model.inputs import Inputs
-
-PATIENCE_SEC = 60  # how long an agent with nothing running waits for a controller; a failover takes about 15 s
 
 _VOLUME = "frameworkagent"
 _PROGRAM_KEY, _DIGEST_KEY, _DIRECTIONS_KEY = ".agent.zip", ".agent-digest", ".agent-controller"
@@ -56,7 +55,7 @@ def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
         "inPlace": recovery.in_place and holds_failures,
         "holdsFailures": holds_failures,
         "watchesOutput": bool(recovery.hang_timeout_sec or recovery.progress_pattern),
-        "patienceSec": PATIENCE_SEC if recovery.in_place else 1,
+        "patienceSec": times.AGENT_PATIENCE_SEC if recovery.in_place else 1,
         "directory": protocol.DIRECTORY,
         "barrierDirectory": protocol.BARRIER_DIRECTORY,
         "terminationLog": container.get("terminationMessagePath") or "/dev/termination-log",
