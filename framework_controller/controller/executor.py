@@ -89,10 +89,10 @@ class Executor:
         self._agents.send_new_orders(key)
 
         seed = self._rng.getrandbits(128)
-        entry.steady.renew(framework, entry.children.pods, self._cache.nodes)
         known = entry.children, entry.expectations, self._cache.nodes
         around = self._agents.endpoint, gangs.capacity.classes, self._cache.prerequisites.peers(key, framework)
         plan = reconcile(Inputs(framework, *known, grant, self._settings, now, seed, *around, entry.steady))
+        entry.steady = plan.steady
         pause = min(_PAUSE_FACTOR * (self._clock() - now), _LONGEST_PAUSE_SEC)
         write_at = _write_time(entry, framework.status, plan)
         writes = write_at is not None and write_at <= now

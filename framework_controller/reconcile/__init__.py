@@ -2,6 +2,7 @@
 
     Inputs -> observe -> judge -> advance -> provide -> explain -> Plan
 
-`pipeline.py` enters each stage once. Below the stages lie `features`, `blockers`, `pods` and `model`, which hold what
-several stages need. docs/architecture.md explains the terms, and follows one failure through the stages.
+`pipeline.py` enters each stage once. Below the stages lies what several of them need: `admission`, `restart`, `agents`,
+`elastic`, `ordering` and `prerequisites`, which with the stages are the core, and `features`, `blockers` and `model`.
+docs/architecture.md explains the terms, and follows one failure through the stages.
 """

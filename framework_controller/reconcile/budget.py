@@ -17,28 +17,30 @@ _SPARE_BYTES = 64 * 1024  # for managedFields and users' later edits
 # Characters kept of each message: of the tasks in general, and of the one that ended the attempt.
 _CUTS = ((None, None), (1024, None), (256, None), (64, None), (0, None), (0, 1024), (0, 0))
 _LEAST_TASK_BYTES = 450  # its keys alone have that many
-_BEST_TEXT_RATIO = 8  # more text than this many times the room is not worth trying to compress
+_BEST_TEXT_RATIO = 8  # more text than this many times the free bytes is not worth trying to compress
 
 
 def fit(framework: Framework, status: FrameworkStatus, compress: bool, packer: Packer) -> tuple[FrameworkStatus, bytes]:
     """The status, with its messages trimmed if need be, and the JSON to store."""
-    room = OBJECT_BYTES - _SPARE_BYTES - len(framework.spec_json) - len(framework.metadata_json)
+    free_bytes = OBJECT_BYTES - _SPARE_BYTES - len(framework.spec_json) - len(framework.metadata_json)
     for others, trigger in _CUTS:
         if others is not None:
             status = _trim(status, others, trigger)
-        if _text_length(status) > _BEST_TEXT_RATIO * room and others != 0:
+        if _text_length(status) > _BEST_TEXT_RATIO * free_bytes and others != 0:
             continue
-        encoded = _encode(status, compression.THRESHOLD_BYTES if compress else None, room, packer)
-        if _stored_size(encoded) <= room:
+        encoded = _encode(status, compression.THRESHOLD_BYTES if compress else None, free_bytes, packer)
+        if _stored_size(encoded) <= free_bytes:
             return status, encoded
-    return status, _encode(status, 0, room, packer)  # compressing against the setting is better than never storing
+    return status, _encode(
+        status, 0, free_bytes, packer
+    )  # compressing against the setting is better than never storing
 
 
-def _encode(status: FrameworkStatus, threshold: int | None, room: int, packer: Packer) -> bytes:
+def _encode(status: FrameworkStatus, threshold: int | None, free_bytes: int, packer: Packer) -> bytes:
     roles = status.attempt_status.roles
     if threshold is None or sum(len(role.task_statuses) for role in roles) * _LEAST_TASK_BYTES < threshold:
         plain = msgspec.json.encode(roles)
-        if threshold is None or (len(plain) < threshold and _stored_size(plain) <= room):
+        if threshold is None or (len(plain) < threshold and _stored_size(plain) <= free_bytes):
             return msgspec.json.encode(with_attempt(status, task_role_statuses=msgspec.Raw(plain)))
     return msgspec.json.encode(compression.compressed(status, packer.pack(roles)))
 

@@ -141,7 +141,7 @@ def _cannot_give_way(inputs: Inputs, roles: list[tuple[TaskRole, RoleStatus]]) -
 
 
 def _giving_up_times(inputs: Inputs, role: RoleStatus) -> list[float]:
-    """For each task without a node. The queue may have seen room where the scheduler sees none."""
+    """For each task without a node. Its pod may be unschedulable, though the queue saw a node for it."""
     patience = min(times.NO_NODE_BEFORE_SHRINK_SEC, (inputs.framework.spec.gang or Gang()).placement_timeout_sec / 2)
     attempts = (task.attempt_status for task in role.task_statuses)
     return [each.start_time.timestamp() + patience for each in attempts if not (each.pod_node_name or each.finish_time)]

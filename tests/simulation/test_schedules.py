@@ -4,7 +4,7 @@ import pytest
 
 from framework_controller.controller import executor
 from framework_controller.reconcile.model.steady import SteadyTasks
-from framework_controller.reconcile.pipeline import reconcile
+from framework_controller.reconcile.pipeline import reconcile, run_stages
 from tests.simulation.schedule import complaints
 
 BATCH = 50
@@ -12,7 +12,7 @@ BATCH = 50
 
 def reconcile_also_the_slow_way(inputs):
     plan = reconcile(inputs)
-    assert plan == reconcile(dataclasses.replace(inputs, steady=SteadyTasks()))
+    assert plan == run_stages(dataclasses.replace(inputs, steady=SteadyTasks()))
     return plan
 
 

@@ -21,7 +21,7 @@ from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.steady import SteadyTasks
 from framework_controller.reconcile.observe import observe
-from framework_controller.reconcile.pipeline import reconcile
+from framework_controller.reconcile.pipeline import reconcile, run_stages
 from framework_controller.reconcile.restart import phases
 from tests.support.patching import merged
 
@@ -99,10 +99,9 @@ class Bench:
     def plan(self):
         """One reconcile, with its status stored and its actions left undone."""
         inputs = self.inputs
-        self.steady.renew(inputs.framework, self.cache.pods, self.nodes)
         plan = reconcile(dataclasses.replace(inputs, steady=self.steady))
-        assert plan == reconcile(inputs), "passing over the steady tasks has changed the plan"
-        self.status, self.wake_at = plan.status, plan.wake_at
+        assert plan == run_stages(inputs), "passing over the steady tasks has changed the plan"
+        self.status, self.wake_at, self.steady = plan.status, plan.wake_at, plan.steady
         self.notices += plan.notices
         self.expectations.status_stored("framework-uid", plan.status, [])
         return plan

@@ -102,12 +102,12 @@ def waits_with_gpus(inputs: Inputs, status: FrameworkStatus) -> Answer:
     if not (spec.gang and gang and gang.phase is GangPhase.WAITING):
         return None
     running = {role.name for role in status.attempt_status.roles if role.phase is RolePhase.RUNS_ON}
-    holder = next((each.name for each in spec.task_roles if each.name in running and resources.gpus(each.task.pod)), "")
-    if not holder:
+    role = next((each.name for each in spec.task_roles if each.name in running and resources.gpus(each.task.pod)), "")
+    if not role:
         return None
     if inputs.now < (due := gang.since.timestamp() + (timeout := spec.gang.placement_timeout_sec)):
         return Recheck(due)
-    return ends_with(codes.YIELDED, f"{holder} held GPUs while the next stage found no room in {timeout} s")
+    return ends_with(codes.YIELDED, f"{role} held GPUs while the next stage found no room in {timeout} s")
 
 
 def _loss(inputs: Inputs, task: TaskStatus) -> str:

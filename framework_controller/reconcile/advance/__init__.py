@@ -27,19 +27,20 @@ from framework_controller.reconcile.restart import keeping, phases
 from framework_controller.reconcile.restart import steps as restart
 
 
-def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> Advanced:
+def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> tuple[Advanced, Inputs]:
+    """It also returns the inputs as they are under the new status."""
     generation = inputs.framework.metadata.generation
     if status.state is State.COMPLETED:
         # One that another controller completed is left as it is.
         is_ours = status.observed_generation is not None
-        return Advanced(replace(status, observed_generation=generation) if is_ours else status)
+        return Advanced(replace(status, observed_generation=generation) if is_ours else status), inputs
     advanced = _advance_framework(inputs, status, verdict)
     status = totals.with_active_time(inputs, advanced.status)
-    inputs = inputs.at(status)
+    inputs = inputs.at(status).seeing(status)
     status = totals.with_counts(inputs, status)
     status = activity.with_time_spent(inputs, status)
     wake_at = earliest((advanced.wake_at, restart.next_moment(inputs, status)))
-    return Advanced(replace(status, observed_generation=generation), advanced.notices, wake_at)
+    return Advanced(replace(status, observed_generation=generation), advanced.notices, wake_at), inputs
 
 
 def _advance_framework(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> Advanced:

@@ -7,37 +7,39 @@ from framework_controller.reconcile.advance.transitions import move
 from framework_controller.reconcile.model.children import AnyChild, Children
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import Leftover, leftover
-from framework_controller.reconcile.model.statuses import Holder
+from framework_controller.reconcile.model.statuses import FrameworkOrTask
 
 BEFORE_OUTCOME = frozenset({State.CREATION_PENDING, State.CREATION_REQUESTED, State.PREPARING, State.RUNNING})
 
 
-def follow_child(inputs: Inputs, holder: Holder, runs: bool) -> Holder:
+def follow_child(inputs: Inputs, owner: FrameworkOrTask, runs: bool) -> FrameworkOrTask:
     """For an attempt without an outcome, whose child has been seen."""
-    if not (runs and holder.state is State.RUNNING):
-        holder = move(holder, State.PREPARING, inputs.stamp)
-    return move(holder, State.RUNNING, inputs.stamp) if runs else holder
+    if not (runs and owner.state is State.RUNNING):
+        owner = move(owner, State.PREPARING, inputs.stamp)
+    return move(owner, State.RUNNING, inputs.stamp) if runs else owner
 
 
-def note_outcome(inputs: Inputs, holder: Holder) -> Holder:
-    return move(holder, State.DELETION_PENDING, inputs.stamp) if holder.state in BEFORE_OUTCOME else holder
+def note_outcome(inputs: Inputs, owner: FrameworkOrTask) -> FrameworkOrTask:
+    return move(owner, State.DELETION_PENDING, inputs.stamp) if owner.state in BEFORE_OUTCOME else owner
 
 
-def follow_removal(inputs: Inputs, holder: Holder, children: Children[AnyChild], name: str, uid: str | None) -> Holder:
+def follow_removal(
+    inputs: Inputs, owner: FrameworkOrTask, children: Children[AnyChild], name: str, uid: str | None
+) -> FrameworkOrTask:
     """For an attempt with an outcome. It is complete once nothing of it is left, or can still appear."""
     left = leftover(inputs, children, name, uid)
     if left is None:
-        return move(holder, State.ATTEMPT_COMPLETED, inputs.stamp)
+        return move(owner, State.ATTEMPT_COMPLETED, inputs.stamp)
     if left is Leftover.CHILD and (cached := children.find(name, uid)):
         if cached.latest and cached.latest.metadata.deleting:
-            return move(holder, State.DELETING, inputs.stamp)
-        if cached.deletion_asked and holder.state is State.DELETION_PENDING:
-            return move(holder, State.DELETION_REQUESTED, inputs.stamp)
-    return holder
+            return move(owner, State.DELETING, inputs.stamp)
+        if cached.deletion_asked and owner.state is State.DELETION_PENDING:
+            return move(owner, State.DELETION_REQUESTED, inputs.stamp)
+    return owner
 
 
-def with_delay(holder: Holder, seconds: int) -> Holder:
+def with_delay(owner: FrameworkOrTask, seconds: int) -> FrameworkOrTask:
     """A retry's delay is set once, in the status, so a restart of the controller neither redraws nor repeats it."""
-    if holder.retry_policy_status.retry_delay_sec is not None:
-        return holder
-    return replace(holder, retry_policy_status=replace(holder.retry_policy_status, retry_delay_sec=seconds))
+    if owner.retry_policy_status.retry_delay_sec is not None:
+        return owner
+    return replace(owner, retry_policy_status=replace(owner.retry_policy_status, retry_delay_sec=seconds))

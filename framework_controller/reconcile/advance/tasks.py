@@ -75,9 +75,11 @@ def advance_tasks(inputs: Inputs, status: FrameworkStatus) -> Advanced:
         retried.append(TaskRetried(role, task))
         return _next_attempt(inputs, task, specs[role.name], decision)
 
+    roles = status.attempt_status.roles
+    shrinking = {role.name for role in roles if any(task.deletion_pending for task in inputs.steady.unsteady(role))}
     status = with_each_task(status, advance) if is_ending else with_each_unsteady_task(inputs, status, advance)
     status = evidence.with_failures(status, stopped)
-    status, removed = _without_scaled_away(inputs, status)
+    status, removed = _without_scaled_away(inputs, status, shrinking)
     return Advanced(status, (*retried, *removed), earliest(retry_times))
 
 
@@ -102,18 +104,21 @@ def _next_attempt(inputs: Inputs, task: TaskStatus, spec: TaskSpec, decision: re
     return move(task, State.CREATION_PENDING, inputs.stamp)
 
 
-def _without_scaled_away(inputs: Inputs, status: FrameworkStatus) -> tuple[FrameworkStatus, list[TaskRemoved]]:
+def _without_scaled_away(
+    inputs: Inputs, status: FrameworkStatus, shrinking: set[str]
+) -> tuple[FrameworkStatus, list[TaskRemoved]]:
     """Such a task leaves once its pod has gone. If the role has grown again since, a new task takes its index."""
     specs = rescale.wanted_roles(inputs)
     is_ending, uids = status.attempt_status.completion_status is not None, fresh_uids(inputs, "successors")
     roles, removed = [], []
     for role in status.attempt_status.roles:
-        leaving = [each for each in inputs.steady.unsteady(role) if each.deletion_pending]
-        if not leaving and role.name in specs:
+        if role.name not in shrinking and role.name in specs:
             roles.append(role)
             continue
         tasks, wanted = list(role.task_statuses), rescale.wanted_size(inputs, role)
-        for task in reversed([each for each in leaving if each.state is State.COMPLETED]):
+        for task in reversed(
+            [each for each in inputs.steady.unsteady(role) if each.deletion_pending and each.state is State.COMPLETED]
+        ):
             if task.index >= wanted and task is tasks[-1]:
                 removed.append(TaskRemoved(role, tasks.pop()))
             elif task.index < wanted and not is_ending:

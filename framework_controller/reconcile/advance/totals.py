@@ -5,9 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from framework_controller.api import codes
-from framework_controller.api.addresses import usable_address
 from framework_controller.api.status import FrameworkStatus, State, TaskStatus
 from framework_controller.reconcile import admission
+from framework_controller.reconcile.model import facts
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_attempt
 
@@ -42,16 +42,9 @@ def with_active_time(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus
 def with_counts(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     sizes = {role.name: role.task_number for role in inputs.framework.spec.task_roles}
 
-    def count(purpose: str, holds: Callable[[TaskStatus], bool]) -> str:
+    def count(fact: Callable[[Inputs, str, TaskStatus], bool]) -> str:
         roles = (role for role in status.attempt_status.roles if role.name in sizes)
-        found = sum(inputs.steady.of_each(role, purpose, holds)[: sizes[role.name]].count(True) for role in roles)
+        found = sum(inputs.of_each(role, fact)[: sizes[role.name]].count(True) for role in roles)
         return f"{found}/{sum(sizes.values())}"
 
-    ready = count("is ready", lambda task: _is_ready(inputs, task))
-    addressed = count("has an address", lambda task: usable_address(task) is not None)
-    return replace(status, ready_tasks=ready, addressed_tasks=addressed)
-
-
-def _is_ready(inputs: Inputs, task: TaskStatus) -> bool:
-    pod = inputs.children.pod_of(task) if task.state is State.RUNNING else None
-    return pod is not None and pod.has_condition("Ready")
+    return replace(status, ready_tasks=count(facts.is_ready), addressed_tasks=count(facts.has_address))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from framework_controller.api.status import State
 from framework_controller.reconcile.model.machine import Machine
-from framework_controller.reconcile.model.statuses import Holder, with_attempt
+from framework_controller.reconcile.model.statuses import FrameworkOrTask, with_attempt
 
 LIFECYCLE = Machine(
     {
@@ -35,13 +35,13 @@ LIFECYCLE = Machine(
 )
 
 
-def move(holder: Holder, state: State, now: datetime) -> Holder:
+def move(owner: FrameworkOrTask, state: State, now: datetime) -> FrameworkOrTask:
     """Raises IllegalTransition for a move that is not in the table."""
-    if holder.state is state:
-        return holder
-    LIFECYCLE.check(holder.state, state)
+    if owner.state is state:
+        return owner
+    LIFECYCLE.check(owner.state, state)
     if state is State.COMPLETED:
-        retries = replace(holder.retry_policy_status, retry_delay_sec=None)
-        return replace(holder, state=state, transition_time=now, completion_time=now, retry_policy_status=retries)
-    holder = replace(holder, state=state, transition_time=now)
-    return with_attempt(holder, completion_time=now) if state is State.ATTEMPT_COMPLETED else holder
+        retries = replace(owner.retry_policy_status, retry_delay_sec=None)
+        return replace(owner, state=state, transition_time=now, completion_time=now, retry_policy_status=retries)
+    owner = replace(owner, state=state, transition_time=now)
+    return with_attempt(owner, completion_time=now) if state is State.ATTEMPT_COMPLETED else owner

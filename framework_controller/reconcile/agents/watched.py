@@ -7,9 +7,9 @@ from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import names
 from framework_controller.api.core import Pod
-from framework_controller.api.status import FrameworkStatus, RoleStatus, State, TaskStatus
+from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
+from framework_controller.reconcile.model import facts
 from framework_controller.reconcile.model.agents import Heard
-from framework_controller.reconcile.model.children import Cached
 from framework_controller.reconcile.model.inputs import Inputs
 
 
@@ -77,15 +77,10 @@ def unconnected(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
 def _whose_agent(inputs: Inputs, status: FrameworkStatus, test: Callable[[Heard | None], object]) -> Iterator[Watched]:
     """Among the tasks that are not completed and have a pod. It is far quicker than sifting `everyone`."""
     for role in status.attempt_status.present_roles:
-        pods = inputs.steady.of_each(role, "cached pod", lambda task: _cached(inputs, task))
+        pods = inputs.of_each(role, facts.cached_pod)
         for task, cached in zip(role.task_statuses, pods, strict=True):
             if cached and test(cached.agent):
                 yield watch(inputs, status, role, task)
-
-
-def _cached(inputs: Inputs, task: TaskStatus) -> Cached[Pod] | None:
-    is_over = task.state is State.COMPLETED
-    return None if is_over else inputs.children.pods.find(task.attempt_status.pod_name, task.attempt_status.pod_uid)
 
 
 def listening_since(inputs: Inputs) -> float:

@@ -1,7 +1,6 @@
 """Why an attempt's tasks wait."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,7 +16,7 @@ from framework_controller.reconcile.model.inputs import Inputs
 
 def of_tasks(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     for role in status.attempt_status.roles:
-        yield from filter(None, inputs.steady.of_each(role, "blocker", partial(_with_subject, inputs, role.name)))
+        yield from filter(None, inputs.of_each(role, of_task))
 
 
 def not_created(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
@@ -32,7 +31,7 @@ def not_created(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
     return None
 
 
-def _with_subject(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
+def of_task(inputs: Inputs, role: str, task: TaskStatus) -> Blocker | None:
     blocker = None if task.state is State.COMPLETED else _of_task(inputs, role, task)
     return blocker and replace(blocker, subject=f"{role}-{task.index}")
 

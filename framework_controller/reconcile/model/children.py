@@ -190,8 +190,12 @@ class ChildCache:
             return self.pods if kind is Kind.POD else self.config_maps
         return self._companions.setdefault(kind, Children(kind))
 
+    def seen(self, kind: Kind) -> Children[Any]:
+        """Only to be read. Unlike `of`, it adds nothing to the cache."""
+        return next((children for children in self if children.kind is kind), None) or Children(kind)
+
     def has_any(self, kind: Kind) -> bool:
-        return any(children.kind is kind and children for children in self)
+        return bool(self.seen(kind))
 
     def pod_of(self, task: TaskStatus) -> Pod | None:
         """Its current pod, if that exists."""

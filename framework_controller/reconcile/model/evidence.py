@@ -47,7 +47,7 @@ def of_stopped(role: str, task: TaskStatus, pod: Pod | None, now: datetime) -> F
 
 
 def with_failures(status: FrameworkStatus, new: Sequence[FailedTask]) -> FrameworkStatus:
-    """The first to fail is often a victim, and the culprit may be among those that were stopped."""
+    """The first to fail has often only lost a peer, and the culprit may be among those that were stopped."""
     if not new:
         return status
     old, outcome = status.attempt_status.failed_tasks, status.attempt_status.run_outcome
@@ -126,7 +126,7 @@ def of_task(role: str, task: TaskStatus, outcome: Outcome, finished: datetime, w
 
 
 def _explained(entry: FailedTask, words: str, error: str) -> FailedTask:
-    """Of a victim's error, one line says enough."""
+    """Of an error that is about a lost peer, one line says enough."""
     error = error or lastwords.find_error(words)
     if lastwords.is_about_peer(error or words):
         return replace(entry, error=lastwords.headline(error)[:TAIL_CHARACTERS] or UNSET, lost_peer=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -41,7 +40,14 @@ class Finished:
 
 def finished_for_good(inputs: Inputs, spec: TaskRole, status: FrameworkStatus) -> list[Finished]:
     role = next(role for role in status.attempt_status.roles if role.name == spec.name)
-    return _in_order(inputs.steady.of_each(role, "finished", partial(_finished, spec)))
+    return _in_order(inputs.of_each(role, as_finished))
+
+
+def as_finished(inputs: Inputs, role: str, task: TaskStatus) -> Finished | None:
+    if not task.attempt_status.completion_status:
+        return None
+    spec = next((each for each in inputs.framework.whole_spec.task_roles if each.name == role), None)
+    return _finished(spec, task) if spec else None
 
 
 def finished_tasks(spec: TaskRole, role: RoleStatus) -> list[Finished]:

@@ -1,10 +1,11 @@
 """All that one reconcile may know. No stage changes any of it."""
 
 import random
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 
@@ -13,13 +14,15 @@ from framework_controller.api.classes import Classes
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import Grant
 from framework_controller.api.nodes import Nodes
-from framework_controller.api.status import FrameworkStatus
+from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.children import ChildCache
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.failures import Classifier
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.steady import SteadyTasks
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Settings:
     queues: frozenset[str]  # the built-in ones that are configured
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Inputs:
     framework: Framework  # its status is the stored one
     children: ChildCache
@@ -49,16 +52,10 @@ class Inputs:
     classes: Classes = field(default_factory=Classes)
     peers: Peers = field(default_factory=Peers)
     steady: SteadyTasks = field(default_factory=SteadyTasks)
+    stamp: datetime = field(init=False)  # now, in the whole seconds that a status holds
 
-    @cached_property
-    def stamp(self) -> datetime:
-        """Now, in the whole seconds that a status holds."""
-        return datetime.fromtimestamp(int(self.now), UTC)
-
-    @cached_property
-    def memo(self) -> dict[object, Any]:
-        """For what is worked out from all tasks, and needed for each pod of a batch."""
-        return {}
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stamp", datetime.fromtimestamp(int(self.now), UTC))
 
     def at(self, status: FrameworkStatus) -> "Inputs":
         """With the spec as it is in force under that status, which may be at another stage or size than the stored."""
@@ -66,6 +63,15 @@ class Inputs:
         if spec == self.framework.spec:
             return self
         return replace(self, framework=msgspec.structs.replace(self.framework, spec=spec))
+
+    def seeing(self, status: FrameworkStatus) -> "Inputs":
+        """The same, but quicker at finding the unsteady tasks of that status."""
+        steady = self.steady.seeing(status)
+        return self if steady is self.steady else replace(self, steady=steady)
+
+    def of_each(self, role: RoleStatus, fact: Callable[["Inputs", str, TaskStatus], T]) -> Sequence[T]:
+        """One of `pipeline.FACTS`, for every task in order. Only that of the unsteady ones is worked out."""
+        return self.steady.of_each(role, fact, partial(fact, self, role.name))
 
     def random(self, purpose: str) -> random.Random:
         """The same inputs and purpose always draw the same numbers."""

@@ -1,17 +1,16 @@
 """How the children in the cache stand to those that a status names."""
 
 from enum import Enum, auto
-from operator import attrgetter
 
 from framework_controller.api import names
 from framework_controller.api.core import Pod
 from framework_controller.api.status import FrameworkAttempt, FrameworkStatus, State
+from framework_controller.reconcile.model import facts
 from framework_controller.reconcile.model.children import AnyChild, Cached, Children, Presence
 from framework_controller.reconcile.model.expectations import is_live_pod
 from framework_controller.reconcile.model.inputs import Inputs
 
 _BEING_CREATED = (State.CREATION_PENDING, State.CREATION_REQUESTED)
-_pod_uid = attrgetter("attempt_status.pod_uid")
 
 
 class ConfigMapIs(Enum):
@@ -73,7 +72,7 @@ def stray_pods(inputs: Inputs, attempt: FrameworkAttempt) -> list[Cached[Pod]]:
     """Our pods that no task names: kept from an earlier attempt, or made by a create that had been given up on."""
     if not inputs.children.pods:
         return []
-    recorded = set().union(*(inputs.steady.of_each(role, "pod's UID", _pod_uid) for role in attempt.roles))
+    recorded = set().union(*(inputs.of_each(role, facts.pod_uid) for role in attempt.roles))
     owners = inputs.framework.metadata.uid, attempt.config_map_uid
     return [
         cached

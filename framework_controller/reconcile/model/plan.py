@@ -1,11 +1,12 @@
 """What reconcile returns. The executor stores the status first, and only then acts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
 from framework_controller.reconcile.model.actions import Action, Delete, Patch
 from framework_controller.reconcile.model.blocker import Blocker
+from framework_controller.reconcile.model.steady import SteadyTasks
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Plan:
     notices: tuple[Notice, ...]
     blockers: tuple[Blocker, ...]
     wake_at: float | None
+    steady: SteadyTasks = field(compare=False, repr=False)  # for the inputs of the next reconcile
 
     def allowed_actions(self, is_stored: bool) -> tuple[Action, ...]:
         """While the write of an outcome is put off, so is all that could remove the pod which proves it."""

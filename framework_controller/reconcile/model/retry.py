@@ -6,7 +6,7 @@ from framework_controller import times
 from framework_controller.api import backoff, codes
 from framework_controller.api.spec import RETRY_ALWAYS, RETRY_EVERY_FAILURE, RetryPolicy, TaskSpec
 from framework_controller.api.status import FrameworkAttempt, FrameworkOutcome, Outcome, RetryStatus, State, TaskStatus
-from framework_controller.reconcile.model.statuses import Holder
+from framework_controller.reconcile.model.statuses import FrameworkOrTask
 
 FREE_QUICK_RETRIES = 2
 
@@ -18,8 +18,8 @@ class Retry:
     is_pause: bool = False
 
 
-def decide(policy: RetryPolicy, holder: Holder) -> Retry | None:
-    outcome = holder.attempt_status.completion_status
+def decide(policy: RetryPolicy, owner: FrameworkOrTask) -> Retry | None:
+    outcome = owner.attempt_status.completion_status
     if outcome is None or outcome.code in codes.NEVER_RETRIED:
         return None
     if outcome.code in codes.PAUSES:
@@ -32,7 +32,7 @@ def decide(policy: RetryPolicy, holder: Holder) -> Retry | None:
     if policy.fancy_retry_policy and codes.PERMANENT in attributes:
         return None
     limit = policy.max_retry_count
-    has_retries_left = limit == RETRY_EVERY_FAILURE or limit > holder.retry_policy_status.accountable_retried_count
+    has_retries_left = limit == RETRY_EVERY_FAILURE or limit > owner.retry_policy_status.accountable_retried_count
     if limit == RETRY_ALWAYS or (has_retries_left and not outcome.succeeded):
         return Retry(counted=True)
     return None
@@ -46,14 +46,14 @@ def decide_for_task(spec: TaskSpec | None, task: TaskStatus) -> Retry | None:
 
 
 def is_faultless(outcome: Outcome) -> bool:
-    """A suspension, or a yield for lack of room. A preemption, a resize or a lost pod backs off, and is remembered."""
+    """A suspension, or a yield for lack of nodes. A preemption, a resize or a lost pod backs off, and is remembered."""
     has_trigger = isinstance(outcome, FrameworkOutcome) and outcome.trigger
     is_told = outcome.code in (codes.PREEMPTED.number, codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
     return outcome.code in codes.PAUSES and not (is_told or has_trigger)
 
 
-def backoff_sec(holder: Holder, retry: Retry) -> int:
-    return 0 if retry.is_pause else _backoff_after(_quick_streak(holder))
+def backoff_sec(owner: FrameworkOrTask, retry: Retry) -> int:
+    return 0 if retry.is_pause else _backoff_after(_quick_streak(owner))
 
 
 def follows_long_backoff(task: TaskStatus) -> bool:
@@ -61,17 +61,17 @@ def follows_long_backoff(task: TaskStatus) -> bool:
     return _backoff_after(task.retry_policy_status.quick_attempt_count) > times.LONGEST_RESERVED_DELAY_SEC
 
 
-def due_at(holder: Holder) -> float:
-    completed = holder.attempt_status.completion_time or holder.transition_time
-    return completed.timestamp() + (holder.retry_policy_status.retry_delay_sec or 0)
+def due_at(owner: FrameworkOrTask) -> float:
+    completed = owner.attempt_status.completion_time or owner.transition_time
+    return completed.timestamp() + (owner.retry_policy_status.retry_delay_sec or 0)
 
 
-def counts_after(holder: Holder, retry: Retry) -> RetryStatus:
-    counts = holder.retry_policy_status
+def counts_after(owner: FrameworkOrTask, retry: Retry) -> RetryStatus:
+    counts = owner.retry_policy_status
     return RetryStatus(
         total_retried_count=counts.total_retried_count + 1,
         accountable_retried_count=counts.accountable_retried_count + retry.counted,
-        quick_attempt_count=counts.quick_attempt_count if retry.is_pause else _quick_streak(holder),
+        quick_attempt_count=counts.quick_attempt_count if retry.is_pause else _quick_streak(owner),
     )
 
 
@@ -80,13 +80,13 @@ def _backoff_after(quick_attempts: int) -> int:
     return backoff.doubled(1, excess - 1, times.LONGEST_RETRY_BACKOFF_SEC) if excess > 0 else 0
 
 
-def _quick_streak(holder: Holder) -> int:
+def _quick_streak(owner: FrameworkOrTask) -> int:
     """How many attempts in a row, up to and including this one, ended within seconds."""
-    attempt = holder.attempt_status
-    finished = attempt.finish_time or holder.transition_time
+    attempt = owner.attempt_status
+    finished = attempt.finish_time or owner.transition_time
     began = attempt.start_time
     if isinstance(attempt, FrameworkAttempt):
         # Time in a queue is no work. An attempt that another controller stored may have run with no admitTime.
         began = attempt.restart_time or attempt.admit_time or attempt.run_time or finished
     quick = (finished - began).total_seconds() < times.QUICK_ATTEMPT_SEC
-    return holder.retry_policy_status.quick_attempt_count + 1 if quick else 0
+    return owner.retry_policy_status.quick_attempt_count + 1 if quick else 0

@@ -22,22 +22,22 @@ from framework_controller.api.status import (
 from framework_controller.reconcile.model.inputs import Inputs
 
 # A Framework and a task both hold a current attempt, and go through the same states.
-Holder = TypeVar("Holder", FrameworkStatus, TaskStatus)
+FrameworkOrTask = TypeVar("FrameworkOrTask", FrameworkStatus, TaskStatus)
 
 
-def with_attempt(holder: Holder, **changes: Any) -> Holder:
-    return replace(holder, attempt_status=replace(holder.attempt_status, **changes))
+def with_attempt(owner: FrameworkOrTask, **changes: Any) -> FrameworkOrTask:
+    return replace(owner, attempt_status=replace(owner.attempt_status, **changes))
 
 
-def with_outcome(holder: Holder, outcome: Outcome, finished_at: datetime) -> Holder:
+def with_outcome(owner: FrameworkOrTask, outcome: Outcome, finished_at: datetime) -> FrameworkOrTask:
     """An outcome that is there already stays."""
-    if holder.attempt_status.completion_status is not None:
-        return holder
-    return with_attempt(holder, completion_status=outcome, finish_time=finished_at)
+    if owner.attempt_status.completion_status is not None:
+        return owner
+    return with_attempt(owner, completion_status=outcome, finish_time=finished_at)
 
 
-def with_run_time(holder: Holder, moment: datetime) -> Holder:
-    return with_attempt(replace(holder, run_time=holder.run_time or moment), run_time=moment)
+def with_run_time(owner: FrameworkOrTask, moment: datetime) -> FrameworkOrTask:
+    return with_attempt(replace(owner, run_time=owner.run_time or moment), run_time=moment)
 
 
 def with_each_task(status: FrameworkStatus, step: Callable[[RoleStatus, TaskStatus], TaskStatus]) -> FrameworkStatus:

@@ -5,17 +5,27 @@ crashed. No stage has anything to change or ask for such a task while its attemp
 
 Nobody has to tell this of a change. Tasks and pods are immutable, so it compares what it has seen with what is there
 now, mostly by identity. Those comparisons do cover every task, but in loops that run in C.
+
+This is immutable too. Each reconcile is handed the last one's, and hands back a renewed one in its plan.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, compress, count
-from operator import attrgetter, is_not, ne, or_
-from typing import Any, TypeVar
+from operator import attrgetter, eq, is_not, ne, or_
+from typing import Any, NamedTuple, TypeVar
 
 from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
 from framework_controller.api.nodes import NodeHealth, Nodes, trouble_of
-from framework_controller.api.status import CHILDLESS_STATES, FrameworkAttempt, RoleStatus, State, TaskStatus
+from framework_controller.api.status import (
+    CHILDLESS_STATES,
+    FrameworkAttempt,
+    FrameworkStatus,
+    RoleStatus,
+    State,
+    TaskStatus,
+)
 from framework_controller.reconcile.model.children import Cached, Children, Presence
 
 T = TypeVar("T")
@@ -25,66 +35,62 @@ _NO_POD: Cached[Pod] = Cached("", "", Presence.GONE)
 _look_at = attrgetter("latest", "presence", "first_ending", "warning")
 
 
-class _Role:
-    """Its lists go by the tasks' positions."""
-
-    def __init__(self, size: int) -> None:
-        self.tasks: list[TaskStatus | None] = [None] * size  # None for one that is not steady
-        self.pods = [_NO_POD] * size
-        self.looks = [_look_at(_NO_POD)] * size
-        self.last_asked: tuple[object, list[int]] = (None, [])  # a role's tasks, and which of them are unsteady
-        self.memos: dict[Hashable, tuple[list[Any], set[int]]] = {}  # the values, and which are out of date
-
-    def changes(self, tasks: tuple[TaskStatus, ...]) -> list[int]:
-        is_other_task, is_other_pod = map(is_not, tasks, self.tasks), map(ne, map(_look_at, self.pods), self.looks)
-        return list(compress(count(), map(or_, is_other_task, is_other_pod)))
+# What to remember of each steady task, by some key. Each function is given the name of the task's role.
+Facts = Mapping[Hashable, Callable[[str, TaskStatus], Any]]
 
 
+class _Role(NamedTuple):
+    """Its lists go by the tasks' positions. Only `tasks` says anything true of one that is not steady."""
+
+    tasks: list[TaskStatus | None]  # None for one that is not steady
+    pods: list[Cached[Pod]]
+    looks: list[object]
+    facts: dict[Hashable, list[Any]]
+    seen: tuple[TaskStatus, ...] = ()  # the role's tasks as they were last seen, and which of those are unsteady
+    unsteady: Sequence[int] = ()
+
+    def unsteady_among(self, tasks: tuple[TaskStatus, ...]) -> Sequence[int]:
+        if tasks is self.seen:
+            return self.unsteady
+        return [*compress(count(), map(is_not, tasks, self.tasks)), *range(len(self.tasks), len(tasks))]
+
+
+@dataclass(frozen=True, slots=True)
 class SteadyTasks:
-    """Of one Framework. Until `renew` is called none is steady, which gives the same plans more slowly."""
+    """Of one Framework. In a new one no task is steady, which gives the same plans more slowly."""
 
-    __slots__ = ("_nodes", "_roles", "_spec_version")
+    _roles: Mapping[str, _Role] = field(default_factory=dict)
+    _nodes: Mapping[str, NodeHealth | None] = field(default_factory=dict)  # those of the steady tasks, as they were
+    _spec_version: object = None
 
-    def __init__(self) -> None:
-        self._roles: dict[str, _Role] = {}
-        self._nodes: dict[str, NodeHealth | None] = {}  # those of the steady tasks, as they were
-        self._spec_version: object = None
-
-    def renew(self, framework: Framework, pods: Children[Pod], nodes: Nodes) -> None:
-        """Before each reconcile."""
+    def renewed(self, framework: Framework, pods: Children[Pod], nodes: Nodes, facts: Facts) -> "SteadyTasks":
         status, spec_version = framework.status, (framework.metadata.uid, framework.spec_json)
         if status is None or status.state in CHILDLESS_STATES:
-            self._roles, self._nodes, self._spec_version = {}, {}, None
-            return
-        if spec_version != self._spec_version or any(map(ne, map(nodes.get, self._nodes), self._nodes.values())):
-            self._roles, self._nodes, self._spec_version = {}, {}, spec_version
-        self._roles = {role.name: self._renewed(role, pods, nodes) for role in status.attempt_status.roles}
+            return SteadyTasks()
+        is_valid = spec_version == self._spec_version and all(
+            map(eq, map(nodes.get, self._nodes), self._nodes.values())
+        )
+        last_roles, last_nodes = (self._roles, self._nodes) if is_valid else ({}, {})
+        roles, used = {}, set()
+        for role in status.attempt_status.roles:
+            roles[role.name], own_nodes = _renewed(last_roles.get(role.name), role, pods, nodes, facts)
+            used |= own_nodes
+        added = {name: nodes.get(name) for name in used if name not in last_nodes}
+        return SteadyTasks(roles, {**last_nodes, **added} if added else last_nodes, spec_version)
 
-    def _renewed(self, role: RoleStatus, pods: Children[Pod], nodes: Nodes) -> _Role:
-        tasks, known = role.task_statuses, self._roles.get(role.name)
-        if known is None or len(known.tasks) != len(tasks):
-            known = _Role(len(tasks))
-        changes = known.changes(tasks)
-        for position in changes:
-            cached = _steady_pod(tasks[position], pods, nodes)
-            known.tasks[position] = tasks[position] if cached else None
-            known.pods[position], known.looks[position] = cached or _NO_POD, _look_at(cached or _NO_POD)
-            if cached and cached.latest:
-                self._nodes[cached.latest.spec.node_name] = nodes.get(cached.latest.spec.node_name)
-        known.last_asked = tasks, [position for position in changes if known.tasks[position] is None]
-        for _, outdated in known.memos.values():
-            outdated.update(filter(known.tasks.__getitem__, changes))
-        return known
+    def seeing(self, status: FrameworkStatus) -> "SteadyTasks":
+        """The same, but quicker to answer for that status, in which a stage may have changed some tasks."""
+        changed = {
+            role.name: known._replace(seen=role.task_statuses, unsteady=known.unsteady_among(role.task_statuses))
+            for role in status.attempt_status.roles
+            if (known := self._roles.get(role.name)) and known.seen is not role.task_statuses
+        }
+        return SteadyTasks({**self._roles, **changed}, self._nodes, self._spec_version) if changed else self
 
     def unsteady_positions(self, role: RoleStatus) -> Sequence[int]:
         """The role may be a later one than the stored. A task that a stage has changed is no longer steady."""
-        tasks, known = role.task_statuses, self._roles.get(role.name)
-        if known is None:
-            return range(len(tasks))
-        if known.last_asked[0] is not tasks:
-            positions = compress(count(), map(is_not, tasks, known.tasks))
-            known.last_asked = tasks, [*positions, *range(len(known.tasks), len(tasks))]
-        return known.last_asked[1]
+        known = self._roles.get(role.name)
+        return known.unsteady_among(role.task_statuses) if known else range(len(role.task_statuses))
 
     def unsteady(self, role: RoleStatus) -> Iterator[TaskStatus]:
         return map(role.task_statuses.__getitem__, self.unsteady_positions(role))
@@ -92,25 +98,51 @@ class SteadyTasks:
     def all_unsteady(self, attempt: FrameworkAttempt) -> Iterator[TaskStatus]:
         return chain.from_iterable(map(self.unsteady, attempt.roles))
 
-    def of_each(self, role: RoleStatus, purpose: Hashable, work_out: Callable[[TaskStatus], T]) -> list[T]:
-        """A value for every task, in order. That of a steady one is remembered under `purpose`.
-
-        So it may depend only on the task, on its role's `task` in the spec and, unless it is completed, on its pod.
-        """
+    def of_each(self, role: RoleStatus, key: Hashable, work_out: Callable[[TaskStatus], T]) -> Sequence[T]:
+        """A value for every task, in order. Those of the steady ones are the facts that were remembered under `key`."""
         tasks, known = role.task_statuses, self._roles.get(role.name)
         if known is None or len(known.tasks) != len(tasks):
             return list(map(work_out, tasks))
-        if purpose not in known.memos:
-            known.memos[purpose] = [None] * len(tasks), set(compress(count(), known.tasks))
-        remembered, outdated = known.memos[purpose]
-        for position in outdated:
-            if task := known.tasks[position]:
-                remembered[position] = work_out(task)
-        outdated.clear()
-        values = remembered.copy()
-        for position in self.unsteady_positions(role):
-            values[position] = work_out(tasks[position])
-        return values
+        return _with(known.facts[key], {each: work_out(tasks[each]) for each in known.unsteady_among(tasks)})
+
+
+def _renewed(
+    last: _Role | None, role: RoleStatus, pods: Children[Pod], nodes: Nodes, facts: Facts
+) -> tuple[_Role, set[str]]:
+    """And the nodes of the tasks that have become steady."""
+    tasks, size = role.task_statuses, len(role.task_statuses)
+    if last is None or len(last.tasks) != size:
+        nothing: list[Any] = [None] * size
+        last = _Role(nothing, [_NO_POD] * size, nothing, dict.fromkeys(facts, nothing))
+    is_other_task, is_other_pod = map(is_not, tasks, last.tasks), map(ne, map(_look_at, last.pods), last.looks)
+    changed = list(compress(count(), map(or_, is_other_task, is_other_pod)))
+    steady = {each: cached for each in changed if (cached := _steady_pod(tasks[each], pods, nodes))}
+    renewed = last._replace(
+        tasks=_with(last.tasks, {each: tasks[each] if each in steady else None for each in changed}),
+        seen=tasks,
+        unsteady=[each for each in changed if each not in steady],
+    )
+    if not steady:
+        return renewed, set()
+    renewed = renewed._replace(
+        pods=_with(last.pods, steady),
+        looks=_with(last.looks, {each: _look_at(cached) for each, cached in steady.items()}),
+        facts={
+            key: _with(last.facts[key], {each: work_out(role.name, tasks[each]) for each in steady})
+            for key, work_out in facts.items()
+        },
+    )
+    return renewed, {cached.latest.spec.node_name for cached in steady.values() if cached.latest}
+
+
+def _with(values: list[T], changes: Mapping[int, T]) -> list[T]:
+    """It is copied only if it changes, and mostly it does not."""
+    changed = values
+    for position, value in changes.items():
+        if changed[position] is not value:
+            changed = values.copy() if changed is values else changed
+            changed[position] = value
+    return changed
 
 
 def _steady_pod(task: TaskStatus, pods: Children[Pod], nodes: Nodes) -> Cached[Pod] | None:

@@ -27,6 +27,7 @@ from framework_controller.reconcile.restart import steps as restart
 @dataclass(frozen=True)
 class Observation:
     status: FrameworkStatus
+    inputs: Inputs  # seeing that status
     wake_at: float | None = None
 
 
@@ -34,9 +35,9 @@ def observe(inputs: Inputs) -> Observation:
     framework = inputs.framework
     status = framework.status or first_status(inputs)
     if status.state in CHILDLESS_STATES:
-        return Observation(status)
+        return Observation(status, inputs)
     status = logs.with_errors(inputs, _with_tasks(inputs, _with_config_map(inputs, status)))
-    attempt = status.attempt_status
+    inputs, attempt = inputs.seeing(status), status.attempt_status
     if attempt.completion_status is None:
         if attempt.run_time is None and any(map(tasks.is_running, attempt.tasks)):
             status = with_run_time(status, inputs.stamp)
@@ -46,7 +47,8 @@ def observe(inputs: Inputs) -> Observation:
         status = prerequisites.observe(inputs, status)
         status = restart.observe(inputs, status)
         status = admission.observe(inputs, status)
-    return Observation(status, earliest(tasks.watch_deadlines(inputs, status)))
+    inputs = inputs.seeing(status)
+    return Observation(status, inputs, earliest(tasks.watch_deadlines(inputs, status)))
 
 
 def _with_config_map(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:

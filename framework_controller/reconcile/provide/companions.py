@@ -18,7 +18,7 @@ def repairs(inputs: Inputs, wanted: WantedCompanion) -> Iterator[Create | Update
         label = (reply.metadata.labels if reply else labels).get(names.FRAMEWORK_NAME)
         if ours.metadata.labels.get(names.FRAMEWORK_NAME) != label or not is_ready(inputs, wanted):
             yield Update(kind, name, ours.metadata.uid, labels, wanted.spec)
-    elif inputs.children.of(kind).is_taken(name):
+    elif inputs.children.seen(kind).is_taken(name):
         yield request_blockers.name_taken(kind, name)
     else:
         # One of ours that has lost its label, or never had one, is found when this is refused.
@@ -36,7 +36,7 @@ def is_ready(inputs: Inputs, wanted: WantedCompanion) -> bool:
 
 
 def _ours(inputs: Inputs, wanted: WantedCompanion) -> Companion | None:
-    for cached in inputs.children.of(wanted.kind).named(wanted.name):
+    for cached in inputs.children.seen(wanted.kind).named(wanted.name):
         companion: Companion | None = cached.existing
         if companion and any(owner.uid == wanted.owner["uid"] for owner in companion.metadata.owner_references):
             return companion

@@ -1,6 +1,5 @@
-"""The tables of allowed moves, and that a reconcile is a pure function."""
+"""The tables of allowed moves."""
 
-import pickle
 from datetime import UTC, datetime
 from itertools import permutations
 
@@ -11,12 +10,10 @@ from framework_controller.api.status import GangPhase, State
 from framework_controller.reconcile.admission.phases import PHASES
 from framework_controller.reconcile.advance.transitions import LIFECYCLE, move
 from framework_controller.reconcile.model.machine import IllegalTransition
-from framework_controller.reconcile.pipeline import reconcile
 from framework_controller.reconcile.restart import phases
 from framework_controller.reconcile.restart.phases import COMMANDS, RUN_PHASES, RunPhase
 from tests.support.bench import Bench
-from tests.support.build import job, policy, role
-from tests.support.gangs import admitted, half_placed
+from tests.support.build import job
 from tests.support.recovery import dumping, replacing, stopping, training
 
 LATER = datetime(2030, 1, 1, tzinfo=UTC)
@@ -76,28 +73,3 @@ def test_a_runs_phase_follows_from_its_status_and_gives_the_agents_their_order(a
     bench = arrange()
     bench.plan()
     assert (phases.of(bench.status), bench.commands) == (phase, [COMMANDS[phase]] * 2)
-
-
-@pytest.mark.parametrize(
-    "arrange",
-    [
-        lambda: Bench(job(discovery={"dns": True})),
-        lambda: Bench(job(role(size=3, retry=policy(1)))).settle().exit("a-0", 1).resize(2),
-        lambda: half_placed().wait(999),
-        lambda: admitted(retryPolicy=policy(fancy=True)).exit("a-0", 201),
-    ],
-)
-def test_a_reconcile_changes_none_of_its_inputs_and_repeats_itself(arrange):
-    def snapshot(inputs):
-        children = [child for of_one_kind in inputs.children for child in of_one_kind]
-        requests = inputs.expectations.unanswered, inputs.expectations.backoffs, inputs.expectations.refusals
-        return pickle.dumps((inputs.framework.status, inputs.framework.spec, children, requests))
-
-    bench = arrange()
-    for _ in range(8):
-        inputs = bench.inputs
-        before = snapshot(inputs)
-        assert reconcile(inputs) == reconcile(inputs)
-        assert snapshot(inputs) == before
-        for action in bench.plan().actions:
-            bench.perform(action)

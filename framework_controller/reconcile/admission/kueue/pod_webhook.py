@@ -7,8 +7,9 @@ names a parent which suspends it. It only adds scheduling gates, and leaves it t
 from collections.abc import Iterator
 
 from framework_controller.api import kueue, names
-from framework_controller.api.status import FrameworkStatus, TaskStatus
+from framework_controller.api.status import FrameworkStatus
 from framework_controller.reconcile.admission.kueue import workload as workloads
+from framework_controller.reconcile.model import facts
 from framework_controller.reconcile.model.actions import Patch
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.reconcile.model.inputs import Inputs
@@ -25,16 +26,10 @@ def ungating(inputs: Inputs, status: FrameworkStatus) -> Iterator[Patch]:
     placed_by_kueue = {each.name for each in workload.status.admission.pod_set_assignments if each.topology_assignment}
     for role in status.attempt_status.roles:
         ours = (_ADMISSION_GATE,) if role.name in placed_by_kueue else (_ADMISSION_GATE, TOPOLOGY_GATE)
-
-        def lifting(task: TaskStatus, ours: tuple[str, ...] = ours) -> Patch | None:
-            cached = inputs.children.pods.find(task.attempt_status.pod_name, task.attempt_status.pod_uid)
-            if not (cached and (pod := cached.existing)) or task.attempt_status.completion_status:
-                return None
-            gates = [{"name": each.name, "$patch": "delete"} for each in pod.spec.scheduling_gates if each.name in ours]
-            return (
-                Patch(Kind.POD, cached.name, cached.uid, "ungate", {"spec": {"schedulingGates": gates}})
-                if gates
-                else None
-            )
-
-        yield from filter(None, inputs.steady.of_each(role, ours, lifting))
+        for pod in filter(None, inputs.of_each(role, facts.gated_pod)):
+            if gates := [
+                {"name": each.name, "$patch": "delete"} for each in pod.spec.scheduling_gates if each.name in ours
+            ]:
+                yield Patch(
+                    Kind.POD, pod.metadata.name, pod.metadata.uid, "ungate", {"spec": {"schedulingGates": gates}}
+                )

@@ -61,7 +61,7 @@ def of_orphans(children: ChildCache, framework_uid: str | None) -> Iterator[Patc
 
 def _creation(inputs: Inputs, gang: Gang) -> Create | Blocker:
     name = workloads.name_of(inputs.framework)
-    if inputs.children.of(Kind.WORKLOAD).is_taken(name):
+    if inputs.children.seen(Kind.WORKLOAD).is_taken(name):
         return request_blockers.name_taken(Kind.WORKLOAD, name)
     manifest = workloads.manifest(inputs, gang)
     return manifest if isinstance(manifest, Blocker) else Create(Kind.WORKLOAD, name, manifest)

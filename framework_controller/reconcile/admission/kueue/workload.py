@@ -35,8 +35,7 @@ def name_of(framework: Framework) -> str:
 
 def everyone(children: ChildCache) -> list[Workload]:
     """Also those of earlier Frameworks of the same name."""
-    cached = children.of(Kind.WORKLOAD) if children.has_any(Kind.WORKLOAD) else ()
-    return [workload for each in cached if (workload := each.existing)]
+    return [workload for each in children.seen(Kind.WORKLOAD) if (workload := each.existing)]
 
 
 def own(inputs: Inputs) -> Workload | None:
