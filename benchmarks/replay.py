@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks import synthetic
 from benchmarks.synthetic import NODE_GPUS
 from framework_controller.scheduler.capacity import Capacity
-from framework_controller.scheduler.gang import Gang, GangState
+from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.schedule import decide
 from framework_controller.scheduler.snapshot import Snapshot
 
@@ -58,7 +58,7 @@ class Policy:
 
 
 class Ours(Policy):
-    """It does what the controller does with a decision: store each reservation, and start what has a token."""
+    """It does what the controller does with a decision: carry out the writes that are due, and decide again."""
 
     def __init__(self, nodes: int, deadline_factor: float) -> None:
         self._capacity: Capacity = synthetic.cluster(nodes)
@@ -74,18 +74,15 @@ class Ours(Policy):
                 self._gangs[job] = Gang(
                     f"/{job.number}", roles, created=(job.submit, f"{job.number:09}"), run_sec=limit
                 )
-        has_started = bool(waiting)
-        while has_started:
-            grants, has_started = decide(Snapshot([*self._gangs.values()], self._capacity, now)).grants, False
-            for job, gang in self._gangs.items():
-                if gang.state is not GangState.WAITING or not (allocation := grants[gang.id].allocation):
-                    continue
+        while waiting and (writes := decide(Snapshot.of(self._gangs.values(), self._capacity, now)).due()):
+            jobs = {gang.id: job for job, gang in self._gangs.items()}
+            for job, allocation in ((jobs[each.gang], each.grant.allocation) for each in writes):
+                gang = self._gangs[job]
                 if allocation.nodes:
                     self._gangs[job], self._pods[job] = synthetic.start(gang, allocation.nodes, self._capacity, now)
-                    has_started = True
                     yield job
-                elif gang.reserved != (reserved := allocation.reserved or {}):
-                    self._gangs[job] = dataclasses.replace(gang, reserved=reserved)
+                else:
+                    self._gangs[job] = dataclasses.replace(gang, reserved=allocation.reserved or {})
 
     def end(self, job: Job) -> None:
         del self._gangs[job]

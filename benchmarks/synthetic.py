@@ -5,7 +5,7 @@ import dataclasses
 from framework_controller.api import resources
 from framework_controller.api.capacity import BoundPod, Identity
 from framework_controller.api.status import Assignment
-from framework_controller.scheduler import shapes
+from framework_controller.scheduler import shapes, templates
 from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.gang import Gang, GangState, Role
 from framework_controller.scheduler.node import Node
@@ -25,7 +25,8 @@ def cluster(nodes: int) -> Capacity:
 def role(gpus: int, pods: int, selector: dict[str, str] | None = None, **requests: str) -> Role:
     container = {"resources": {"limits": {"nvidia.com/gpu": gpus, **requests}}}
     template = {"spec": {"containers": [container], "nodeSelector": selector}}
-    return Role(f"of{gpus}", shapes.shape_of(template, shapes.read(template), None), pods)
+    name = f"of{gpus}"
+    return Role(name, shapes.shape_of(templates.read("", "job", name, template), shapes.Surroundings()), pods)
 
 
 def start(gang: Gang, nodes: Assignment, capacity: Capacity, now: float) -> tuple[Gang, list[str]]:

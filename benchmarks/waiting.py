@@ -48,7 +48,7 @@ async def decision(cluster: str) -> Figures:
     collect_garbage_seldom()
     for _ in range(11):
         began = time.perf_counter()
-        decide(Snapshot(gangs, capacity, 1))
+        decide(Snapshot.of(gangs, capacity, 1))
         seconds.append(time.perf_counter() - began)
     return {"running gangs": running, "first ms": 1000 * seconds[0], "median ms": 1000 * statistics.median(seconds)}
 

@@ -1144,6 +1144,28 @@ spec:
                     description: 'While it is the head: the room that is kept for it, as a count of pods by role and node.'
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  nominatedNodes:
+                    description: 'While gangs give way to it: the room in which it will start, as a count of pods by role
+                      and node.'
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  refusal:
+                    description: The cluster's scheduler refused its pods where they seemed to fit. For an hour it preempts
+                      nobody there.
+                    type: object
+                    properties:
+                      time:
+                        description: When that last happened.
+                        type: string
+                        format: date-time
+                      nodes:
+                        description: The nodes that had been chosen for those pods.
+                        type: array
+                        items:
+                          type: string
+                      count:
+                        description: How many tries were refused. After the third, it preempts nobody anywhere.
+                        type: integer
                   nodes:
                     description: The room that it was given and keeps through a retry, as a count of pods by role and node.
                     type: object

@@ -65,7 +65,7 @@ class Occupancy:
         """A reservation also covers GPUs that are still in use, and those are left out."""
         framework = framework_of(job)
         gang = framework.status and framework.status.gang
-        nodes = (gang and gang.reserved_nodes) or {}
+        nodes = (gang and (gang.reserved_nodes or gang.nominated_nodes)) or {}
         for role in framework.spec.task_roles:
             for node, pods in nodes.get(role.name, {}).items():
                 gpus = pods * resources.gpus(role.task.pod)

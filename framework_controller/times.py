@@ -84,3 +84,14 @@ CRASH_LOOP_OVER_SEC: float = 10  # a container that has run this long is no long
 # What no watch reports is asked again.
 BARRIER_REVIEW_SEC: float = 3  # whether a barrier's account has been given its permission
 MPI_KEYS_CHECK_SEC: float = 10  # the Secret is made again if a pod says that it is missing
+
+# The scheduler.
+SETTLED_POD_SEC: float = 300  # a pod outside the queue that has run this long may be a server, so no GPU waits for it
+PLACING_SEC: float = 5  # allowed for from a gang's start until its deadline begins to count
+STUCK_POD_SEC: float = 60  # at least, past its grace period, before a pod no longer keeps its gang's room or token
+END_OF_JOB_SEC: float = 5  # for a gang whose pod has ended to store what follows, before another gives way in its stead
+REFUSAL_SEC: float = 3600  # a gang preempts nobody on nodes that have refused it. The cause may pass
+QUEUE_NEWS_SEC: float = 2  # a start follows an end at once, and those that wait are told of both in one write
+PASSED_OVER_SEC: float = 30  # for a gang whose write is refused, or has held up others this long
+LONGEST_SCHEDULER_REST_SEC: float = 60  # a longer one means that the clock has jumped
+AUTOSCALER_CHECK_SEC: float = 60  # no watch reports one

@@ -11,9 +11,10 @@ class Allocation(Struct, frozen=True, gc=False):
 
     nodes: Assignment | None = None  # where its pods are, or are to go. None if there is nothing new to say
     reserved: Assignment | None = None
+    nominated: Assignment | None = None  # where it starts when its victims have gone
     is_preempted: bool = False
     sizes: dict[str, int] | None = None  # of elastic roles, if they are to change
-    gives_way: bool = False  # it shrinks for the head's sake
+    gives_way: bool = False  # it shrinks for another gang's sake
     # For a gang that places:
     fits: bool = True
     awaits_nodes: bool = False  # it does not fit, and shows its pods to an autoscaler

@@ -12,17 +12,22 @@ Amounts = dict[str, int]  # in thousandths, which are quicker to add than fracti
 GPUS = "GPUs"  # among Amounts, and always there: those of every vendor together, in whole units
 
 
-def of_pod(template: dict[str, Any], side: str = "requests") -> Quantities:
+def of_pod(template: dict[str, Any], side: str = "requests", defaults: Quantities | None = None) -> Quantities:
     """Its requests, or its limits. A malformed part counts as nothing: creating the pod will name it."""
+
+    def asked(container: object) -> Quantities:
+        resources = _map(_map(container).get("resources"))
+        return (defaults or {}) | parsed(resources.get("limits")) | parsed(resources.get(side))
+
     spec = _map(template.get("spec"))
     sidecars: Quantities = {}
     peak: Quantities = {}
     for container in _list(spec.get("initContainers")):
-        together = total([sidecars, _asked(container, side)])
+        together = total([sidecars, asked(container)])
         peak = _greater(peak, together)
         if _map(container).get("restartPolicy") == "Always":
             sidecars = together
-    amounts = _greater(peak, total([sidecars, *(_asked(each, side) for each in _list(spec.get("containers")))]))
+    amounts = _greater(peak, total([sidecars, *(asked(each) for each in _list(spec.get("containers")))]))
     # The pod's own limits stand in for requests only where no container has any.
     whole = _map(spec.get("resources"))
     amounts = parsed(whole.get("limits")) | amounts | parsed(whole.get(side))
@@ -52,11 +57,6 @@ def total(parts: list[Quantities]) -> Quantities:
         for name, amount in amounts.items():
             summed[name] = summed.get(name, Fraction()) + amount
     return summed
-
-
-def _asked(container: object, side: str) -> Quantities:
-    resources = _map(_map(container).get("resources"))
-    return parsed(resources.get("limits")) | parsed(resources.get(side))
 
 
 def _gpus(quantities: Quantities) -> int:

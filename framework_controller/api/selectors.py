@@ -1,6 +1,6 @@
 """Kubernetes' selectors of nodes and of pods."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from framework_controller.api.record import Record
 
@@ -33,7 +33,7 @@ class NodeTerm(Record, frozen=True, kw_only=True):
         """An empty term matches no node."""
         return (
             bool(self.match_expressions or self.match_fields)
-            and all(each.is_met_by(labels.get(each.key)) for each in self.match_expressions)
+            and are_met(self.match_expressions, labels)
             and all(each.is_met_by(name) for each in self.match_fields)
         )
 
@@ -43,3 +43,19 @@ class NodeSelector(Record, frozen=True, kw_only=True):
 
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
         return any(term.matches(name, labels) for term in self.node_selector_terms)
+
+
+class LabelSelector(Record, frozen=True, kw_only=True):
+    match_labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    match_expressions: tuple[Requirement, ...] = ()
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        exact = (
+            Requirement(key=key, operator="In", values=(value,)) for key, value in sorted(self.match_labels.items())
+        )
+        return *exact, *self.match_expressions
+
+
+def are_met(requirements: Iterable[Requirement], labels: Mapping[str, str]) -> bool:
+    return all(each.is_met_by(labels.get(each.key)) for each in requirements)

@@ -302,6 +302,12 @@ class Backfill(Record, frozen=True, kw_only=True):
     deadline_sec: Annotated[int, doc("Its activeDeadlineSec then. Past that, it gives way to a gang that it passed.")]
 
 
+class Refusal(Record, frozen=True, kw_only=True):
+    time: Annotated[datetime, doc("When that last happened.")]
+    nodes: Annotated[tuple[str, ...], doc("The nodes that had been chosen for those pods.")]
+    count: Annotated[int, doc("How many tries were refused. After the third, it preempts nobody anywhere.")]
+
+
 class GangStatus(Record, frozen=True, kw_only=True):
     phase: Annotated[GangPhase, doc("Waiting for its turn, Placing its pods, Releasing them, or Admitted.")]
     since: Annotated[datetime, doc("When the phase began.")]
@@ -333,6 +339,14 @@ class GangStatus(Record, frozen=True, kw_only=True):
     reserved_nodes: Annotated[
         Assignment | UnsetType,
         doc("While it is the head: the room that is kept for it, as a count of pods by role and node."),
+    ] = UNSET
+    nominated_nodes: Annotated[
+        Assignment | UnsetType,
+        doc("While gangs give way to it: the room in which it will start, as a count of pods by role and node."),
+    ] = UNSET
+    refusal: Annotated[
+        Refusal | UnsetType,
+        doc("The cluster's scheduler refused its pods where they seemed to fit. For an hour it preempts nobody there."),
     ] = UNSET
     nodes: Annotated[
         Assignment | UnsetType,

@@ -2,16 +2,22 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import product
 from typing import Any
 
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.api import kueue
 from framework_controller.api.capacity import (
-    BOUND_PODS,
+    UNFINISHED_PODS,
     BoundPod,
+    DisruptionBudget,
+    LimitRange,
+    PersistentVolume,
     PriorityClass,
     ResourceQuota,
     RuntimeClass,
@@ -20,15 +26,15 @@ from framework_controller.api.capacity import (
 from framework_controller.api.core import Node
 from framework_controller.api.resources import GPUS
 from framework_controller.api.spec import GangProvider
-from framework_controller.controller.cache import Cache
+from framework_controller.controller.cache import Cache, Key
 from framework_controller.controller.nodes import NodeSink
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.store import Store
+from framework_controller.scheduler.board import GangBoard
 from framework_controller.scheduler.node import usable
 
-_LOOK_FOR_AUTOSCALER_SEC = 60
 # Only in places where no job's author may write.
 _SIGNS_OF_AN_AUTOSCALER = ("/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status", "/apis/karpenter.sh")
 
@@ -45,7 +51,9 @@ class CapacityWatch:
         pods = _PodSink(cache, clock)
         self._needed: list[Informer[Any]] = [
             Informer(api, "/api/v1/nodes", {}, decode_node, self._nodes, optional=True, on_access=self.review),
-            Informer(api, "/api/v1/pods", BOUND_PODS, decode_bound_pod, pods, optional=True, on_access=self.review),
+            Informer(
+                api, "/api/v1/pods", UNFINISHED_PODS, decode_bound_pod, pods, optional=True, on_access=self.review
+            ),
         ]
 
     def informers(self, scopes: list[str | None]) -> list[Informer[Any]]:
@@ -58,9 +66,18 @@ class CapacityWatch:
             (f"{kueue.API_VERSION}/resourceflavors", kueue.ResourceFlavor, classes.flavors),
         ):
             found.append(self._informer(f"/apis/{path}", shape, Store(items, None, self._classes_changed)))
-        for scope in scopes if self._is_wanted else ():
-            path = f"/api/v1/namespaces/{scope}/resourcequotas" if scope else "/api/v1/resourcequotas"
-            found.append(self._informer(path, ResourceQuota, Store(capacity.quotas, scope, self._board.room_changed)))
+        if not self._is_wanted:
+            return found
+        found.append(self._informer("/api/v1/persistentvolumes", PersistentVolume, _VolumeSink(self._board)))
+        # A budget only chooses among victims, so a change of it calls for no new decision.
+        namespaced: list[tuple[str, str, type[Any], dict[str, Any], Callable[[], None]]] = [
+            ("api/v1", "resourcequotas", ResourceQuota, capacity.quotas, self._board.room_changed),
+            ("api/v1", "limitranges", LimitRange, capacity.limit_ranges, partial(self.review, is_due=True)),
+            ("apis/policy/v1", "poddisruptionbudgets", DisruptionBudget, capacity.budgets, lambda: None),
+        ]
+        for scope, (group, resource, kind, kept, on_change) in product(scopes, namespaced):
+            path = f"/{group}/namespaces/{scope}/{resource}" if scope else f"/{group}/{resource}"
+            found.append(self._informer(path, kind, Store(kept, scope, on_change)))
         return found
 
     def review(self, is_due: bool = False) -> None:
@@ -81,7 +98,7 @@ class CapacityWatch:
 
     async def keep_looking_for_autoscaler(self) -> None:
         while True:
-            await asyncio.sleep(_LOOK_FOR_AUTOSCALER_SEC)
+            await asyncio.sleep(times.AUTOSCALER_CHECK_SEC)
             await self.look_for_autoscaler()
 
     async def _read(self, path: str) -> Any:
@@ -99,7 +116,7 @@ class CapacityWatch:
             if entry.framework and (gang := entry.framework.spec.gang) and gang.provider is GangProvider.KUEUE:
                 self._cache.wake(key)
 
-    def _informer(self, path: str, shape: type[Any], store: Store) -> Informer[Any]:
+    def _informer(self, path: str, shape: type[Any], store: Any) -> Informer[Any]:
         return Informer(self._api, path, {}, msgspec.json.Decoder(shape).decode, store, optional=True)
 
 
@@ -131,6 +148,33 @@ class _NodeSink(NodeSink):
         self._on_change()
 
 
+class _VolumeSink:
+    """It keeps only those that are bound, and that some nodes cannot reach."""
+
+    def __init__(self, board: GangBoard[Key]) -> None:
+        self._board, self._volumes = board, board.capacity.volumes
+        self._claims: dict[str, tuple[str, str]] = {}  # by the volume's name
+
+    def changed(self, item: PersistentVolume) -> None:
+        self._set({item.metadata.name: item})
+
+    def deleted(self, item: PersistentVolume, document: bytes) -> None:
+        self._set({item.metadata.name: None})
+
+    def listed(self, items: list[PersistentVolume], version: int) -> None:
+        self._set(dict.fromkeys(self._claims) | {item.metadata.name: item for item in items})
+
+    def _set(self, volumes: Mapping[str, PersistentVolume | None]) -> None:
+        before = {claim: self._volumes.pop(claim, None) for name in volumes if (claim := self._claims.pop(name, None))}
+        for name, volume in volumes.items():
+            if binding := volume and volume.binding:
+                claim, nodes = binding
+                before.setdefault(claim, self._volumes.get(claim))
+                self._claims[name], self._volumes[claim] = claim, nodes
+        for namespace in {claim[0] for claim, old in before.items() if old != self._volumes.get(claim)}:
+            self._board.namespace_changed(namespace)
+
+
 class _PodSink:
     def __init__(self, cache: Cache, clock: Callable[[], float]) -> None:
         self._board, self._capacity, self._clock = cache.gangs, cache.gangs.capacity, clock
@@ -142,6 +186,7 @@ class _PodSink:
         self._set(item, is_gone=True)
 
     def listed(self, items: list[BoundPod], version: int) -> None:
+        self._capacity.listed_at = self._clock()
         for uid in self._capacity.pods.keys() - {item.metadata.uid for item in items}:
             self._set(self._capacity.pods[uid], is_gone=True)
         for item in items:

@@ -84,6 +84,15 @@ def trial_pod(namespace: str, framework: str, role: TaskRole) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": _pod_metadata(filled, identity), "spec": spec}
 
 
+def of_role(namespace: str, framework: str, role: str, template: Json) -> Json:
+    """What all pods of a role have in common. The placeholders for a single task's values stay."""
+    labels = {names.FRAMEWORK_NAME: framework, names.TASKROLE_NAME: role}
+    more = {names.FRAMEWORK_NAMESPACE: namespace, names.CONFIGMAP_NAME: names.config_map_name(framework)}
+    filled = _fill_placeholders(template, labels | more)
+    part(part(filled, "metadata", dict, ""), "labels", dict, "metadata.").update(labels)
+    return filled
+
+
 def owner_framework(framework: Metadata) -> Json:
     return _controller(names.API_VERSION, names.KIND, framework.name, framework.uid)
 
@@ -135,7 +144,9 @@ def _variables(identity: dict[str, str]) -> list[Json]:
 
 def _fill_placeholders(template: Json, identity: dict[str, str]) -> Json:
     """A deep copy. The values are validated names and numbers, so they need no escaping in JSON."""
-    text = _PLACEHOLDER.sub(lambda match: identity[match[1].decode()].encode(), msgspec.json.encode(template))
+    text = _PLACEHOLDER.sub(
+        lambda match: identity.get(match[1].decode(), match[0].decode()).encode(), msgspec.json.encode(template)
+    )
     filled = msgspec.json.decode(text, type=Json)
     return without_nulls(filled) if b":null" in text else filled
 

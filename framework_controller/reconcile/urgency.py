@@ -27,7 +27,7 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
         status.retry_policy_status,
         status.prerequisites,
         (attempt.stage, attempt.restart_count, phases.of(status)),
-        gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.admitted_tasks),
+        gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.nominated_nodes, gang.admitted_tasks),
         [
             (
                 role.instance_uid,

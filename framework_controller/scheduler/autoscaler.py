@@ -21,6 +21,6 @@ def may_ask(ledger: Ledger, gang: Gang, reserved: Collection[str] = ()) -> bool:
 
 def ask(ledger: Ledger, gang: Gang) -> Placement:
     """Starts it with the nodes that there are."""
-    placement = ledger.start(gang, ledger.nodes.find_some(gang.roles, gang.avoided.__contains__))
+    placement = ledger.start(gang, ledger.nodes.find_some(gang.roles, gang.dislikes))
     placement.awaits_nodes = ledger.is_asking_for_nodes = True
     return placement

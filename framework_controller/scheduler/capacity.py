@@ -1,18 +1,26 @@
 """What the cluster has, and who uses it. A pod's event costs the same however many pods there are."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from framework_controller.api.capacity import BoundPod, ResourceQuota
+import msgspec
+
+from framework_controller import times
+from framework_controller.api.capacity import BoundPod, DisruptionBudget, LimitRange, ResourceQuota
 from framework_controller.api.classes import Classes
+from framework_controller.api.conflicts import Repulsion
 from framework_controller.api.resources import GPUS, Amounts
+from framework_controller.api.selectors import NodeSelector
 from framework_controller.api.status import Assignment
-from framework_controller.scheduler.gang import add
+from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.nodes import NodeIndex
+from framework_controller.scheduler.repulsions import Repulsions
 
-# A pod outside the queue that has run for this long may be a notebook or a server. No GPU is kept idle for its end.
-SETTLED_AFTER_SEC = 300
+Key = TypeVar("Key")
+
+_decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 
 
 @dataclass(slots=True)
@@ -29,30 +37,82 @@ class Capacity:
         self.weights = weights or {}  # by queue
         self.can_grow = False  # there is an autoscaler
         self.index = NodeIndex()
+        self.classes = Classes()
+        self.quotas: dict[str, ResourceQuota] = {}  # these three by namespace and name
+        self.limit_ranges: dict[str, LimitRange] = {}
+        self.budgets: dict[str, DisruptionBudget] = {}
+        self.volumes: dict[tuple[str, str], NodeSelector] = {}  # by the namespace and the name of their claim
+
+        self.pods: dict[str, BoundPod] = {}  # by UID
         self.used: dict[str, Amounts] = {}  # by node
         self.holdings: dict[str, Holding] = {}  # by owner
-        self.quotas: dict[str, ResourceQuota] = {}  # by namespace and name
-        self.classes = Classes()
-        self.pods: dict[str, BoundPod] = {}  # by UID
+        self.pending: Counter[tuple[str, str]] = Counter()  # pods without a node, by owner and role
         self.passing: dict[str, dict[str, BoundPod]] = {}  # by owner and UID: those that may not have settled
+        self.listed_at = 0.0  # of pods that went before then, it is not known when they did
+        self._losses: dict[str, float] = {}  # by owner, the oldest first
+
+        self.of_pods, self.of_gangs = Repulsions(), Repulsions()
+        self.marked_gangs: dict[str, tuple[Gang, Gang]] = {}  # for `Snapshot.of`, until a term comes or goes
 
     def set_pod(self, uid: str, pod: BoundPod | None, now: float) -> bool:
         """Returns whether that changes anything for the queue."""
-        old, new = self.pods.pop(uid, None), pod if pod and pod.node else None
-        if old:
-            self._count(old, -1)
-            self._forget_passing(uid, old)
+        old, new = self.pods.pop(uid, None), pod if pod and _matters(pod) else None
         if new:
             self.pods[uid] = new
-            self._count(new, 1)
-            if is_passing(new, now):
-                self.passing.setdefault(owner_of(new), {})[uid] = new
-        return _essentials(old) != _essentials(new)
+        if old and _node_of(old):
+            self._forget_passing(uid, old)
+            if not new and old.framework_uid:
+                self._note_loss(owner_of(old), now)
+        if new and _node_of(new) and is_passing(new, now):
+            self.passing.setdefault(owner_of(new), {})[uid] = new
+        if _essentials(old) == _essentials(new):
+            return False
+        changed = [(each, sign) for each, sign in ((new, 1), (old, -1)) if each]
+        for each, sign in changed:
+            self._count(each, sign)
+        return any(_node_of(each) or self._has_quota(each.metadata.namespace) for each, _ in changed)
+
+    def lost_pod_at(self, owner: str) -> float:
+        return self._losses.get(owner, self.listed_at)
+
+    def usage_of(self, pod: BoundPod) -> dict[str, Amounts]:
+        marks = list(pod.marks)
+        if self.of_gangs.holders:
+            marks += (each.targets_mark for each in self.of_gangs.against(pod.metadata.namespace, _labels(pod)))
+        return {_node_of(pod): pod.requests | dict.fromkeys(marks, 1) if marks else pod.requests}
+
+    def mark_targets_of(self, terms: Set[Repulsion]) -> None:
+        """From now on, the pods that these terms of gangs repel leave a mark, and no others."""
+        if not (changed := terms ^ self.of_gangs.holders.keys()):
+            return
+        news = Repulsions()
+        for term in changed:
+            news.count(term, 1)
+        namespaces = {pod.metadata.namespace for pod in self.pods.values()}
+        reached = {each for each in namespaces if any(term.reaches(each) for term in changed)}
+        pods = (pod for pod in self.pods.values() if pod.metadata.namespace in reached)
+        targets = [pod for pod in pods if news.against(pod.metadata.namespace, _labels(pod))]
+        for pod in targets:
+            self._count(pod, -1)
+        for term in changed:
+            self.of_gangs.count(term, 1 if term in terms else -1)
+        for pod in targets:
+            self._count(pod, 1)
+        self.marked_gangs.clear()
 
     def forget_settled(self, owner: str, now: float) -> None:
         for uid, pod in list(self.passing.get(owner, {}).items()):
             if not is_passing(pod, now):
                 self._forget_passing(uid, pod)
+
+    def _has_quota(self, namespace: str) -> bool:
+        return any(each.metadata.namespace == namespace for each in self.quotas.values())
+
+    def _note_loss(self, owner: str, now: float) -> None:
+        self._losses.pop(owner, None)
+        self._losses[owner] = now
+        while self._losses[oldest := next(iter(self._losses))] < now - times.END_OF_JOB_SEC:
+            del self._losses[oldest]
 
     def _forget_passing(self, uid: str, pod: BoundPod) -> None:
         pods = self.passing.get(owner_of(pod))
@@ -60,16 +120,21 @@ class Capacity:
             del self.passing[owner_of(pod)]
 
     def _count(self, pod: BoundPod, sign: int) -> None:
-        _tally(self.used, pod, sign)
-        if owner := owner_of(pod):
+        owner = owner_of(pod)
+        if not (node := _node_of(pod)):
+            _tally(self.pending, (owner, pod.role), sign)
+            return
+        for term in pod.repulsions:
+            if self.of_pods.count(term, sign):
+                self.marked_gangs.clear()
+        usage = self.usage_of(pod)[node]
+        _use(self.used, node, usage, sign)
+        if owner:
             holding = self.holdings.setdefault(owner, Holding())
-            _tally(holding.amounts, pod, sign)
-            counts = holding.pods.setdefault(pod.role, {})
-            counts[pod.node] = counts.get(pod.node, 0) + sign
-            if not counts[pod.node]:
-                del counts[pod.node]
+            _use(holding.amounts, node, usage, sign)
+            _tally(holding.pods.setdefault(pod.role, {}), node, sign)
             if pod.priority is not None:
-                holding.classes[not pod.requests[GPUS], pod.priority] += sign
+                _tally(holding.classes, (not pod.requests[GPUS], pod.priority), sign)
             if not holding.amounts:
                 del self.holdings[owner]
 
@@ -84,15 +149,35 @@ def owner_of(pod: BoundPod) -> str:
 
 
 def is_passing(pod: BoundPod, now: float) -> bool:
-    return pod.is_deleting or now < pod.began + SETTLED_AFTER_SEC
+    return pod.is_deleting or now < pod.began + times.SETTLED_POD_SEC
 
 
-def _tally(by_node: dict[str, Amounts], pod: BoundPod, sign: int) -> None:
-    amounts = by_node.setdefault(pod.node, {})
-    add(amounts, pod.requests, sign)
-    if not amounts["pods"]:
-        del by_node[pod.node]
+def _matters(pod: BoundPod) -> bool:
+    return not pod.is_finished and bool(_node_of(pod) or pod.framework_uid)
+
+
+def _node_of(pod: BoundPod) -> str:
+    """The cluster's scheduler keeps a node for a pod that it has nominated."""
+    return pod.node or pod.nominated_node
+
+
+def _labels(pod: BoundPod) -> dict[str, str]:
+    return _decode_labels(pod.labels)
+
+
+def _tally(counts: dict[Key, int], key: Key, amount: int) -> None:
+    counts[key] = counts.get(key, 0) + amount
+    if not counts[key]:
+        del counts[key]
+
+
+def _use(by_node: dict[str, Amounts], node: str, usage: Amounts, sign: int) -> None:
+    amounts = by_node.setdefault(node, {})
+    for name, amount in usage.items():
+        _tally(amounts, name, sign * amount)
+    if not amounts:
+        del by_node[node]
 
 
 def _essentials(pod: BoundPod | None) -> object:
-    return pod and (pod.node, pod.requests, pod.framework_uid, pod.role, pod.is_deleting)
+    return pod and (_node_of(pod), pod.requests, pod.framework_uid, pod.role, pod.is_deleting, pod.labels)

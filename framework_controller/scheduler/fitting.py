@@ -37,19 +37,20 @@ def pack(
         shape, wanted = role.shape, role.pods
         offers = [
             (rank(node), -score, order(amounts), node, fitting)
-            for node, score in index.eligible(shape.constraints).items()
+            for node, score in index.candidates(role).items()
             if (fitting := slots(amounts := left[node], shape)) and node in domain
         ]
         if not first:
             first, room = role, sum(offer[-1] for offer in offers)
         counts: dict[str, int] = {}
+        most, taken = dict(role.only or ()), _Taken(shape, index, left) if shape.conflicts else None
         for *_, node, fitting in sorted(offers):
             if not wanted:
                 break
-            counts[node] = min(fitting, wanted)
-            wanted -= counts[node]
-            left[node] = dict(left[node])
-            add(left[node], shape.requests, -counts[node])
+            count = min(fitting, wanted, most.get(node, wanted))
+            if count := taken.take(node, count) if taken else count:
+                counts[node], wanted, left[node] = count, wanted - count, dict(left[node])
+                add(left[node], shape.usage, -count)
         nodes |= {role.name: counts} if counts else {}
     return nodes, first, room
 
@@ -60,13 +61,42 @@ def _difficulty(role: Role, index: NodeIndex) -> tuple[int, ...]:
     return choice, -requests[GPUS], -requests.get("cpu", 0), -requests.get("memory", 0)
 
 
+class _Taken:
+    """The nodes, zones and so on in which a pod would meet one that it cannot be with."""
+
+    def __init__(self, shape: Shape, index: NodeIndex, free: Usage) -> None:
+        self._nodes = index.nodes
+        self._keys = {key for key, _ in shape.conflicts}
+        self._own_keys = {key for key, mark in shape.conflicts if mark in shape.usage}  # its pods exclude each other
+        self._taken = {
+            domain
+            for key, mark in shape.conflicts
+            for node, amounts in free.items()
+            if amounts.get(mark, 0) < 0
+            for domain in self._domains(node, [key])
+        }
+
+    def take(self, node: str, pods: int) -> int:
+        """How many of those pods may go to the node."""
+        if not self._taken.isdisjoint(self._domains(node, self._keys)):
+            return 0
+        self._taken.update(own := self._domains(node, self._own_keys))
+        return 1 if own else pods
+
+    def _domains(self, node: str, keys: Iterable[str]) -> list[tuple[str, str]]:
+        labels = self._nodes[node].labels
+        return [(key, labels[key] if key else node) for key in keys if not key or key in labels]
+
+
 class Tally:
     """How many pods of each role would fit if it were alone. It is recounted only on the nodes that change."""
 
     def __init__(self, roles: tuple[Role, ...], index: NodeIndex, free: Usage) -> None:
         self.roles = roles
-        self.is_proof = len(roles) == 1 and any(each is index.nodes for each in seams.DOMAINS(roles, index.nodes))
-        self._slots = [dict.fromkeys(index.eligible(role.shape.constraints), 0) for role in roles]  # by node
+        is_anywhere = any(each is index.nodes for each in seams.DOMAINS(roles, index.nodes))
+        self.is_proof = is_anywhere and len(roles) == 1 and not roles[0].shape.conflicts  # that the roles fit
+        self._slots = [dict.fromkeys(index.candidates(role), 0) for role in roles]  # by node
+        self._most = [dict(role.only or ()) for role in roles]
         self._lacks = [role.pods for role in roles]
         self.recount(free, free)
 
@@ -76,9 +106,9 @@ class Tally:
 
     def recount(self, nodes: Iterable[str], free: Usage) -> None:
         for position, known in enumerate(self._slots):
-            shape = self.roles[position].shape
+            shape, most = self.roles[position].shape, self._most[position]
             for node in nodes:
                 if node in known:
-                    fitting = slots(free[node], shape)
+                    fitting = min(slots(free[node], shape), most.get(node, sys.maxsize))
                     self._lacks[position] += known[node] - fitting
                     known[node] = fitting

@@ -1,24 +1,29 @@
 """From a Framework to the Gang that `decide` sees."""
 
+import dataclasses
 import math
 from datetime import datetime
 
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import admitted, backoff, codes, growth
 from framework_controller.api import spec as api
+from framework_controller.api.capacity import PriorityClass
+from framework_controller.api.conflicts import Repulsion
 from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus, State
-from framework_controller.scheduler import shapes
+from framework_controller.scheduler import shapes, templates
 from framework_controller.scheduler.capacity import Capacity, owner
-from framework_controller.scheduler.gang import Addition, Gang, GangState, Overdraft, Role, Span
+from framework_controller.scheduler.gang import Addition, Gang, GangState, Overdraft, Refusal, Role, Span
+from framework_controller.scheduler.shapes import Shape, Surroundings
+from framework_controller.scheduler.templates import Template
 
-PLACING_SEC = 5  # allowed for from a gang's start until its deadline begins to count
-_LEAST_PATIENCE_SEC = 60
 _ABOVE_ALL_CLASSES = 2**31
 _LONGEST_GRACE_SEC = 2**31  # so that the estimates of other gangs are still dates
+_MOST_REFUSALS = 3  # after these, a gang is not worth an eviction anywhere
 _NODES_FAULT = (codes.YIELDED.number, codes.POD_REJECTED.number)  # packing would choose that node again and again
 
 
@@ -33,19 +38,16 @@ def gang_of(
     stored = (status and status.gang) or GangStatus(phase=GangPhase.WAITING, since=metadata.creation_timestamp)
     if (state := _state(framework, status, stored)) is None:
         return None
-    roles, spans, additions, grace = [], [], [], 0
+    roles, spans, additions, labels, repulsions, grace = [], [], [], {}, list[Repulsion](), 0
     classes: list[tuple[bool, int, str]] = []  # of each role that has tasks: whether it lacks GPUs, and its class
     written = {role.name: role for role in framework.whole_spec.task_roles}
     statuses = {role.name: role for role in status.attempt_status.roles} if status else {}
     has_ended = bool(status and status.attempt_status.completion_status)
     carried = {name for name, role in statuses.items() if role.phase is RolePhase.RUNS_ON}
     for role in (each for each in spec.task_roles if each.task_number):
-        pod = shapes.read(role.task.pod)
-        priority = capacity.classes.priority_of(pod.priority_class_name or spec.gang.priority_class_name)
-        pod = replace(pod, priority_class_name=priority.metadata.name if priority else "")
-        is_stock = (spec.gang.scheduler_name or pod.scheduler_name) in ("", "default-scheduler")
-        runtime = capacity.classes.runtime.get(pod.runtime_class_name)
-        shape = shapes.shape_of(role.task.pod, pod, runtime, None if is_stock else offered)
+        template, shape, priority = _pod_of(framework, spec.gang, role, capacity, offered)
+        labels[role.name] = template.labels
+        repulsions += template.repulsions
         needs_room = state is GangState.RUNNING or (state is not GangState.LEAVING and role.name not in carried)
         added = admitted.waiting_indexes(status, role) if state is GangState.RUNNING and not has_ended else []
         additions += [Addition(role.name, shape, tuple(added))] if added else []
@@ -62,7 +64,7 @@ def gang_of(
             if state is GangState.RETURNING and pods > admitted.size(stored, role):
                 state = GangState.WAITING  # it has been edited to need more than it had
         classes.append((not shape.gpus, *((priority.value, priority.preemption_policy) if priority else (0, ""))))
-        grace = max(grace, min(pod.termination_grace_period_seconds, _LONGEST_GRACE_SEC))
+        grace = max(grace, min(template.spec.termination_grace_period_seconds, _LONGEST_GRACE_SEC))
     limit = math.inf if spec.active_deadline_sec is None else spec.active_deadline_sec
     spent = (status and status.active_sec) or 0
     left, overdraft = max(limit - spent, 0) + grace, None
@@ -81,20 +83,61 @@ def gang_of(
         victim_class=min(classes)[1] if classes else _ABOVE_ALL_CLASSES,  # its pods are going anyway
         may_preempt=all(policy != "Never" for *_, policy in classes),
         is_preemptible=bool(spec.gang.preemptible),
-        run_sec=left + PLACING_SEC,
+        run_sec=left + times.PLACING_SEC,
         ends_at=_end(state, status, stored, left, grace) if status else math.inf,
         nodes=stored.nodes or {},
         reserved=stored.reserved_nodes or {},
+        nominated=stored.nominated_nodes or {},
+        refusal=_refusal(stored),
+        labels=labels,
+        repulsions=tuple(repulsions),
+        grace_sec=grace,
         avoided=_avoided(spec, status) if status else frozenset(),
         counts_until=_patience(status, spec.gang, grace),
         backoff_until=_seconds(stored.rest_until),
         asks_for_nodes_from=_seconds(stored.stalled_until),
         keeps_pods=bool(carried),
         spans=tuple(spans),
+        may_resize=bool(spans and status and growth.may_resize(status)),
         grows_from=_growth_time(state, status, stored) if spans else 0,
         additions=tuple(additions),
         deadline_sec=spec.active_deadline_sec,
         overdraft=overdraft,
+    )
+
+
+def departed(gang: Gang, now: float) -> Gang:
+    """Its Framework has gone, and its pods are going."""
+    until = min(gang.counts_until, now + times.SETTLED_POD_SEC)
+    return dataclasses.replace(
+        gang, state=GangState.LEAVING, roles=(), spans=(), additions=(), ends_at=now, counts_until=until
+    )
+
+
+def _pod_of(
+    framework: Framework, gang: api.Gang, role: api.TaskRole, capacity: Capacity, offered: frozenset[str]
+) -> tuple[Template, Shape, PriorityClass | None]:
+    """A pod of the role, as it will be once the API server has admitted it."""
+    namespace = framework.metadata.namespace
+    template = templates.read(namespace, framework.metadata.name, role.name, role.task.pod)
+    pod = template.spec
+    priority = capacity.classes.priority_of(pod.priority_class_name or gang.priority_class_name)
+    template = template._replace(spec=replace(pod, priority_class_name=priority.metadata.name if priority else ""))
+    is_stock = (gang.scheduler_name or pod.scheduler_name) in ("", "default-scheduler")
+    surroundings = Surroundings(
+        runtime=capacity.classes.runtime.get(pod.runtime_class_name),
+        limit_ranges=[each for each in capacity.limit_ranges.values() if each.metadata.namespace == namespace],
+        volumes=capacity.volumes,
+        offered=None if is_stock else offered,
+    )
+    return template, shapes.shape_of(template, surroundings), priority
+
+
+def _refusal(stored: GangStatus) -> Refusal | None:
+    if not (refusal := stored.refusal):
+        return None
+    return Refusal(
+        frozenset(refusal.nodes), refusal.count >= _MOST_REFUSALS, _seconds(refusal.time) + times.REFUSAL_SEC
     )
 
 
@@ -141,13 +184,13 @@ def _end(state: GangState, status: FrameworkStatus, stored: GangStatus, left: fl
         return _finish(status) + grace
     if status.active_since:
         return status.active_since.timestamp() + left
-    return stored.since.timestamp() + left + PLACING_SEC
+    return stored.since.timestamp() + left + times.PLACING_SEC
 
 
 def _patience(status: FrameworkStatus | None, gang: api.Gang, grace: int) -> float:
     if not (status and status.attempt_status.completion_status):
         return math.inf
-    return _finish(status) + grace + max(gang.placement_timeout_sec, _LEAST_PATIENCE_SEC)
+    return _finish(status) + grace + max(gang.placement_timeout_sec, times.STUCK_POD_SEC)
 
 
 def _finish(status: FrameworkStatus) -> float:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from framework_controller.api.conflicts import Repulsion
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler import order
@@ -28,6 +29,8 @@ class Role(NamedTuple):
     name: str
     shape: Shape
     pods: int  # that need room
+    only: tuple[tuple[str, int], ...] | None = None  # the nodes that they may use, and how many pods each may take
+    barred: frozenset[str] = frozenset()
 
 
 class Span(NamedTuple):
@@ -57,6 +60,14 @@ class Overdraft(NamedTuple):
     ends_at: float  # and its pods would have gone
 
 
+class Refusal(NamedTuple):
+    """The cluster's scheduler has refused pods for which there seemed to be room."""
+
+    nodes: frozenset[str]
+    is_everywhere: bool  # so often that other nodes are not worth an eviction either
+    counts_until: float
+
+
 @dataclass(frozen=True)
 class Gang:
     id: str
@@ -72,14 +83,20 @@ class Gang:
     is_preemptible: bool = False
     run_sec: float = math.inf  # at most, from its start until its room is free again
     ends_at: float = math.inf  # at the latest, once it has started
-    nodes: Assignment = field(default_factory=dict)  # these two are as it has stored them
+    nodes: Assignment = field(default_factory=dict)  # these three are as it has stored them
     reserved: Assignment = field(default_factory=dict)
+    nominated: Assignment = field(default_factory=dict)
+    refusal: Refusal | None = None
+    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # of each role's pods
+    repulsions: tuple[Repulsion, ...] = ()
+    grace_sec: float = 0
     avoided: frozenset[str] = frozenset()  # nodes on which it has failed
     counts_until: float = math.inf  # between attempts: a pod that is stuck must not keep other room idle for good
     backoff_until: float = 0
     asks_for_nodes_from: float = 0
     keeps_pods: bool = False  # while it waits, roles of an earlier stage run on
     spans: tuple[Span, ...] = ()
+    may_resize: bool = False  # now, since it runs and is not about to end
     grows_from: float = 0
     additions: tuple[Addition, ...] = ()
     deadline_sec: int | None = None
@@ -88,6 +105,13 @@ class Gang:
     @cached_property
     def gpus(self) -> int:
         return sum(role.shape.gpus * role.pods for role in self.roles)
+
+    @property
+    def refused_by(self) -> frozenset[str]:
+        return self.refusal.nodes if self.refusal else frozenset()
+
+    def dislikes(self, node: str) -> bool:
+        return node in self.avoided or bool(self.refusal and node in self.refusal.nodes)
 
     @property
     def has_all_places(self) -> bool:
@@ -101,7 +125,8 @@ class Gang:
     def moments(self) -> tuple[float, ...]:
         """When time alone changes its standing."""
         overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
-        moments = self.counts_until, self.backoff_until, self.asks_for_nodes_from, self.grows_from, overdrawn
+        refused = self.refusal.counts_until if self.refusal else 0
+        moments = self.counts_until, self.backoff_until, self.asks_for_nodes_from, self.grows_from, overdrawn, refused
         return tuple(each for each in moments if 0 < each < math.inf)
 
 
@@ -126,5 +151,13 @@ def by_node(roles: Iterable[Role], nodes: Assignment) -> dict[str, Amounts]:
     taken: dict[str, Amounts] = {}
     for role in roles:
         for node, count in nodes.get(role.name, {}).items():
-            add(taken.setdefault(node, {}), role.shape.requests, count)
+            add(taken.setdefault(node, {}), role.shape.usage, count)
     return taken
+
+
+def nodes_of(*assignments: Assignment) -> frozenset[str]:
+    return frozenset(node for each in assignments for counts in each.values() for node in counts)
+
+
+def pinned(roles: Iterable[Role], nodes: Assignment) -> tuple[Role, ...]:
+    return tuple(role._replace(only=tuple(nodes.get(role.name, {}).items())) for role in roles)

@@ -1,18 +1,20 @@
 """Who has what while a decision is being made. `account` opens it, and each later step enters what it hands out."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import is_passing
-from framework_controller.scheduler.gang import Gang, Role, Usage, by_node
+from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, by_node
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.quotas import Quotas
 from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.transaction import Transaction
 
 MOST_STARTS = 16  # each costs a look at every node. Those that start cause the next decision, which goes on
+MOST_MISSES = 32  # so does each kind of gang that has enough GPUs, and lacks something else
 
 
 @dataclass
@@ -32,13 +34,27 @@ class Ledger:
         return len(self.started) < MOST_STARTS
 
     def start(self, gang: Gang, nodes: Assignment) -> Placement:
-        placement = Placement(gang, nodes, by_node(gang.roles, nodes), self.snapshot.now + gang.run_sec)
+        self.started.append(placement := self.hold(gang, nodes, self.snapshot.now))
+        return placement
+
+    def hold(self, gang: Gang, nodes: Assignment, starts_at: float) -> Placement:
+        """For a gang that starts later, this leaves less than nothing free until its victims have gone."""
+        placement = Placement(gang, nodes, by_node(gang.roles, nodes), starts_at + gang.run_sec)
         self.nodes.place(placement.usage)
         self.quotas.start(gang)
         self.shares[gang.queue] += gang.gpus
         self.placements.append(placement)
-        self.started.append(placement)
         return placement
+
+    def without_leavers(self) -> Transaction:
+        return self.nodes.begin(evicting=(each.usage for each in self._leavers()))
+
+    def cleared_at(self, nodes: Set[str]) -> float:
+        """When the gangs that are leaving those nodes will have gone."""
+        return max([self.snapshot.now, *(each.ends_at for each in self._leavers() if not nodes.isdisjoint(each.usage))])
+
+    def _leavers(self) -> list[Placement]:
+        return [each for each in self.placements if each.gang.state is GangState.LEAVING]
 
     @cached_property
     def emptied(self) -> Transaction:
@@ -46,7 +62,7 @@ class Ledger:
         capacity, now = self.snapshot.capacity, self.snapshot.now
         gangs = {gang.id for gang in self.waiting} | {each.gang.id for each in self.placements}
         pods = (pod for owner in capacity.passing.keys() - gangs for pod in capacity.passing[owner].values())
-        passing: list[Usage] = [{pod.node: pod.requests} for pod in pods if is_passing(pod, now)]
+        passing: list[Usage] = [capacity.usage_of(pod) for pod in pods if is_passing(pod, now)]
         return self.nodes.begin(evicting=[*(each.usage for each in self.placements), *passing])
 
     def fits_bare_nodes(self, roles: tuple[Role, ...]) -> bool:

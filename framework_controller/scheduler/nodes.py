@@ -8,6 +8,7 @@ from framework_controller.api.core import Taint
 from framework_controller.api.resources import Amounts
 from framework_controller.scheduler import seams
 from framework_controller.scheduler.filters import taints
+from framework_controller.scheduler.gang import Role
 from framework_controller.scheduler.node import Node
 from framework_controller.scheduler.shapes import Constraints
 
@@ -49,6 +50,14 @@ class NodeIndex:
             scores = {name: _score(pod, node) for name, node in self.nodes.items() if _allows(pod, node)}
             self._eligible[pod] = scores
         return scores
+
+    def candidates(self, role: Role) -> Mapping[str, int]:
+        """The same for a role that may be kept to some nodes, or from some."""
+        scores = self.eligible(role.shape.constraints)
+        if role.only is None and not role.barred:
+            return scores
+        names = scores if role.only is None else (name for name, _ in role.only if name in scores)
+        return {name: scores[name] for name in names if name not in role.barred}
 
     def sizes(self, pod: Constraints) -> Sizes:
         if (sizes := self._sizes.get(pod)) is None:

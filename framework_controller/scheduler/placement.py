@@ -1,9 +1,10 @@
 """The room of one gang that has started: what its pods take, and what is kept for the pods that it lacks."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 from framework_controller.api.status import Assignment
-from framework_controller.scheduler.gang import Gang, Role, Usage
+from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, by_node, total
 
 
 @dataclass(slots=True, eq=False)
@@ -17,3 +18,21 @@ class Placement:
     awaits_nodes: bool = False  # it shows its pods to an autoscaler
     off_limits: frozenset[str] = frozenset()  # nodes that are reserved for a gang ahead of it
     borrows: bool = False  # it starts in the head's room, since it will end in time
+    has_passed_head: bool = False  # it starts by backfill
+
+
+def split_off_surplus(placement: Placement) -> list[Placement]:
+    """The pods that a gang has given up by shrinking count as a gang that is leaving, so no other goes for them."""
+    gang, nodes, surplus, roles = placement.gang, placement.nodes, Assignment(), []
+    for span in gang.spans if gang.state is GangState.RUNNING else ():
+        bound = Counter(nodes.get(span.role, {}))
+        if (excess := bound.total() - span.size) > 0:
+            surplus[span.role] = leaving = Counter(list((bound - Counter(span.seats)).elements())[:excess])
+            nodes = nodes | {span.role: dict(bound - leaving)}
+            roles.append(Role(span.role, span.shape, excess))
+    if not surplus:
+        return [placement]
+    going = by_node(roles, surplus)
+    staying = {node: total([(own, 1), (going.get(node, {}), -1)]) for node, own in placement.usage.items()}
+    leaver = replace(gang, id=f"{gang.id}/surplus", state=GangState.LEAVING, roles=(), spans=(), additions=())
+    return [replace(placement, nodes=nodes, usage=staying), Placement(leaver, surplus, going, ends_at=0)]

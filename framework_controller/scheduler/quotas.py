@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from framework_controller.api import resources
 from framework_controller.api.capacity import ResourceQuota, Scope
+from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.gang import Gang, Role
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.shapes import Shape
@@ -30,17 +31,17 @@ class _Limit(NamedTuple):
 
 
 class Quotas:
-    def __init__(self, quotas: Iterable[ResourceQuota], placements: Iterable[Placement]) -> None:
+    def __init__(self, capacity: Capacity, placements: Iterable[Placement]) -> None:
         self._stored: dict[str, list[ResourceQuota]] = {}  # these two by namespace
         self._limits: dict[str, list[_Limit]] = {}
         self._taken: Counter[_Limit] = Counter()  # beyond what the quota has counted
         self._of_gangs: Counter[_Limit] = Counter()  # what comes back when they end
         self._has_set_aside: set[str] = set()
-        for quota in quotas:
+        for quota in capacity.quotas.values():
             self._stored.setdefault(quota.metadata.namespace, []).append(quota)
         for placement in placements:
             if (namespace := placement.gang.namespace) in self._stored:
-                self.take(namespace, placement.unbound)
+                self.take(namespace, _yet_to_be_created(placement, capacity))
                 self._of_gangs.update(self._needs(namespace, placement.gang.roles))
 
     def excess(self, gang: Gang) -> Excess | None:
@@ -78,7 +79,7 @@ class Quotas:
     def _needs(self, namespace: str, roles: Iterable[Role]) -> dict[_Limit, int]:
         needs: dict[_Limit, int] = {}
         for limit in self._limits_of(namespace) if namespace in self._stored else ():
-            for _, shape, pods in roles:
+            for _, shape, pods, *_ in roles:
                 if (amount := shape.quota.get(limit.key, 0) * pods) and all(_is_in(shape, s) for s in limit.scopes):
                     needs[limit] = needs.get(limit, 0) + amount
         return needs
@@ -94,6 +95,12 @@ class Quotas:
                 for key, hard in resources.parsed(quota.status.hard).items()
             ]
         return self._limits[namespace]
+
+
+def _yet_to_be_created(placement: Placement, capacity: Capacity) -> Iterator[Role]:
+    """A quota counts a pod from its creation, whether it has a node or not."""
+    for role in placement.unbound:
+        yield role._replace(pods=max(role.pods - capacity.pending[placement.gang.id, role.name], 0))
 
 
 def _is_in(shape: Shape, scope: Scope) -> bool:

@@ -1,28 +1,38 @@
-"""Which gangs start, and where, for a controller that sees the nodes. docs/gangs.md has the rules in words.
+"""Which gangs start, and where, for a controller that sees the nodes. docs/architecture.md explains each step.
 
 It is a pure function of what the gangs have stored and the cluster shows, so a restart changes no decision.
 """
 
 from framework_controller.scheduler.decision import Decision
-from framework_controller.scheduler.grants import grants
 from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.steps.account import account
 from framework_controller.scheduler.steps.admit import admit
 from framework_controller.scheduler.steps.backfill import backfill
+from framework_controller.scheduler.steps.evict import evict
 from framework_controller.scheduler.steps.explain import explain
+from framework_controller.scheduler.steps.grant import grant
 from framework_controller.scheduler.steps.grow import grow
 from framework_controller.scheduler.steps.preempt import preempt
 from framework_controller.scheduler.steps.reserve import reserve
 
 
 def decide(snapshot: Snapshot) -> Decision:
+    # 1. Find out what is free, once the gangs that have started have their room.
     ledger = account(snapshot)
-    line = admit(ledger)
-    ahead = len(ledger.started)
-    preemption = preempt(ledger, line.head)
-    reservation = reserve(ledger, line.head, preemption)
-    left = backfill(ledger, line, reservation)
-    grown = grow(ledger, left, [*preemption.evicted, *preemption.shrunk] if preemption else ())
-    explanations = explain(ledger, left.waiters, reservation, preemption.evicted if preemption else ())
-    given, respites = grants(ledger, left.waiters, reservation, preemption, grown, ahead)
-    return Decision(given, explanations, respites, snapshot.valid_until(anybody_waits=bool(left.waiters)))
+    # 2. Clear the nodes for which a gang has been nominated, and start it when they are free.
+    evictions = evict(ledger)
+    # 3. Start gangs in the order of the line, up to the first that does not fit: the head.
+    head, waiters = admit(ledger, evictions.nominees)
+    # 4. Keep nodes for the head.
+    reservation = reserve(ledger, head)
+    # 5. Nominate one gang that would fit if others gave way. They are evicted once that is stored.
+    nomination, look_again_at = preempt(ledger, reservation, waiters)
+    # 6. Start gangs from behind the head, where they do not delay it.
+    waiters, unreserved = (waiters, None) if nomination else backfill(ledger, reservation, waiters)
+    # 7. Give what is left to gangs that want to grow.
+    grown = grow(ledger, unreserved, waiters)
+    # 8. Say why the others wait, and until when.
+    explanations = explain(ledger, reservation, waiters)
+    # 9. List what each gang is to store, in order.
+    grants, writes = grant(ledger, evictions, reservation, nomination, waiters, grown)
+    return Decision(grants, explanations, writes, min(snapshot.valid_until(bool(waiters)), look_again_at))

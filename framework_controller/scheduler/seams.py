@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from framework_controller.api.resources import Amounts
 from framework_controller.scheduler import packing
-from framework_controller.scheduler.filters import node_affinity, taints
+from framework_controller.scheduler.filters import node_affinity, taints, volumes
 from framework_controller.scheduler.gang import Role
 from framework_controller.scheduler.node import Node
 from framework_controller.scheduler.shapes import Constraints
@@ -21,6 +21,7 @@ DOMAINS: Callable[[tuple[Role, ...], Mapping[str, Node]], Iterable[Collection[st
 FILTERS: tuple[Callable[[Constraints, Node], bool], ...] = (
     node_affinity.allows,
     taints.allows,
+    volumes.allows,
 )
 
 # 3. Which node is best: the one with the highest sum of these, and among equals the first by PACKING.

@@ -4,24 +4,18 @@ Equal shapes are one object, so that whatever is worked out for one gang serves 
 """
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-import msgspec
-
-from framework_controller.api import resources
-from framework_controller.api.capacity import RuntimeClass, Toleration
-from framework_controller.api.record import Record
+from framework_controller.api import conflicts, resources
+from framework_controller.api.capacity import LimitRange, RuntimeClass, Toleration
+from framework_controller.api.conflicts import Conflict, Repulsion
 from framework_controller.api.resources import GPUS, Amounts
-from framework_controller.api.selectors import NodeSelector, NodeTerm
-from framework_controller.pods.template import Json, without_nulls
+from framework_controller.api.selectors import NodeSelector
+from framework_controller.scheduler.templates import PodSpec, Preference, Template
 
 _KEPT = 8192
-
-
-class Preference(Record, frozen=True, kw_only=True):
-    weight: int
-    preference: NodeTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +25,7 @@ class Constraints:
     required: NodeSelector | None = None
     preferred: tuple[Preference, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    volumes: tuple[NodeSelector, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -39,74 +34,33 @@ class Shape:
     quota: Amounts  # by the keys of a ResourceQuota
     constraints: Constraints
     scopes: tuple[tuple[str, str], ...] = ()  # those of a ResourceQuota that it is in, each with its value
+    marks: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    gpus: int = field(init=False)
+    usage: Amounts = field(init=False)  # its requests and its marks
 
-    @property
-    def gpus(self) -> int:
-        return self.requests[GPUS]
-
-
-class _NodeAffinity(Record, frozen=True, kw_only=True):
-    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
-    preferred_during_scheduling_ignored_during_execution: tuple[Preference, ...] = ()
-
-
-class _PodTerm(Record, frozen=True, kw_only=True):
-    namespaces: tuple[str, ...] = ()
-    namespace_selector: Any = None
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gpus", self.requests[GPUS])
+        object.__setattr__(self, "usage", self.requests | dict.fromkeys(self.marks, 1))
 
 
-class _PodPreference(Record, frozen=True, kw_only=True):
-    pod_affinity_term: _PodTerm = _PodTerm()
+class Surroundings(NamedTuple):
+    """What the cluster adds to a template."""
+
+    runtime: RuntimeClass | None = None
+    limit_ranges: Iterable[LimitRange] = ()
+    volumes: Mapping[tuple[str, str], NodeSelector] = {}
+    offered: frozenset[str] | None = None  # other devices do not count: a scheduler of its own may hand them out
 
 
-class _PodAffinity(Record, frozen=True, kw_only=True):
-    required_during_scheduling_ignored_during_execution: tuple[_PodTerm, ...] = ()
-    preferred_during_scheduling_ignored_during_execution: tuple[_PodPreference, ...] = ()
-
-    @property
-    def crosses_namespaces(self) -> bool:
-        preferred = (each.pod_affinity_term for each in self.preferred_during_scheduling_ignored_during_execution)
-        terms = *self.required_during_scheduling_ignored_during_execution, *preferred
-        return any(each.namespaces or each.namespace_selector is not None for each in terms)
-
-
-class _Affinity(Record, frozen=True, kw_only=True):
-    node_affinity: _NodeAffinity = _NodeAffinity()
-    pod_affinity: _PodAffinity = _PodAffinity()
-    pod_anti_affinity: _PodAffinity = _PodAffinity()
-
-
-class PodSpec(Record, frozen=True, kw_only=True):
-    """The parts of a pod's spec, other than its resources, that the queue reads."""
-
-    node_name: str = ""
-    node_selector: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
-    affinity: _Affinity = _Affinity()
-    tolerations: tuple[Toleration, ...] = ()
-    runtime_class_name: str = ""
-    priority_class_name: str = ""
-    scheduler_name: str = ""
-    termination_grace_period_seconds: int = 30
-    active_deadline_seconds: int | None = None
-
-
-def read(template: Json) -> PodSpec:
-    """A malformed template has no constraints: creating the pod will name the fault."""
-    spec = template.get("spec")
-    parts = {key: spec[key] for key in PodSpec.__struct_encode_fields__ if isinstance(spec, dict) and key in spec}
-    try:
-        return msgspec.convert(without_nulls(msgspec.json.decode(msgspec.json.encode(parts))), PodSpec)
-    except (msgspec.ValidationError, RecursionError):
-        return PodSpec()
-
-
-def shape_of(
-    template: Json, pod: PodSpec, runtime: RuntimeClass | None, offered: frozenset[str] | None = None
-) -> Shape:
-    """With `offered`, other devices than those do not count: a scheduler of its own may hand them out."""
+def shape_of(template: Template, surroundings: Surroundings) -> Shape:
+    pod, (runtime, limit_ranges, volumes, offered) = template.spec, surroundings
     overhead = resources.parsed(runtime.overhead.pod_fixed if runtime else {})
-    requests = resources.counted_pod(resources.total([resources.of_pod(template), overhead]))
-    limits = resources.of_pod(template, "limits")
+    asked, limits = (
+        resources.of_pod(template.raw, side, {k: v for each in limit_ranges for k, v in each.defaults(side).items()})
+        for side in ("requests", "limits")
+    )
+    requests = resources.counted_pod(resources.total([asked, overhead]))
     limits = {name: amount + overhead.get(name, 0) for name, amount in limits.items()}
     quota = {"count/pods": 1000} | {f"limits.{name}": amount for name, amount in resources.counted(limits).items()}
     quota |= requests | {f"requests.{name}": amount for name, amount in requests.items()}
@@ -122,8 +76,21 @@ def shape_of(
         affinity.required_during_scheduling_ignored_during_execution,
         affinity.preferred_during_scheduling_ignored_during_execution,
         (*pod.tolerations, *added, *(runtime.scheduling.tolerations if runtime else ())),
+        tuple(volumes[key] for claim in pod.claims if (key := (template.namespace, claim)) in volumes),
     )
-    return _shape(tuple(requests.items()), tuple(quota.items()), constraints, _scopes(pod, requests))
+    marks, clashes = conflicts.of_ports(pod.containers, pod.init_containers, pod.host_network)
+    marks += (term.holders_mark for term in template.repulsions)
+    clashes += ((term.topology_key, term.targets_mark) for term in template.repulsions)
+    scopes = _scopes(pod, requests)
+    return _shape(tuple(requests.items()), tuple(quota.items()), constraints, scopes, tuple(marks), tuple(clashes))
+
+
+def repelled(shape: Shape, by_gangs: Iterable[Repulsion], by_pods: Iterable[Repulsion]) -> Shape:
+    """For a pod that those terms select. Only gangs that are yet to be placed need its mark."""
+    marks = *shape.marks, *(term.targets_mark for term in by_gangs)
+    clashes = *shape.conflicts, *((term.topology_key, term.holders_mark) for term in (*by_gangs, *by_pods))
+    amounts = tuple(shape.requests.items()), tuple(shape.quota.items())
+    return _shape(*amounts, shape.constraints, shape.scopes, marks, clashes)
 
 
 def _scopes(pod: PodSpec, requests: Amounts) -> tuple[tuple[str, str], ...]:

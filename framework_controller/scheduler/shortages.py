@@ -30,7 +30,8 @@ def shortage(gang: Gang, room: Transaction) -> str:
         return f"needs {_amount(name, _asked(gang.roles)[name])}, {_number(name, there.get(name, 0))} free"
     text = f"{needs(gang)}, {there[GPUS]} free" if gang.gpus else needs(gang)
     if room.find(gang.roles) is None:
-        return f"{text}, but too few nodes have room for a whole pod"
+        apart = " with its host ports and anti-affinity" if any(role.shape.conflicts for role in gang.roles) else ""
+        return f"{text}, but too few nodes have room for a whole pod{apart}"
     return f"{text}, but that room is kept for a gang ahead of it"
 
 
@@ -48,7 +49,8 @@ def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
     for role in roles:
         sizes = index.sizes(role.shape.constraints)
         if not sizes:
-            return f"no node that is ready suits the selector, affinity and tolerations of {role.name}"
+            volumes = ", volumes" if role.shape.constraints.volumes else ""
+            return f"no node that is ready suits the selector, affinity{volumes} and tolerations of {role.name}"
         if (fitting := sum(slots(amounts, role.shape) * count for amounts, count in sizes)) < role.pods:
             return _beyond(roles if len(roles) == 1 else [role], sizes) or _too_few(role, fitting, sizes)
     constraints = {role.shape.constraints for role in roles}

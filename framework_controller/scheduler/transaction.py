@@ -1,6 +1,6 @@
 """What is free on each node after some changes. Every question of the form "what if" is asked of one of these."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Self
 
@@ -70,7 +70,8 @@ class Transaction:
         """No more than that is free on those nodes."""
         self._are_counts_exact, self._tally = False, None
         for node, ceiling in most.items():
-            self.free[node] = {name: min(amount, ceiling.get(name, 0)) for name, amount in self.free[node].items()}
+            free = self.free[node]
+            self.free[node] = {name: min(free.get(name, 0), ceiling.get(name, 0)) for name in free | ceiling}
 
     def forget(self) -> None:
         """What it has learnt of who does not fit."""
@@ -99,7 +100,7 @@ class Transaction:
         for domain in seams.DOMAINS(roles, self.index.nodes):
             for own_rank, order in dict.fromkeys(ways[: 1 if len(roles) == 1 else None]):
                 nodes, first, room = fitting.pack(roles, self.index, self.free, domain, own_rank, order)
-                if first and domain is self.index.nodes:
+                if first and domain is self.index.nodes and first.only is None and not first.barred:
                     self._counts[first.shape] = room
                 if pod_total(nodes) == wanted:
                     return nodes
@@ -108,10 +109,9 @@ class Transaction:
             self._counts, self._counts_by_gpus, self._are_counts_exact = {}, {}, True
         return None
 
-    def find_some(self, roles: Sequence[Role], rank: Rank, barred: Collection[str] = ()) -> Assignment:
+    def find_some(self, roles: Sequence[Role], rank: Rank) -> Assignment:
         """Nodes for as many of the pods as fit."""
-        domain = self.index.nodes.keys() - barred if barred else self.index.nodes
-        return fitting.pack(roles, self.index, self.free, domain, rank, seams.PACKING)[0]
+        return fitting.pack(roles, self.index, self.free, self.index.nodes, rank, seams.PACKING)[0]
 
     def _may_hold(self, role: Role) -> bool:
         shape = role.shape

@@ -1,77 +1,104 @@
 """Who gives way so that a gang fits: as few as will do, and nobody unless it then does fit."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from framework_controller.scheduler.gang import Gang, GangState, Role, Sizes, by_node
+from framework_controller.api.status import Assignment
+from framework_controller.scheduler import budgets
+from framework_controller.scheduler.gang import Gang, GangState, Role, Sizes, Usage, by_node, nodes_of
 from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.transaction import Transaction
+
+_Roles = tuple[Role, ...]
+
+
+class Room(NamedTuple):
+    nodes: Assignment
+    victims: dict[Placement, Sizes | None]  # each with its new sizes, if it only shrinks
 
 
 def may_preempt(gang: Gang, other: Gang) -> bool:
     """A preemptible gang evicts nobody, so no two gangs can evict each other in turns."""
-    if gang.is_preemptible or other.state is GangState.LEAVING:
+    if gang.is_preemptible or other.state is GangState.LEAVING or (gang.refusal and gang.refusal.is_everywhere):
         return False
     return other.is_preemptible or (gang.may_preempt and other.victim_class < gang.lowest_class)
 
 
-def shrink(gang: Gang, nodes: Transaction, candidates: Sequence[Placement]) -> dict[Placement, Sizes]:
-    """Sizes of elastic gangs with which it fits, or else nothing. The pods that they give up are evicted."""
-    elastic = [each for each in candidates if each.gang.spans and each.gang.state is GangState.RUNNING]
+def counts_on_preempting(gang: Gang, other: Gang) -> bool:
+    """One that was refused may still preempt on other nodes, but its plans do not rest on that."""
+    return not gang.refusal and may_preempt(gang, other)
+
+
+def make_room(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement], snapshot: Snapshot) -> Room | None:
+    """Elastic gangs shrink if that is enough. Otherwise whole gangs go, of which none could be spared."""
+    if places := nodes.find(roles):
+        return Room(places, {})
+    usable = {node for role in roles for node in nodes.index.candidates(role)}
+    candidates = sorted((each for each in candidates if not usable.isdisjoint(each.usage)), key=_loss)
+    rooms = (_shrink(roles, nodes, pool) or _evict(roles, nodes, pool) for pool in _pools(candidates, snapshot))
+    return next(filter(None, rooms), None)
+
+
+def _pools(candidates: list[Placement], snapshot: Snapshot) -> Iterator[list[Placement]]:
+    """First those that could all go without breaking a PodDisruptionBudget, then those that could alone, then all."""
+    last = list[Placement]()
+    for pool in (*budgets.within_budgets(candidates, snapshot.capacity), candidates):
+        if len(pool) > len(last):
+            yield (last := pool)
+
+
+def _shrink(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement]) -> Room | None:
+    elastic = [each for each in candidates if each.gang.spans and each.gang.may_resize]
     spare = [
         (each, span, [by_node([Role(span.role, span.shape, 1)], {span.role: {node: 1}}) for node in seats])
         for each in sorted(elastic, key=lambda each: each.gang.seniority)
         for span in each.gang.spans
         if all(seats := span.seats[span.least :])
     ]
-    trial = nodes.begin(evicting=(usage for *_, pods in spare for usage in pods))
-    if not (spare and trial.fits(gang.roles)):
-        return {}
-    shrunk = {each: {span.role: span.size for span in each.gang.spans} for each in elastic}
+    if not spare or not (trial := nodes.begin(evicting=(each for *_, pods in spare for each in pods))).fits(roles):
+        return None
+    shrunk: dict[Placement, Sizes] = {}
     for placement, span, pods in spare:  # each takes back as many as it can; a role loses its highest indexes
-        kept = 0
-        for usage in pods:
-            trial.place(usage)
-            if not trial.fits(gang.roles):
-                trial.evict(usage)
-                break
-            kept += 1
-        shrunk[placement][span.role] -= len(pods) - kept
-    trial.commit()
-    return {each: sizes for each, sizes in shrunk.items() if any(sizes[s.role] < s.size for s in each.gang.spans)}
+        kept = next((index for index, usage in enumerate(pods) if not _spare(roles, trial, usage)), len(pods))
+        if kept < len(pods):
+            shrunk.setdefault(placement, {each.role: each.size for each in placement.gang.spans})
+            shrunk[placement][span.role] -= len(pods) - kept
+    return Room(trial.find(roles) or {}, dict(shrunk))
 
 
-def evict(gang: Gang, nodes: Transaction, candidates: Sequence[Placement]) -> list[Placement]:
-    """Whole gangs, of which none could be spared. They are evicted. Nothing, if even all together would not do."""
+def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement]) -> Room | None:
     cost: Counter[str] = Counter()  # by node. A gang on many nodes costs little on each
-    for each in candidates:
+    for each in cheapest_first:
         for node in each.usage:
             cost[node] += 1000 // len(each.usage)
-    reserved = by_node(gang.roles, gang.reserved)
-    without_all = nodes.begin(evicting=(each.usage for each in candidates))
-    if not (places := without_all.find(gang.roles, lambda node: (node not in reserved, cost[node]))):
-        return []
+    if not (places := nodes.begin(evicting=(each.usage for each in cheapest_first)).find(roles, cost.__getitem__)):
+        return None
 
-    cheapest_first, trial = sorted(candidates, key=_loss), nodes.begin()
+    trial = nodes.begin()
     for each in cheapest_first:
         trial.evict(each.usage)
-        if trial.fits(gang.roles):
-            trial.commit()
-            return [each]
+        if trial.fits(roles):
+            return Room(trial.find(roles) or {}, {each: None})
         trial.place(each.usage)
 
-    wanted = by_node(gang.roles, places).keys()
-    in_the_way = [each for each in reversed(cheapest_first) if not wanted.isdisjoint(each.usage)]
+    # Anti-affinity within a zone can put a gang in the way that has none of those nodes.
+    wanted, is_local = nodes_of(places), not any(role.shape.conflicts for role in roles)
+    in_the_way = [each for each in reversed(cheapest_first) if not (is_local and wanted.isdisjoint(each.usage))]
     for each in in_the_way:
         trial.evict(each.usage)
-    chosen = []
-    for each in sorted(in_the_way, key=lambda each: each.gang.gpus):  # sparing small ones first leaves the fewest
-        trial.place(each.usage)
-        if not trial.fits(gang.roles):
-            trial.evict(each.usage)
-            chosen.append(each)
-    trial.commit()
-    return chosen
+    in_the_way.sort(key=lambda each: each.gang.gpus)  # sparing small ones first leaves the fewest
+    chosen = [each for each in in_the_way if not _spare(roles, trial, each.usage)]
+    return Room(trial.find(roles) or places, dict.fromkeys(chosen))
+
+
+def _spare(roles: _Roles, trial: Transaction, usage: Usage) -> bool:
+    """Puts back what was evicted, unless the roles would then no longer fit."""
+    trial.place(usage)
+    if not (fits := trial.fits(roles)):
+        trial.evict(usage)
+    return fits
 
 
 def _loss(placement: Placement) -> tuple[object, ...]:

@@ -9,6 +9,7 @@ from framework_controller.scheduler.quotas import Excess
 
 class WaitsFor(Enum):
     ROOM = auto()  # that other gangs have
+    VICTIMS = auto()  # to go, from the nodes for which it is nominated
     OUTSIDERS = auto()  # pods that are in no gang
     NODES = auto()  # more, or others
     QUOTA = auto()

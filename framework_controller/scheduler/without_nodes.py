@@ -10,13 +10,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from framework_controller import times
 from framework_controller.api import admitted
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import Explanation, Grant, wants_turn
 from framework_controller.api.status import CHILDLESS_STATES, BlockedBy, FrameworkStatus, GangPhase, GangStatus
 from framework_controller.scheduler.decision import Decision
-
-RELEASE_PATIENCE_SEC = 60  # a pod that is stuck terminating must not keep the token for good
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +36,7 @@ class Contender:
     @property
     def moments(self) -> tuple[float, ...]:
         """When time alone changes its standing."""
-        gives_up = self.since + RELEASE_PATIENCE_SEC if self.phase is GangPhase.RELEASING else 0
+        gives_up = self.since + times.STUCK_POD_SEC if self.phase is GangPhase.RELEASING else 0
         return self.rest_until, self.stalled_until, gives_up
 
 
@@ -124,7 +123,7 @@ def _serve_waiters(members: list[Contender], now: float, decision: Decision) -> 
 
 
 def _has_token(gang: Contender, now: float) -> bool:
-    releasing = gang.phase is GangPhase.RELEASING and now < gang.since + RELEASE_PATIENCE_SEC
+    releasing = gang.phase is GangPhase.RELEASING and now < gang.since + times.STUCK_POD_SEC
     return releasing or gang.phase is GangPhase.PLACING
 
 

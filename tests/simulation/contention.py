@@ -1,4 +1,7 @@
-"""Gangs of every kind compete for a few nodes, and small ones keep coming until the first have all had their turn."""
+"""Gangs of every kind compete for a few nodes, and small ones keep coming until the first have all had their turn.
+
+Some have two roles. In some schedules nodes are drained, come back and are added.
+"""
 
 import asyncio
 
@@ -10,6 +13,8 @@ from tests.support.build import job, role, with_gpu
 NODES = [4, 4, 2]
 LONGEST_SEC = 1500
 _SIZES = ((1, 1), (1, 2), (2, 1), (1, 4), (3, 2), (2, 4), (5, 2), (7, 1))  # pods, and the GPUs of each
+_SECOND_ROLES = ((1, 0), (1, 1), (1, 2), (2, 1))  # for gangs that leave room for one
+_CHANGING_SEC = 300  # later the nodes stay, or a gang that needs them all might rightly never start
 
 
 async def contention(seed, trace=None):
@@ -23,9 +28,13 @@ async def contention(seed, trace=None):
     def submit(name, pods, gpus, **gang):
         deadline = {"activeDeadlineSec": limit} if (limit := rng.choice(deadlines)) else {}
         gang = {"queue": rng.choice(("one", "two")), "priority": 0} | gang
-        world.create(job(with_gpu(role(size=pods), gpus), name=name, gang=gang, **deadline))
+        roles = [with_gpu(role(size=pods), gpus)]
+        if pods * gpus <= 8 and not name.startswith("small") and chance["roles"].random() < 0.3:
+            more, each = chance["roles"].choice(_SECOND_ROLES)
+            roles.append(with_gpu(role("b", size=more), each))
+        world.create(job(*roles, name=name, gang=gang, **deadline))
 
-    owed = []
+    owed, change = [], chance["nodes' changes"].choice((0, 0, 0.15))
     for number in range(rng.randint(4, 7)):
         kind = rng.choice(({}, {}, {}, {"priority": 1}, {"preemptible": True}, {"priorityClassName": "high"}))
         submit(f"job{number}", *rng.choice(_SIZES), **kind)
@@ -37,6 +46,8 @@ async def contention(seed, trace=None):
         waiting = [name for name in world.server.objects["frameworks"] if name not in world.admitted]
         if sum(name.startswith("small") for name in waiting) < 3:
             submit(f"small{number}", *rng.choice(_SIZES[:2]))
+        if number * 10 < _CHANGING_SEC and (draw := chance["nodes' changes"].random()) < change:
+            world.nodes.take_away() if draw > change / 4 else world.resize([*NODES, 4])
         if rng.random() < 0.05:
             world.process.kill()
         await asyncio.sleep(10)

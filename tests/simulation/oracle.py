@@ -7,6 +7,7 @@ that it replaces are exactly those from which the controller decided.
 from datetime import datetime
 
 from tests.simulation.objects import expanded, gang_provider, members, role_statuses, roles_in_force, uid_of
+from tests.simulation.yields import Yields
 from tests.support.space import code, result
 from tests.support.virtual_time import now
 
@@ -62,6 +63,7 @@ class Oracle:
     def __init__(self, server, truth, require):
         self._truth = truth
         self._require = require
+        self._yields = Yields(server)
         server.listeners.append(self._notice)
 
     def _notice(self, change):
@@ -101,10 +103,7 @@ class Oracle:
             possible = self._truth.codes[*key, _id(task)] | ({-230} if task["deletionPending"] else set())
             possible |= {-220} if result(status) or is_restarting else set()
             self._require(code(task) in possible, f"{name} has the outcome {code(task)}, and not one of {possible}")
-            pod = task["attemptStatus"]["podUID"]
-            is_pods_end = code(task) >= 0 and (pod, code(task)) not in self._truth.crash_loops  # those run on
-            if is_pods_end and (true_time := self._truth.finish_times.get(pod)):
-                self._require(task["attemptStatus"]["finishTime"] == true_time, f"{name} did not end at that time")
+            self._check_finish_time(name, task)
         was = (_id(old), _counted(old)) if old else (0, 0)
         if _id(task) == was[0]:
             is_renewed = is_restarting and _counted(task) == 0
@@ -118,6 +117,14 @@ class Oracle:
         newly_over = task["state"] == "Completed" and not (old and old["state"] == "Completed")
         if newly_over and not (result(status) or is_restarting or task["deletionPending"]):
             self._require(retry_cost(policy, code(task), _counted(task)) is NO_RETRY, f"{name} was owed a retry")
+
+    def _check_finish_time(self, name, task):
+        """A container in a crash loop runs on, so its task ends with any crash since the one that passed the limit."""
+        pod, stored = task["attemptStatus"]["podUID"], task["attemptStatus"]["finishTime"]
+        if passed_at := self._truth.crash_loops.get((pod, code(task))):
+            self._require(passed_at <= stored and _age(stored) >= 0, f"{name} did not crash at that time")
+        elif code(task) >= 0 and (true_time := self._truth.finish_times.get(pod)):
+            self._require(stored == true_time, f"{name} did not end at that time")
 
     def _check_framework_retry(self, framework, before, status):
         policy = framework["spec"].get("retryPolicy", {})
@@ -197,7 +204,7 @@ class Oracle:
         if spec.get("executionType") == "Stop":
             right = outcome["code"] == -210
         elif stopped := before and _stopping(before):  # the tasks have been judged already
-            right = outcome == stopped["completionStatus"] or outcome["code"] in self._limits_reached(framework)
+            right = outcome == stopped["completionStatus"] or outcome["code"] in self._limits_reached(framework, before)
         elif unadmitted and gang_provider(framework) == "builtin" and endings & TRANSIENT:
             right = outcome["code"] == -130
         elif outcome["code"] == -135:
@@ -213,7 +220,9 @@ class Oracle:
             failed = {(role, task["index"]) for role, task in _tasks(status).values() if code(task)}
             right = given[1] in awaited and given[1:] in failed
         else:
-            right = outcome["code"] in self._limits_reached(framework) or (unadmitted and given in _failures(finished))
+            right = outcome["code"] in self._limits_reached(framework, before) or (
+                unadmitted and given in _failures(finished)
+            )
             if restart := before and before["attemptStatus"].get("restart"):  # its new pod may have found no node
                 right |= outcome["code"] == -130 and _age(restart["since"]) >= 5
         self._require(right, f"the verdict {given} is wrong, with the tasks {finished}")
@@ -230,7 +239,7 @@ class Oracle:
                 finished.append((task["attemptStatus"]["finishTime"], code(task) == 0, role, task["index"], code(task)))
         return finished
 
-    def _limits_reached(self, framework):
+    def _limits_reached(self, framework, before):
         """The codes that need no task's outcome, and that could be right now."""
         spec, status = framework["spec"], framework["status"]
         admitted = status["attemptStatus"]["admitTime"]
@@ -243,7 +252,7 @@ class Oracle:
             -132: gang_provider(framework) == "builtin"
             and (spec["gang"].get("preemptible") or "priorityClassName" not in spec["gang"]),
             -134: "resizing" in status,
-            -130: gang_provider(framework) == "builtin",
+            -130: gang_provider(framework) == "builtin" and self._yields.has_cause(framework, before),
         }
         return {ending for ending, holds in reached.items() if holds}
 

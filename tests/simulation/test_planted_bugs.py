@@ -16,13 +16,15 @@ from framework_controller.reconcile.model import expectations, retry, statuses
 from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.children import Children, Presence
 from framework_controller.reconcile.model.expectations import Expectations
-from framework_controller.reconcile.model.verdict import EndAttempt
+from framework_controller.reconcile.model.verdict import EndAttempt, ends_with
 from framework_controller.reconcile.ordering import succession
 from framework_controller.reconcile.restart import hangs, steps
 from framework_controller.reconcile.restart import rules as restart_rules
-from framework_controller.scheduler import schedule, victims
+from framework_controller.scheduler import victims
+from framework_controller.scheduler.decision import Decision
 from framework_controller.scheduler.ledger import Ledger
-from framework_controller.scheduler.steps import preempt, reserve
+from framework_controller.scheduler.steps import reserve
+from framework_controller.scheduler.transaction import Transaction
 from tests.simulation.schedule import CONTENDED, ELASTIC, STAGED, complaints
 
 
@@ -156,11 +158,30 @@ def reserve_nothing(monkeypatch):
 
 
 def preempt_though_it_does_not_help(monkeypatch):
-    def evict_all(ledger, head):
-        evicted = [each for each in ledger.placements if head and victims.may_preempt(head, each.gang)]
-        return preempt.preempt(ledger, head) or (evicted and preempt.Preemption(ledger.nodes, evicted))
+    def make_room(roles, nodes, candidates, snapshot):
+        places = Transaction.over(nodes.index, {}).find(roles)
+        return places and victims.Room(places, dict.fromkeys(candidates))
 
-    monkeypatch.setattr(schedule, "preempt", evict_all)
+    monkeypatch.setattr(victims, "make_room", make_room)
+
+
+def give_cleared_room_to_anybody(monkeypatch):
+    hold = Ledger.hold
+    monkeypatch.setattr(
+        Ledger, "hold", lambda self, gang, nodes, at: hold(self, gang, {} if gang.nominated else nodes, at)
+    )
+
+
+def send_all_writes_at_once(monkeypatch):
+    monkeypatch.setattr(Decision, "due", lambda self, under_way: list(self.writes))
+
+
+def yield_for_no_reason(monkeypatch):
+    def gives_up(inputs, status):
+        is_first_try = status.gang and status.gang.phase == "Placing" and not status.attempt_status.id
+        return ends_with(codes.YIELDED, "") if is_first_try else None
+
+    monkeypatch.setattr(judge, "RULES", [*judge.RULES, replace(judge.RULES[-1], test=gives_up)])
 
 
 def begin_a_stage_too_soon(monkeypatch):
@@ -205,7 +226,10 @@ OF_THE_QUEUE = {
     let_anybody_borrow_reserved_room: "that are reserved for",
     backfill_whatever_has_a_deadline: "the reservation of .* is delayed",
     reserve_nothing: "starves",
-    preempt_though_it_does_not_help: "does not make room",
+    preempt_though_it_does_not_help: "does not make room|is not in the way",
+    give_cleared_room_to_anybody: "loses its nomination|has not started",
+    send_all_writes_at_once: "both have a reservation|that are reserved for",
+    yield_for_no_reason: r"the verdict \(-130, .* is wrong",
 }
 OF_STAGES = {
     begin_a_stage_too_soon: "is let go before",

@@ -19,7 +19,7 @@ class Truth:
         # By task attempt. There are several if a deletion raced with an exit, or a reply was lost.
         self.codes = defaultdict(set)
         self.finish_times = {}  # by pod UID, for those whose container ended before any deletion
-        self.crash_loops = set()  # a pod's UID, and the code with which it passed its limit of restarts
+        self.crash_loops = {}  # when a pod passed its limit of restarts, by its UID and the code with which it did
         self.deleted_by_others = set()  # UIDs
         self.at_work = set()  # UIDs of pods whose agent has a command that makes progress
         self.restart_counts = defaultdict(int)  # by attempt, as stored
@@ -53,7 +53,7 @@ class Truth:
                 return end["exitCode"]
             if container.get("restartCount", 0) > self._restart_limit(pod):
                 code = container["lastState"]["terminated"]["exitCode"]
-                self.crash_loops.add((uid_of(pod), code))
+                self.crash_loops.setdefault((uid_of(pod), code), container["lastState"]["terminated"]["finishedAt"])
                 return code if code in (200, 201, 210) else -330
         return None
 

@@ -7,30 +7,41 @@ from itertools import count
 import msgspec
 
 from framework_controller.api import core
-from framework_controller.api.capacity import ResourceQuota, decode_bound_pod
-from framework_controller.scheduler import shapes
+from framework_controller.api.capacity import DisruptionBudget, ResourceQuota, decode_bound_pod
+from framework_controller.scheduler import shapes, templates
 from framework_controller.scheduler.capacity import Capacity
+from framework_controller.scheduler.frameworks import gang_of
 from framework_controller.scheduler.gang import Gang, GangState, Role
 from framework_controller.scheduler.node import usable
 from framework_controller.scheduler.schedule import decide
 from framework_controller.scheduler.snapshot import Snapshot
 from tests.support.bench import START, timestamp
+from tests.support.build import role
+from tests.support.gangs import queued
 
 
-def pod_spec(gpus=0, requests=None, **spec):
-    return {"containers": [{"resources": {"limits": {"nvidia.com/gpu": gpus}, "requests": requests or {}}}], **spec}
+def pod_spec(gpus=0, requests=None, ports=(), **spec):
+    resources = {"limits": {"nvidia.com/gpu": gpus}, "requests": requests or {}}
+    return {"containers": [{"resources": resources, "ports": list(ports)}], **spec}
 
 
 def role_of(pods, gpus=0, name="a", runtime=None, **spec):
-    template = {"spec": pod_spec(gpus, **spec)}
-    return Role(name, shapes.shape_of(template, shapes.read(template), runtime), pods)
+    template = templates.read("ns", "job", name, {"spec": pod_spec(gpus, **spec)})
+    return Role(name, shapes.shape_of(template, shapes.Surroundings(runtime)), pods)
 
 
 def node(name, gpus, labels=None, ready="True", **spec):
     allocatable = {"nvidia.com/gpu": str(gpus), "cpu": "16", "memory": "64Gi", "pods": "20"}
     status = {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": ready}]}
     return usable(
-        msgspec.convert({"metadata": {"name": name, "labels": labels or {}}, "spec": spec, "status": status}, core.Node)
+        msgspec.convert(
+            {
+                "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name} | (labels or {})},
+                "spec": spec,
+                "status": status,
+            },
+            core.Node,
+        )
     )
 
 
@@ -39,7 +50,7 @@ class Site:
 
     def __init__(self, *gpus, weights=None, can_grow=False):
         self.capacity, self.gangs, self.now, self._serial = Capacity(weights), {}, START, count()
-        self.capacity.can_grow = can_grow
+        self.capacity.can_grow, self.capacity.listed_at = can_grow, START
         for number, size in enumerate(gpus):
             self.capacity.index.set(f"n{number}", node(f"n{number}", size))
 
@@ -56,11 +67,20 @@ class Site:
         self.capacity.quotas["ns/q"] = msgspec.convert(quota, ResourceQuota)
         return self
 
-    def with_pod(self, place, gpus=0, age=0, owner=None, phase="Running", **spec):
+    def with_budget(self, allowed, **labels):
+        budget = {
+            "metadata": {"name": str(labels), "namespace": "ns"},
+            "spec": {"selector": {"matchLabels": labels}},
+            "status": {"disruptionsAllowed": allowed},
+        }
+        self.capacity.budgets[str(labels)] = msgspec.convert(budget, DisruptionBudget)
+        return self
+
+    def with_pod(self, place, gpus=0, age=0, owner=None, phase="Running", metadata=None, status=None, **spec):
         uid = f"{owner}-{next(self._serial)}"
         notes = {"FC_FRAMEWORK_UID": owner, "FC_TASKROLE_NAME": "a"} if owner else {}
-        metadata = {"name": uid, "namespace": "ns", "uid": uid, "annotations": notes}
-        status = {"phase": phase, "startTime": timestamp(self.now - age)}
+        metadata = {"name": uid, "namespace": "ns", "uid": uid, "annotations": notes} | (metadata or {})
+        status = {"phase": phase, "startTime": timestamp(self.now - age)} | (status or {})
         pod = {"metadata": metadata, "spec": pod_spec(gpus, nodeName=place, **spec), "status": status}
         self.capacity.set_pod(uid, decode_bound_pod(json.dumps(pod).encode()), self.now)
         return self
@@ -69,6 +89,15 @@ class Site:
         roles = roles or (role_of(pods, gpus, **spec or {}),)
         fields = {"namespace": "ns", "created": (next(self._serial), name)} | fields
         self.gangs[name] = Gang(f"ns/{name}", tuple(roles), **fields)
+        return self
+
+    def submitted(self, name, pods, gpus, labels=None, **spec):
+        """As the scheduler reads it from a Framework."""
+        bench = queued(role(size=pods))
+        bench.metadata |= {"name": name, "uid": name}
+        bench.spec["taskRoles"][0]["task"]["pod"] = {"metadata": {"labels": labels}, "spec": pod_spec(gpus, **spec)}
+        gang = gang_of(bench.framework, bench.status, self.capacity, frozenset())
+        self.gangs[name] = replace(gang, created=(next(self._serial), name))
         return self
 
     def running(
@@ -87,27 +116,29 @@ class Site:
             self.capacity.set_pod(uid, None, self.now)
         return self
 
-    def decide(self, rounds=9):
+    def decide(self, rounds=20):
         """Until it comes to rest. Tokens are taken and reservations stored, as the controller would."""
         self.started = {}  # the nodes of each gang that gets its token, for its role `a`
         for _ in range(rounds):
-            self.decision, before = decide(Snapshot([*self.gangs.values()], self.capacity, self.now)), self.gangs
+            self.decision, before = decide(Snapshot.of(self.gangs.values(), self.capacity, self.now)), self.gangs
+            self.grants = self.decision.grants | {each.gang: each.grant for each in self.decision.due()}
             self.gangs = {name: self._stored(name, gang) for name, gang in before.items()}
             if self.gangs == before or rounds == 1:
                 return self
         raise AssertionError("the queue does not come to rest")
 
     def _stored(self, name, gang):
-        grant = self.grant(name)
-        if not (grant and grant.has_token and gang.state is not GangState.PLACING):
-            return replace(gang, reserved=(grant and grant.allocation.reserved) or {})
-        self.started[name] = grant.allocation.nodes.get("a", {})
-        return replace(
-            gang, state=GangState.PLACING, nodes=grant.allocation.nodes, reserved={}, ends_at=self.now + gang.run_sec
-        )
+        if not (grant := self.grant(name)):
+            return gang
+        allocation = grant.allocation
+        gang = replace(gang, reserved=allocation.reserved or {}, nominated=allocation.nominated or {})
+        if not (grant.has_token and gang.state is not GangState.PLACING):
+            return gang
+        self.started[name] = allocation.nodes.get("a", {})
+        return replace(gang, state=GangState.PLACING, nodes=allocation.nodes, ends_at=self.now + gang.run_sec)
 
     def grant(self, name):
-        return self.decision.grants.get(f"ns/{name}")
+        return self.grants.get(f"ns/{name}")
 
     def explanation(self, name):
         return self.decision.explanations[f"ns/{name}"]
@@ -115,6 +146,10 @@ class Site:
     @property
     def reservations(self):
         return {name: gang.reserved["a"] for name, gang in self.gangs.items() if gang.reserved}
+
+    @property
+    def nominations(self):
+        return {name: gang.nominated["a"] for name, gang in self.gangs.items() if gang.nominated}
 
     @property
     def victims(self):

@@ -39,7 +39,10 @@
 
 {{- define "rules.cluster" -}}
 - apiGroups: [""]
-  resources: [nodes, resourcequotas]
+  resources: [nodes, resourcequotas, limitranges, persistentvolumes]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]

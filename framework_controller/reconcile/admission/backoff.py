@@ -14,13 +14,14 @@ from framework_controller import times
 from framework_controller.api import codes
 from framework_controller.api.backoff import doubled
 from framework_controller.api.spec import Gang
-from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, GangStatus
+from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, GangStatus, Refusal
 from framework_controller.reconcile.admission import placement
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, EndAttempt, Requeue
 
 _BACKOFF_PER_TRY = 4
+_REFUSING_NODES_KEPT = 256
 
 
 class Timeout(NamedTuple):
@@ -61,6 +62,10 @@ def stored(inputs: Inputs, gang: GangStatus, requeue: Requeue) -> GangStatus:
         return inputs.stamp + timedelta(seconds=min(seconds, 1 << 31))
 
     gang = replace(gang, rounds_lost=gang.rounds_lost + requeue.has_failed)
+    if requeue.refused_by:
+        known, count = (gang.refusal.nodes, gang.refusal.count) if gang.refusal else ((), 0)
+        nodes = tuple(dict.fromkeys((*requeue.refused_by, *known)))[:_REFUSING_NODES_KEPT]
+        gang = replace(gang, refusal=Refusal(time=inputs.stamp, nodes=nodes, count=count + 1))
     if requeue.stall_sec:
         gang = replace(gang, stalls=gang.stalls + 1, stalled_until=after(requeue.stall_sec), rounds_lost=0)
     return replace(gang, rest_until=after(requeue.backoff_sec)) if requeue.backoff_sec else gang

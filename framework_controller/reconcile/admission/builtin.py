@@ -47,8 +47,8 @@ class BuiltinQueue(Admission):
         is_near_enough = stretch(gang.position or None) == stretch(explanation.position)
         start = datetime.fromtimestamp(ceil(explanation.starts_at), UTC) if explanation.starts_at else UNSET
         position = gang.position if is_near_enough else explanation.position or UNSET
-        gang = placement.without_reservation(gang)
-        return replace(gang, position=position, estimated_start_time=start, reserved_nodes=UNSET)
+        gang = placement.without_reservation(placement.without_position(gang))
+        return replace(gang, position=position, estimated_start_time=start)
 
     def with_terms(self, status: FrameworkStatus, gang: GangStatus) -> GangStatus:
         """The queue that it stands in, and how much of its spec that has admitted."""

@@ -22,7 +22,7 @@ def observe(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> GangSt
 
 
 def without_position(gang: GangStatus) -> GangStatus:
-    return replace(gang, position=UNSET, estimated_start_time=UNSET, reserved_nodes=UNSET)
+    return replace(gang, position=UNSET, estimated_start_time=UNSET, reserved_nodes=UNSET, nominated_nodes=UNSET)
 
 
 def without_reservation(gang: GangStatus) -> GangStatus:

@@ -1,5 +1,7 @@
 """The built-in queue where it sees the nodes. A gang gets its turn once it fits, with a node for each pod."""
 
+import dataclasses
+from collections import Counter
 from dataclasses import dataclass
 
 from msgspec import UNSET
@@ -52,9 +54,11 @@ class QueueWithNodes(BuiltinQueue):
         return super().failed_try(status, gang)
 
     def with_position(self, gang: GangStatus) -> GangStatus:
-        if self.inputs.grant.explanation is None:
-            return gang
-        return replace(super().with_position(gang), reserved_nodes=self.allocation.reserved or UNSET)
+        allocation = self.allocation
+        if allocation.is_preempted:  # between two attempts, so it has only its nodes to give up
+            return placement.without_reservation(gang)
+        gang = super().with_position(gang)
+        return replace(gang, reserved_nodes=allocation.reserved or UNSET, nominated_nodes=allocation.nominated or UNSET)
 
     def with_reservation(self, gang: GangStatus) -> GangStatus:
         """Nodes that it no longer needs stay in the status, which saves a write. The queue does not count them."""
@@ -121,13 +125,22 @@ class QueueWithNodes(BuiltinQueue):
             return [Timeout(gives_up, no_node_came)] if allocation.others_wait else []
         if gang.pinned and is_refused:  # the next try has a free choice of nodes
             return [Timeout(progress, Requeue(has_failed=True, keeps_reservation=True))]
-        if not allocation.others_wait:
-            return [Timeout(max(progress + timeout, promise_ends), backoff.briefly(self.inputs))]
-        seconds = max(backoff.try_sec(self.spec, gang), 0 if is_refused else min(times.UNANSWERED_TRY_SEC, timeout))
-        return [Timeout(max(progress + seconds, promise_ends), backoff.after_full_try(self.spec, gang))]
+        seconds, requeue = timeout, backoff.briefly(self.inputs)
+        if allocation.others_wait:
+            seconds = max(backoff.try_sec(self.spec, gang), 0 if is_refused else min(times.UNANSWERED_TRY_SEC, timeout))
+            requeue = backoff.after_full_try(self.spec, gang)
+        requeue = dataclasses.replace(requeue, refused_by=_unfilled_nodes(status, gang))
+        return [Timeout(max(progress + seconds, promise_ends), requeue)]
 
     def _blockage(self, gang: GangStatus) -> BlockedBy | None:
         return BlockedBy.OTHER if gang.blocked_by else None  # this queue counts the quotas itself
 
     def _granted_sizes(self) -> dict[str, int]:
         return (self.allocation.sizes or {}) | super()._granted_sizes()
+
+
+def _unfilled_nodes(status: FrameworkStatus, gang: GangStatus) -> tuple[str, ...]:
+    """Those that were chosen for it, and have not taken all of their pods."""
+    bound = Counter((role, task.attempt_status.pod_node_name) for role, task in placement.members(status))
+    chosen = ((role, *each) for role, counts in (gang.nodes or {}).items() for each in counts.items())
+    return tuple(node for role, node, pods in chosen if bound[role, node] < pods)

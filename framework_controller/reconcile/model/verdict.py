@@ -17,6 +17,7 @@ class Requeue:
     backoff_sec: int = 0  # it makes no try for so long after its pods have gone
     stall_sec: int = 0  # no node came, or none will be freed: for so long it asks for none, or goes last
     keeps_reservation: bool = False
+    refused_by: tuple[str, ...] = ()  # nodes that seemed to have room, and are not worth an eviction
 
 
 @dataclass(frozen=True)

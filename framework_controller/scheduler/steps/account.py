@@ -8,9 +8,9 @@ from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import Capacity, Holding
 from framework_controller.scheduler.fitting import slots
-from framework_controller.scheduler.gang import Gang, GangState, Role, add, by_node, joined, total
+from framework_controller.scheduler.gang import Gang, GangState, Role, add, by_node, joined, nodes_of, total
 from framework_controller.scheduler.ledger import Ledger
-from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.placement import Placement, split_off_surplus
 from framework_controller.scheduler.quotas import Quotas
 from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.transaction import Transaction
@@ -21,57 +21,67 @@ _NO_PODS = Holding()
 def account(snapshot: Snapshot) -> Ledger:
     gangs, capacity, now = snapshot
     free = Transaction.over(capacity.index, capacity.used)
-    waiting = [gang for gang in gangs if gang.state is GangState.WAITING]
-    head = min((gang for gang in waiting if gang.reserved), key=lambda gang: gang.seniority, default=None)
+    waiting = [
+        _without_old_refusal(gang, now) if gang.refusal else gang for gang in gangs if gang.state is GangState.WAITING
+    ]
+    claimants = [gang for gang in waiting if gang.reserved or gang.nominated]
+    head = min((gang for gang in claimants if gang.reserved), key=lambda gang: gang.seniority, default=None)
     started = [gang for gang in gangs if gang.state is not GangState.WAITING and now < gang.counts_until]
-    started = [_held_to_its_deadline(gang, head, now) if gang.overdraft else gang for gang in started]
+    started = [_held_to_its_deadline(gang, claimants, now) if gang.overdraft else gang for gang in started]
     for gang in waiting:  # the watch of all pods may still show those of its last attempt
         if not gang.keeps_pods and (stale := capacity.holdings.get(gang.id)):
             free.evict(stale.amounts)
 
     placements, shares = list[Placement](), Counter[str]()
-    for placement in _place(started, head, free, capacity):
+    for placement in _place(started, claimants, free, capacity):
         if placement.gang.state is GangState.RETURNING and placement.unschedulable:  # it waits as any other
             free.evict(placement.usage)
             waiting.append(placement.gang)
         else:
-            placements += (
-                filter(None, (placement, _split_off_surplus(placement))) if placement.gang.spans else [placement]
-            )
+            placements += split_off_surplus(placement) if placement.gang.spans else [placement]
             shares[placement.gang.queue] += placement.gang.gpus
-    quotas = Quotas(capacity.quotas.values(), placements)
+    quotas = Quotas(capacity, placements)
     return Ledger(snapshot, free, placements, quotas, shares, waiting, head, any(p.awaits_nodes for p in placements))
 
 
-def _held_to_its_deadline(gang: Gang, head: Gang | None, now: float) -> Gang:
-    """While a gang that it has passed is the head, it gives way once its old deadline is reached."""
-    if not (gang.overdraft and head and head.created[0] <= gang.overdraft.passed_at):
+def _without_old_refusal(gang: Gang, now: float) -> Gang:
+    return gang if gang.refusal and now < gang.refusal.counts_until else replace(gang, refusal=None)
+
+
+def _held_to_its_deadline(gang: Gang, claimants: Sequence[Gang], now: float) -> Gang:
+    """While a gang that it has passed has a claim to nodes, it gives way once its old deadline is reached."""
+    if not (gang.overdraft and any(each.created[0] <= gang.overdraft.passed_at for each in claimants)):
         return gang
     if now < gang.overdraft.gives_way_at:
         return replace(gang, ends_at=gang.overdraft.ends_at)
     return replace(gang, is_preemptible=True)
 
 
-def _place(gangs: Sequence[Gang], head: Gang | None, free: Transaction, capacity: Capacity) -> list[Placement]:
-    """Takes their room out of `free`. `head` is the gang that has stored a reservation."""
+def _place(gangs: Sequence[Gang], claimants: Sequence[Gang], free: Transaction, capacity: Capacity) -> list[Placement]:
+    """Takes their room out of `free`. The claimants have stored a reservation or a nomination."""
     placements = [_with_its_pods(gang, free, capacity) for gang in gangs]
     lacking = [each for each in placements if each.unschedulable]
     lacking.sort(key=lambda each: (each.gang.state is GangState.PLACING, each.gang.seniority))
-    claims = _claims(head, placements) if lacking and lacking[0].gang.state is not GangState.PLACING else []
+    claims = _claims(claimants, placements) if lacking and lacking[0].gang.state is not GangState.PLACING else []
     for placement in lacking:  # all of them first, so that none is given another's place
         _keep_own_places(placement, free, claims)
 
-    reserved = frozenset(node for counts in head.reserved.values() for node in counts) if head else frozenset()
     may_await = capacity.can_grow
     for placement in sorted((each for each in placements if each.gang.state is GangState.PLACING), key=_seniority):
         gang = placement.gang
         if may_await and not gang.has_all_places:
             placement.awaits_nodes, may_await = True, False
-        elif head and head.seniority < gang.seniority:
-            placement.off_limits = reserved.difference(*gang.nodes.values())
+        else:
+            ahead = (
+                each.nominated or each.reserved
+                for each in claimants
+                if each.nominated or each.seniority < gang.seniority
+            )
+            placement.off_limits = nodes_of(*ahead) - nodes_of(gang.nodes)
+    claimed = nodes_of(*(each.nominated or each.reserved for each in claimants))
     for placement in lacking:
         if placement.unschedulable:
-            _find_other_places(placement, free, reserved)
+            _find_other_places(placement, free, claimed)
     return placements
 
 
@@ -87,13 +97,16 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
     return Placement(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
 
 
-def _claims(head: Gang | None, placements: Sequence[Placement]) -> list[dict[str, Amounts]]:
-    """By node, what others need of the room that is free: the gangs that are being placed, and these with the head."""
+def _claims(claimants: Sequence[Gang], placements: Sequence[Placement]) -> list[dict[str, Amounts]]:
+    """By node, what others need of the room that is free: the gangs that are being placed, and the claimants too."""
     placing: dict[str, Amounts] = {}
     for placement in (each for each in placements if each.gang.state is GangState.PLACING):
         for node, needed in by_node(placement.gang.roles, placement.gang.nodes).items():
             placing[node] = total([(placing.get(node, {}), 1), (needed, 1), (placement.usage.get(node, {}), -1)])
-    both = by_node(head.roles, head.reserved) if head else {}
+    both: dict[str, Amounts] = {}
+    for gang in claimants:
+        for node, needed in by_node(gang.roles, gang.nominated or gang.reserved).items():
+            add(both.setdefault(node, {}), needed)
     for placement in (each for each in placements if each.gang.state is GangState.LEAVING):
         for node in placement.usage.keys() & both.keys():
             add(both[node], placement.usage[node], -1)
@@ -128,10 +141,8 @@ def _own_places(
 
 def _find_other_places(placement: Placement, free: Transaction, reserved: frozenset[str]) -> None:
     avoided = placement.gang.avoided
-    nodes = free.find_some(
-        placement.unschedulable, lambda node: (node in reserved, node in avoided), placement.off_limits
-    )
-    _keep(placement, nodes, free)
+    roles = [role._replace(barred=placement.off_limits) for role in placement.unschedulable]
+    _keep(placement, free.find_some(roles, lambda node: (node in reserved, node in avoided)), free)
 
 
 def _keep(placement: Placement, nodes: Assignment, free: Transaction) -> None:
@@ -140,23 +151,6 @@ def _keep(placement: Placement, nodes: Assignment, free: Transaction) -> None:
     placement.usage = {**own, **{node: total([(own.get(node, {}), 1), (each, 1)]) for node, each in more.items()}}
     placement.nodes = joined(placement.nodes, nodes)
     placement.unschedulable = _beyond(placement.unschedulable, nodes)
-
-
-def _split_off_surplus(placement: Placement) -> Placement | None:
-    """The pods of a gang that has just shrunk count as a gang that is leaving, so nobody else is evicted for them."""
-    gang, surplus, roles = placement.gang, Assignment(), []
-    for span in gang.spans if gang.state is GangState.RUNNING else ():
-        bound = Counter(placement.nodes.get(span.role, {}))
-        if (excess := bound.total() - span.size) > 0:
-            surplus[span.role] = leaving = Counter(list((bound - Counter(span.seats)).elements())[:excess])
-            placement.nodes = placement.nodes | {span.role: dict(bound - leaving)}
-            roles.append(Role(span.role, span.shape, excess))
-    if not surplus:
-        return None
-    usage = by_node(roles, surplus)
-    placement.usage = {node: total([(own, 1), (usage.get(node, {}), -1)]) for node, own in placement.usage.items()}
-    leaver = replace(gang, id=f"{gang.id}/surplus", state=GangState.LEAVING, roles=(), spans=(), additions=())
-    return Placement(leaver, surplus, usage, ends_at=0)
 
 
 def _beyond(roles: Sequence[Role], nodes: Assignment) -> tuple[Role, ...]:

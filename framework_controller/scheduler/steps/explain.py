@@ -1,7 +1,7 @@
 """What each waiting gang is told. Only the first few hear of free GPUs and times, which change with every start."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from framework_controller.api.grant import Explanation
 from framework_controller.api.positions import FRONT
@@ -13,12 +13,10 @@ from framework_controller.scheduler.steps.reserve import Reservation
 from framework_controller.scheduler.waiter import Waiter, WaitsFor
 
 
-def explain(
-    ledger: Ledger, waiters: Iterable[Waiter], reservation: Reservation | None, victims: Collection[Placement]
-) -> dict[str, Explanation]:
+def explain(ledger: Ledger, reservation: Reservation | None, waiters: Iterable[Waiter]) -> dict[str, Explanation]:
     explanations: dict[str, Explanation] = {}
     positions: Counter[str] = Counter()
-    forecast, told, now = reservation and _forecast(ledger, reservation, victims), 0, ledger.snapshot.now
+    forecast, told, now = reservation and _forecast(ledger, reservation), 0, ledger.snapshot.now
     for gang, cause, misfit, excess in waiters:
         if misfit:
             explanations[gang.id] = Explanation(None, misfit, stall="GangDoesNotFit")
@@ -37,7 +35,9 @@ def explain(
             text = shortages.needs(gang)
         if cause is WaitsFor.OUTSIDERS and is_at_front:
             text += "; pods outside the queue are in its way, so others go first"
-        if is_head and reservation and reservation.is_imminent:
+        if gang.refusal and is_at_front:
+            text += "; its last try was refused, so it preempts nobody" + " there" * (not gang.refusal.is_everywhere)
+        if cause is WaitsFor.VICTIMS or (is_head and reservation and reservation.is_imminent):
             text += "; it starts when the pods that make way have gone"
         if forecast and is_at_front and cause is WaitsFor.ROOM:
             is_known = (is_head or not gang.is_preemptible) and forecast.start(gang)
@@ -52,10 +52,10 @@ def explain(
     return explanations
 
 
-def _forecast(ledger: Ledger, reservation: Reservation, victims: Collection[Placement]) -> Forecast:
+def _forecast(ledger: Ledger, reservation: Reservation) -> Forecast:
     """As if the waiting gangs started in order."""
     going, staying = list[Placement](), list[Placement]()
     for each in ledger.placements:
-        gives_way = each in victims or (each.gang.is_preemptible and not reservation.head.is_preemptible)
+        gives_way = each.gang.is_preemptible and not reservation.head.is_preemptible
         (going if gives_way else staying).append(each)
     return Forecast(ledger.nodes.begin(evicting=(each.usage for each in going)), staying)

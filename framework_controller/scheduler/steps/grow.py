@@ -3,7 +3,7 @@
 An elastic gang waits as if it had its least size.
 """
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from framework_controller.api.status import Assignment
@@ -11,9 +11,8 @@ from framework_controller.scheduler import autoscaler
 from framework_controller.scheduler.gang import Gang, GangState, Role, Sizes, by_node, joined
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement
-from framework_controller.scheduler.steps.backfill import Backfill
 from framework_controller.scheduler.transaction import Transaction
-from framework_controller.scheduler.waiter import WaitsFor
+from framework_controller.scheduler.waiter import Waiter, WaitsFor
 
 
 class Growth(NamedTuple):
@@ -22,20 +21,22 @@ class Growth(NamedTuple):
     may_add: Sizes | None = None  # the sizes up to which tasks that an edit has added get pods
 
 
-def grow(ledger: Ledger, left: Backfill, giving_way: Collection[Placement]) -> dict[Placement, Growth]:
-    is_all_settled = ledger.may_start_more and all(each.cause is not WaitsFor.BACKOFF for each in left.waiters)
-    resizable = (each for each in ledger.placements if each.gang.additions or each.gang.spans)
+def grow(ledger: Ledger, room: Transaction | None, waiters: Sequence[Waiter]) -> dict[Placement, Growth]:
+    """Nothing grows without `room`, or while a gang that is yet to have its turn may need that."""
+    if not ledger.may_start_more or any(each.cause is WaitsFor.BACKOFF for each in waiters):
+        room = None
+    nominees = {each.gang.id for each in waiters if each.cause is WaitsFor.VICTIMS}
+    resizable = (p for p in ledger.placements if (p.gang.additions or p.gang.spans) and p.gang.id not in nominees)
     by_seniority, grown = sorted(resizable, key=lambda each: each.gang.seniority), dict[Placement, Growth]()
     for placement in by_seniority:
-        if placement.gang.additions and is_all_settled and placement not in giving_way:
-            brings_nodes = autoscaler.is_free(ledger) and not left.waiters
-            grown[placement] = _with_additions(ledger, placement, left.unreserved, brings_nodes)
+        if placement.gang.additions and room:
+            grown[placement] = _with_additions(ledger, placement, room, autoscaler.is_free(ledger) and not waiters)
     for placement in (each for each in by_seniority if each.gang.spans):
         gang = placement.gang
         growth = grown.get(placement, Growth(placement.nodes))._replace(sizes=_sizes_without_growth(placement))
         is_whole = not (placement.awaits_nodes or (gang.state is GangState.RUNNING and placement.unbound))
-        if is_whole and is_all_settled and placement not in giving_way and ledger.snapshot.now >= gang.grows_from:
-            growth = _at_largest(ledger, gang, growth, left.unreserved)
+        if room and is_whole and ledger.snapshot.now >= gang.grows_from:
+            growth = _at_largest(ledger, gang, growth, room)
         grown[placement] = growth
     return grown
 
@@ -73,7 +74,7 @@ def _with_additions(ledger: Ledger, placement: Placement, room: Transaction, bri
 def _take(ledger: Ledger, gang: Gang, wanted: Role, room: Transaction) -> tuple[int, Assignment]:
     """As many of those pods as the nodes and the quota allow."""
     more = wanted._replace(pods=min(wanted.pods, ledger.quotas.pods_left(gang.namespace, wanted.shape)))
-    nodes = room.find_some([more], gang.avoided.__contains__) if more.pods > 0 else {}
+    nodes = room.find_some([more], gang.dislikes) if more.pods > 0 else {}
     count = sum(nodes.get(more.name, {}).values())
     room.place(by_node([more], nodes))
     ledger.quotas.take(gang.namespace, [more._replace(pods=count)])

@@ -8,9 +8,8 @@ from framework_controller.scheduler.forecast import Forecast
 from framework_controller.scheduler.gang import Gang, GangState, Usage, by_node, total
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement
-from framework_controller.scheduler.steps.preempt import Preemption
 from framework_controller.scheduler.transaction import Transaction
-from framework_controller.scheduler.victims import may_preempt
+from framework_controller.scheduler.victims import counts_on_preempting
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,28 @@ class Reservation:
 
     def lends_to(self, gang: Gang, start: float) -> bool:
         ends_in_time = self.starts_at is not None and start + gang.run_sec <= self.starts_at
-        return not self.is_imminent and (ends_in_time or (gang.is_preemptible and may_preempt(self.head, gang)))
+        return not self.is_imminent and (
+            ends_in_time or (gang.is_preemptible and counts_on_preempting(self.head, gang))
+        )
 
 
-def reserve(ledger: Ledger, head: Gang | None, preemption: Preemption | None) -> Reservation | None:
+def reserve(ledger: Ledger, head: Gang | None) -> Reservation | None:
     if not head:
         return None
-    ledger.quotas.set_aside(head)
-    if preemption and (nodes := _choose(head, ledger.nodes, preemption.nodes)):
-        return Reservation(head, nodes, _spare(head, nodes, preemption.nodes), is_imminent=True)
+    if nodes := _choose(head, ledger.nodes, cleared := ledger.without_leavers()):
+        return Reservation(head, nodes, _spare(head, nodes, cleared), is_imminent=True)
 
     going, staying = list[Placement](), list[Placement]()
     for each in ledger.placements:
-        (going if each.gang.state is GangState.LEAVING or may_preempt(head, each.gang) else staying).append(each)
+        (going if each.gang.state is GangState.LEAVING or counts_on_preempting(head, each.gang) else staying).append(
+            each
+        )
     soon = ledger.nodes.begin(evicting=(each.usage for each in going))
     forecast = Forecast(soon, staying)
     if forecast.advance_until_room_for(head) and (nodes := _choose(head, soon, forecast.nodes)):
-        return Reservation(head, nodes, _spare(head, nodes, forecast.nodes), forecast.time)
+        return Reservation(
+            head, nodes, _spare(head, nodes, forecast.nodes), forecast.time, is_imminent=not forecast.time
+        )
     nodes = _choose(head, soon, ledger.emptied) or {}
     return Reservation(head, nodes, _spare(head, nodes, soon))
 

@@ -53,6 +53,7 @@ BRIEFLY = Requeue(backoff_sec=BRIEF)
 COUNTED = Requeue(has_failed=True, backoff_sec=BRIEF)
 UNPINNED = Requeue(has_failed=True, keeps_reservation=True)
 AFTER_A_TRY = Requeue(has_failed=True, backoff_sec=40)
+REFUSED = Requeue(has_failed=True, backoff_sec=40, refused_by=("node0",))
 NOT_ASKING = Requeue(stall_sec=TIMEOUT)
 STALLED = Requeue(backoff_sec=BRIEF, stall_sec=4 * TIMEOUT)
 
@@ -336,7 +337,7 @@ CASES = {
         ),
         ("it can create nothing", lambda: refusing(with_token(queued(), HEAD), "job-attempt").settle().wait(999), None),
         ("a pinned pod is refused", lambda: half_placed(grant=WANTED).wait(3), (-130, UNPINNED)),
-        ("a free one is refused", lambda: unpinned(half_placed(grant=WANTED)).wait(10), (-130, AFTER_A_TRY)),
+        ("a free one is refused", lambda: unpinned(half_placed(grant=WANTED)).wait(10), (-130, REFUSED)),
         ("each try is twice as long", lambda: unpinned(half_placed(grant=WANTED), 3).wait(10), recheck(40)),
         ("it has no answer", lambda: placing(grant=WANTED).wait(30), recheck(60)),
         ("nobody else wants the room", lambda: unpinned(half_placed(grant=allocated())).wait(10), recheck(TIMEOUT)),

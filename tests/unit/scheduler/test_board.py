@@ -5,12 +5,14 @@ from dataclasses import replace
 import msgspec
 import pytest
 
+from framework_controller import times
 from framework_controller.api.capacity import PriorityClass
 from framework_controller.api.grant import Allocation, Grant
 from framework_controller.api.positions import FRONT
-from framework_controller.scheduler.board import NEWS_DELAY_SEC, RESPITE_SEC, GangBoard
+from framework_controller.scheduler.board import GangBoard
 from framework_controller.scheduler.frameworks import gang_of
 from framework_controller.scheduler.gang import GangState
+from framework_controller.scheduler.register import Register
 from framework_controller.scheduler.victims import may_preempt
 from tests.support.bench import START
 from tests.support.build import container, policy, role, template, with_gpu
@@ -106,9 +108,12 @@ class Board(GangBoard):
         super().__init__(self.woken.append, "own", self.site.capacity, lambda: self.site.now)
         self.rebuild(sees_nodes)
         for name in gangs:
-            bench = self.benches[name] = queued(with_gpu(role()))
-            bench.metadata |= {"name": name, "uid": name}
-            self.note(name, bench.framework)
+            self.add(name, queued(with_gpu(role())))
+
+    def add(self, name, bench):
+        self.benches[name] = bench
+        bench.metadata |= {"name": name, "uid": name}
+        self.note(name, bench.framework)
 
     def wakes(self, after=0):
         self.site.now += after
@@ -151,7 +156,7 @@ def test_when_a_long_queue_moves_few_gangs_are_told_and_only_once_it_has_settled
     board.wakes()
     board.note("g0000", None)
     assert board.wakes() == ["g0001"]
-    told = board.wakes(after=NEWS_DELAY_SEC)
+    told = board.wakes(after=times.QUEUE_NEWS_SEC)
     assert [board.grant(key).explanation.position for key in told] == [*range(1, FRONT + 1), 30, 100, 1000]
 
 
@@ -171,8 +176,7 @@ def head_behind_a_gang_whose_pod_has_ended():
         "head": queued(with_gpu(role())),
     }
     for name, bench in benches.items():
-        bench.metadata |= {"name": name, "uid": name}
-        board.note(name, bench.framework)
+        board.add(name, bench)
     board.note("head", with_token(benches["head"], board.grant("head")).settle().framework)
     assert benches["head"].status.gang.reserved_nodes == {"a": {"n0": 1}}
     assert not board.grant("victim").allocation.is_preempted
@@ -185,22 +189,72 @@ def test_nobody_is_preempted_for_room_that_a_finished_job_has_yet_to_give_up():
     assert (board.grant("head").has_token, board.grant("victim").allocation.is_preempted) == (True, False)
 
 
-def test_the_respite_ends_if_the_other_job_does_not():
+def test_the_wait_for_that_ends_if_the_other_job_does_not():
     board = head_behind_a_gang_whose_pod_has_ended()
     board.room_changed()
-    assert "victim" not in board.wakes(after=RESPITE_SEC - 1)
-    assert ("victim" in board.wakes(after=1), board.grant("victim").allocation.is_preempted) == (True, True)
+    assert "head" not in board.wakes(after=times.END_OF_JOB_SEC - 1)
+    assert ("head" in board.wakes(after=1), board.grant("victim").allocation.is_preempted) == (True, False)
+    head = with_token(board.benches["head"], board.grant("head")).settle()
+    board.note("head", head.framework)
+    assert (head.status.gang.nominated_nodes, "victim" in board.wakes()) == ({"a": {"n0": 1}}, True)
+    assert board.grant("victim").allocation.is_preempted
+
+
+def reserving_head():
+    """`a` runs, `b` is to reserve its GPU, and `c`, which needs none, is to backfill."""
+    board = Board("")
+    board.site.with_pod("n0", 1, owner="a")
+    for name, bench in {"a": admitted(with_gpu(role())), "b": queued(with_gpu(role())), "c": queued()}.items():
+        board.add(name, bench)
+    assert (board.grant("b").allocation.reserved, board.grant("c").has_token) == ({"a": {"n0": 1}}, False)
+    return board, with_token(board.benches["b"], board.grant("b"))
+
+
+def test_a_write_is_handed_out_only_when_the_one_before_it_is_stored():
+    board, head = reserving_head()
+    board.claim("b", head.framework, head.plan().status)
+    board.note("a", None)
+    board.site.capacity.set_pod("a-0", None, START)
+    assert (board.wakes(), board.grant("c").has_token) == (["b"], False)
+    board.note("b", head.settle().framework)
+    assert (board.grant("b").has_token, board.grant("c").has_token) == (True, False)
+    board.note("b", with_token(head, board.grant("b")).settle().framework)
+    assert board.grant("c").has_token
+
+
+def test_a_gang_that_never_makes_its_write_holds_up_the_others_for_30_seconds():
+    board, _ = reserving_head()
+    assert (board.wakes(after=29), "c" in board.wakes(after=1), board.grant("c").has_token) == ([], True, True)
+
+
+def test_a_gang_remembers_the_nodes_that_refused_it_until_it_is_admitted():
+    bench, told = queued(with_gpu(role(size=2))), []
+    for refusing in ("n1", "n2", "n1", "n3"):
+        grant = allocated({"a": {"n0": 1, refusing: 1}}, others_wait=True)
+        with_token(bench, grant).settle().bind("a-0", node="n0").find_no_node("a-1").settle().wait(60).plan()
+        refusal = seen(with_token(bench, Grant()).settle()).refusal
+        told.append(refusal and (refusal.nodes, refusal.is_everywhere))
+        bench.settle(after=300)
+    assert told == [None, ({"n2"}, False), ({"n1", "n2"}, False), ({"n1", "n2", "n3"}, True)]  # the first is pinned
+    assert seen(with_token(bench, grant).settle().bind("a-0", "a-1").settle()).refusal is None
+
+
+def test_a_retry_that_is_preempted_before_it_has_pods_gives_up_its_room():
+    bench = failed(retryPolicy=policy(1)).remove("job-a-1").settle()
+    assert seen(bench).state is GangState.RETURNING
+    assert seen(with_token(bench, Grant(allocation=Allocation(is_preempted=True))).settle()).state is GangState.WAITING
 
 
 def test_a_minor_change_of_the_room_waits_longer_for_its_decision_than_any_other(monkeypatch):
-    board, decisions, decide = Board("ab"), [], GangBoard._decide
+    board, decisions, decide = Board("ab"), [], Register.decide
+    board.site.with_pod("n0", 1)
 
-    def decide_for_a_second(*arguments):
+    def decide_for_a_second(*arguments, **options):
         decisions.append(board.site.now - START)
         board.site.now += 1
-        return decide(*arguments)
+        return decide(*arguments, **options)
 
-    monkeypatch.setattr(GangBoard, "_decide", decide_for_a_second)
+    monkeypatch.setattr(Register, "decide", decide_for_a_second)
     board.refresh()
     for is_minor, seconds in ((True, 29), (True, 1), (False, 3)):
         board.room_changed(is_minor)

@@ -1,4 +1,4 @@
-"""The rules of the queue that sees the nodes, in the order of docs/gangs.md."""
+"""The rules of the queue that sees the nodes."""
 
 import random
 from collections import Counter
@@ -264,10 +264,11 @@ def test_who_gives_way(site, head, victims):
         (lambda site: site.running("other", 2, bound=False, n1=1).running("third", 2, n1=1), False),
     ],
 )
-def test_a_victim_has_a_respite_if_the_end_of_a_gang_that_has_lost_a_pod_would_make_room(other, is_spared):
+def test_nobody_is_preempted_at_once_if_the_end_of_a_gang_that_has_lost_a_pod_would_make_room(other, is_spared):
     site = other(Site(4, 4).running("victim", 4, fields=PREEMPTIBLE, n0=1)).waiting("head", 1, 4).decide()
-    assert (site.victims, list(site.decision.respites)) == (["victim"], ["ns/victim"] * is_spared)
-    assert not any(each.allocation.is_preempted for each in site.decision.respites.values())
+    assert (site.victims, site.decision.valid_until == START + 5) == ([] if is_spared else ["victim"], is_spared)
+    site.now += 5
+    assert site.decide().victims == ["victim"]
 
 
 def test_nobody_borrows_the_room_that_is_being_cleared_for_the_head():

@@ -20,7 +20,9 @@ def at_work(site, *seats, size=None, least=2, **fields):
     size = size or len(seats)
     site.running("e", 1, fields=fields, **{node: seats.count(node) for node in seats if node})
     span = Span("a", SHAPE, least, 6, size, seats[:size])
-    site.gangs["e"] = replace(site.gangs["e"], roles=(role_of(size, 1),), spans=(span,))
+    site.gangs["e"] = replace(
+        site.gangs["e"], roles=(role_of(size, 1),), spans=(span,), may_resize=fields.get("may_resize", True)
+    )
     return site
 
 
@@ -82,3 +84,8 @@ def test_while_the_pods_that_it_has_given_up_are_going_nobody_else_gives_way():
 def test_the_room_of_a_role_that_runs_on_is_not_given_to_the_next_stage():
     site = Site(2).with_pod("n0", 1, owner="later").waiting("later", 2, 1, keeps_pods=True).decide()
     assert site.gangs["later"].state is GangState.WAITING
+
+
+def test_one_that_cannot_shrink_gives_way_whole():
+    site = at_work(Site(2, 2), "n0", "n0", "n1", "n1", may_resize=False).waiting("head", 1, 1, lowest_class=9)
+    assert (size_of(site, rounds=9), site.victims) == (None, ["e"])
