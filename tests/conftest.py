@@ -1,6 +1,10 @@
+import os
 import signal
 
 from hypothesis import settings
+
+from framework_controller.controller.main import collect_garbage_seldom
+from tests.support import programs
 
 pytest_plugins = ["tests.support.tiers", "tests.support.fixtures"]
 
@@ -9,3 +13,12 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Code that runs in this process must not find the developer's cluster or sandbox either.
+for _name in filter(programs.leads_elsewhere, list(os.environ)):
+    del os.environ[_name]
+os.environ.update(KUBECONFIG=f"{programs.NOWHERE}/kubeconfig", FRAMEWORK_SANDBOX_DIR=programs.NOWHERE)
+
+
+def pytest_collection_finish():
+    collect_garbage_seldom()  # or each collection walks all the tests and modules

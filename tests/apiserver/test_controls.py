@@ -42,7 +42,7 @@ def test_suspending_removes_the_pods_costs_no_retry_and_gives_way_to_stop(served
 
 def test_a_framework_sets_its_own_retention(served):
     served.run(job(executionType="Stop", name="stays"))
-    served.create(job(executionType="Stop", completedRetainSec=2))
+    served.create(job(executionType="Stop", completedRetainSec=5))
     served.completed()
     served.controller.kill()
     served.start_controller()

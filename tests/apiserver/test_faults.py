@@ -30,7 +30,7 @@ def test_kill_9_in_the_middle_of_a_launch_remakes_no_pod(space):
     until(lambda: len(space.pods()) >= 100)
     space.controller.kill()
     before = {pod["metadata"]["uid"] for pod in space.pods().values()}
-    space.start_controller()
+    space.start_controller(real_times=True)
     after = set(pod_uids(space.launched()))
     assert (len(before) < 200, before - after, len(after)) == (True, set(), 200)
 

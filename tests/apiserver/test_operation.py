@@ -13,8 +13,8 @@ from tests.support.waiting import until
 
 
 def test_two_replicas_fail_no_job_and_hand_over_on_sigterm_and_on_kill_9(space):
-    first = space.start_controller(PROBES, elected=True).says("watching Frameworks")
-    second = space.start_controller(PROBES, elected=True).says("standing by")
+    first = space.start_controller(PROBES, elected=True, real_times=True).says("watching Frameworks")
+    second = space.start_controller(PROBES, elected=True, real_times=True).says("standing by")
     assert [(fetch(each, "/readyz"), metric(each, "leader")) for each in (first, second)] == [("ok\n", 1), ("ok\n", 0)]
     jobs = [space.create(job(unscheduled(size=2), name=f"job{n}"))["metadata"]["name"] for n in range(10)]
     before = [pod_uids(space.when(lambda status: all(pod_uids(status)), name)) for name in jobs]
@@ -26,7 +26,7 @@ def test_two_replicas_fail_no_job_and_hand_over_on_sigterm_and_on_kill_9(space):
     (lease,) = (each for each in leases if each["metadata"]["name"] != presence.NAME)
     assert lease["spec"].get("holderIdentity") is None or lease["spec"]["leaseTransitions"] == 1
     second.says("watching Frameworks")
-    third = space.start_controller(elected=True).says("standing by")
+    third = space.start_controller(elected=True, real_times=True).says("standing by")
     second.kill()
     for pod in space.pods().values():
         finish(space, pod)

@@ -32,6 +32,7 @@ def test_the_time_of_a_tasks_retry(served):
 
 def test_a_full_quota(served):
     served.apply(core("ResourceQuota", "small", spec={"hard": {"pods": "1"}}))
+    until(lambda: served.get("resourcequotas/small")["status"].get("used"))  # until then, it admits everything
     served.create(job(unscheduled(size=3)))
     explains(served, "QuotaExceeded", "and 1 more: ", "exceeded quota: small")
     served.delete("resourcequotas/small")

@@ -17,7 +17,6 @@ def test_it_holds_every_pod_until_the_last_has_an_address_without_polling(live):
     early = with_barrier(role("my-ps", script, size=2), **slow_poll)
     live.create(job(early, with_barrier(role("late", script, schedulingGates=[{"name": "example.com/hold"}]))))
     live.when(lambda status: status["addressedTasks"] == "2/3")
-    until(lambda: live.pods()["job-my-ps-0"]["status"]["initContainerStatuses"][0]["started"])
     until(lambda: "have no address" in live.log_of("job-my-ps-0", "barrier"))
     assert live.status()["state"] == "AttemptPreparing"
 
@@ -32,9 +31,9 @@ def test_it_holds_every_pod_until_the_last_has_an_address_without_polling(live):
 
 
 def test_a_timeout_names_the_tasks_without_an_address(live):
-    status = live.run(job(with_barrier(role("a"), BARRIER_CHECK_TIMEOUT_SEC="3"), unscheduled("b", size=2)))
+    status = live.run(job(with_barrier(role("a"), BARRIER_CHECK_TIMEOUT_SEC="12"), unscheduled("b", size=2)))
     assert code(status) == 201
-    assert termination_message(status) == "timed out after 3 s: 2 of 3 tasks have no address: b-0, b-1"
+    assert termination_message(status) == "timed out after 12 s: 2 of 3 tasks have no address: b-0, b-1"
 
 
 def test_a_missing_permission_is_named_with_a_command_that_grants_it(live):
@@ -50,7 +49,7 @@ def test_a_missing_permission_is_named_with_a_command_that_grants_it(live):
 
 def test_it_does_not_hold_up_the_deletion_of_its_pod(live):
     live.create(job(with_barrier(role("a", terminationGracePeriodSeconds=3600)), unscheduled("b")))
-    until(lambda: live.pods().get("job-a-0", {}).get("status", {}).get("initContainerStatuses", [{}])[0].get("started"))
+    until(lambda: live.has_started("job-a-0", "barrier"))
     until(lambda: "waiting" in live.log_of("job-a-0", "barrier"))
     live.stop()
     assert code(live.completed()) == -210

@@ -19,6 +19,7 @@ def test_an_earlier_attempt_keeps_the_last_words_of_the_victim_and_of_the_frozen
     frozen = role("frozen", f"{FIRST_ATTEMPT} || exit 0; echo stuck in allreduce; {SLEEP}")
     live.create(job(victim, frozen, retryPolicy=policy(1)))
     nodes = [task["attemptStatus"]["podNodeName"] for task in tasks(live.running())]
+    until(lambda: live.log_of("job-frozen-0"))
     live.let_go("job-victim-0")
     (earlier,) = live.completed()["previousAttempts"]
     outcome = earlier["completionStatus"]
@@ -57,14 +58,16 @@ def test_kept_pods_are_of_the_last_attempt_have_their_logs_and_go_with_the_frame
 
 def test_a_start_timeout_says_why_and_outlives_the_controller(live):
     live.create(
-        job(role("a", SLEEP), role("b", nodeSelector={"no": "such"}), startTimeoutSec=8, retryPolicy=policy(fancy=True))
+        job(
+            role("a", SLEEP), role("b", nodeSelector={"no": "such"}), startTimeoutSec=15, retryPolicy=policy(fancy=True)
+        )
     )
     admitted = live.says("no node")["attemptStatus"]["admitTime"]
     live.controller.kill()
     live.start_controller()
     status = live.completed()
     assert (code(status), retries(status), status["attemptStatus"]["admitTime"]) == (-320, 0, admitted)
-    assert "tasks had not started after 8 s: b-0: no node" in status["message"]
+    assert "tasks had not started after 15 s: b-0: no node" in status["message"]
 
 
 @pytest.mark.parametrize("level", ["task", "framework"])

@@ -42,7 +42,7 @@ def test_two_gangs_of_three_on_four_gpus_take_turns(gpus):
 
 
 def test_they_do_so_when_the_controller_is_killed_during_placement(gpus):
-    gpus.start_controller(kubeClientQps=5, kubeClientBurst=1)
+    gpus.start_controller(kubeClientQps=2, kubeClientBurst=1)
     for name in ("one", "two"):
         gpus.create(gang(name, 3))
     until(gpus.pods)

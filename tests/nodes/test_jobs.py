@@ -45,7 +45,7 @@ def test_a_command_that_does_not_exist_fails_for_good(live):
 
 
 def test_running_out_of_memory_is_permanent(live):
-    greedy = role(script="x=x; while :; do x=$x$x; done")
+    greedy = role(script="x=x; for _ in $(seq 28); do x=$x$x; done")  # it ends even where no limit is enforced
     container(greedy)["resources"] = {"limits": {"memory": "32Mi"}}
     assert result(live.run(job(greedy)))["phrase"] == "ContainerDockerOOMKilled"
 

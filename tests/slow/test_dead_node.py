@@ -1,11 +1,10 @@
 """A node that dies."""
 
-import os
 import signal
 
 from tests.support.build import SLEEP, job, role, with_gpu
 from tests.support.cli import ok, rows
-from tests.support.programs import processes_of, read
+from tests.support.programs import read, signal_inside
 from tests.support.space import code, condition, nodes, retries
 
 FREE_RETRIES = {"retryDisruptions": True}
@@ -17,8 +16,7 @@ def test_a_node_that_dies_is_named_avoided_and_costs_no_retry_once_it_is_deleted
     talker = with_gpu(role(script=f"echo hello; {SLEEP}", size=2), 2)
     own.create(job(talker, gang={}, retryPolicy=FREE_RETRIES))
     survivor = nodes(own.running()).index("node1")
-    (kubelet,) = (each for each in processes_of(own.sandbox) if b"--node-ip=10.95.0.102" in read(each / "cmdline"))
-    os.kill(int(kubelet.name), signal.SIGSTOP)
+    signal_inside(own.sandbox, lambda each: b"--node-ip=10.95.0.102" in read(each / "cmdline"), signal.SIGSTOP)
 
     own.create(job(role(nodeSelector={"kubernetes.io/hostname": "node2"}), name="late", gang={}))
     assert condition(own.says("the node node2 has not answered", "late"), "Admitted")[0] == "False"

@@ -1,7 +1,6 @@
 """The shipped images, under the shipped manifests."""
 
 import contextlib
-import os
 import shutil
 import signal
 
@@ -12,7 +11,7 @@ from framework_controller.kube.errors import ApiError
 from tests.support import images
 from tests.support.build import BARRIER_DIRECTORY, job, policy, python_role, role, with_barrier
 from tests.support.clusters import unavailable
-from tests.support.programs import ROOT, processes_of, read
+from tests.support.programs import ROOT, read, signal_inside
 from tests.support.space import code, pod_uids, retries
 from tests.support.waiting import until
 
@@ -42,12 +41,6 @@ def leader(space):
     return lease["spec"].get("holderIdentity")
 
 
-def kill_inside(sandbox, matches):
-    """Kills the one process of this sandbox that matches."""
-    (process,) = [each for each in processes_of(sandbox) if matches(each)]
-    os.kill(int(process.name), signal.SIGKILL)
-
-
 def test_in_the_cluster_a_barrier_job_and_agents_outlast_their_leader_and_the_api_server(installed):
     space = installed
     script = f"FB_A_PORT=1 FB_B_PORT=2 . {BARRIER_DIRECTORY}/injector.sh"
@@ -60,9 +53,9 @@ def test_in_the_cluster_a_barrier_job_and_agents_outlast_their_leader_and_the_ap
 
     first = leader(space)
     in_leader = f"HOSTNAME={first.partition('_')[0]}\0".encode()
-    kill_inside(space.sandbox, lambda process: in_leader in read(process / "environ"))
+    signal_inside(space.sandbox, lambda process: in_leader in read(process / "environ"), signal.SIGKILL)
     until(lambda: leader(space) not in (first, None))
-    kill_inside(space.sandbox, lambda process: b"bin/kube-apiserver\0" in read(process / "cmdline"))
+    signal_inside(space.sandbox, lambda process: b"bin/kube-apiserver\0" in read(process / "cmdline"), signal.SIGKILL)
 
     def release():
         with contextlib.suppress(ApiError):

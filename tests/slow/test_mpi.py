@@ -47,7 +47,6 @@ def test_open_mpi_4_as_a_user_without_an_account_waits_for_its_workers_and_resta
     space.create(framework)
 
     pods = pod_uids(space.says("the launcher waits for the sshd of worker-1"))
-    until(lambda: space.get("pods/job-worker-1")["status"]["initContainerStatuses"][0]["state"].get("running"))
     space.let_go("job-worker-1")
     space.when(lambda status: restarts(status) or status["state"] == "Completed")
     until(lambda: "again" in space.log_of("job-launcher-0", "mpi"), lambda: space.log_of("job-launcher-0", "mpi"))

@@ -19,7 +19,10 @@ from tests.support.clusters import KUBERNETES
 from tests.support.programs import processes_of, read
 from tests.support.waiting import until
 
-MACHINE_SETTINGS = ("vm/overcommit_memory", "kernel/panic", "kernel/panic_on_oops", "net/ipv4/ip_forward")
+MACHINE_SETTINGS = (
+    *("vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops", "kernel/hostname"),
+    *("kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes", "net/ipv4/ip_forward"),
+)
 
 
 @pytest.fixture
@@ -46,6 +49,7 @@ def machine_state():
     return {
         "mounts": Path("/proc/self/mounts").read_text(),
         "interfaces": sorted(path.name for path in Path("/sys/class/net").iterdir()),
+        "routes": [line.split()[:3] for line in Path("/proc/net/route").read_text().splitlines()],
         "settings": [Path("/proc/sys", name).read_text() for name in MACHINE_SETTINGS],
         "files": [
             Path(path).exists() for path in ("/var/lib/kubelet", "/var/lib/cni", "/run/sandbox", "/var/log/pods")
@@ -96,7 +100,7 @@ def test_an_interrupted_start_leaves_nothing(root, own, tmp_path, sent):
     up = programs.Background(tmp_path, "frameworkctl", "sandbox", "up", FRAMEWORK_SANDBOX_DIR=own.layout.root)
     until((own.layout.logs / "kube-apiserver.log").exists)
     processes, cgroups = processes_of(own), own.blueprint.cgroups
-    os.killpg(up.process.pid, sent)
+    up.signal_group(sent)
     assert up.exit_code() == (130 if sent == signal.SIGINT else -signal.SIGKILL)
     until(lambda: not own.is_up and not running(processes))
     assert ([path for path in cgroups if Path(path).exists()], own.layout.state.exists()) == ([], False)
@@ -109,7 +113,7 @@ def test_ctrl_c_takes_down_the_sandbox_of_a_run(root, own, tmp_path):
     )
     run.says("[a-0] started")
     processes = processes_of(own)
-    os.killpg(run.process.pid, signal.SIGINT)
+    run.signal_group(signal.SIGINT)
     assert (run.exit_code(), running(processes), own.is_up) == (130, [], False)
 
 

@@ -27,9 +27,10 @@ def test_it_reads_cifar_batches_and_resumes_from_its_checkpoint(tmp_path, addres
     flags += [f"--data_dir={tmp_path}", f"--train_dir={tmp_path / 'out'}"]
 
     def train(batches):
-        server = programs.Background(tmp_path, "python", TRAINER, "--job_name=ps", *flags)
+        server = programs.Background(tmp_path, "python", TRAINER, "--job_name=ps", *flags, HOME=tmp_path)
         try:
-            return programs.run("python", TRAINER, "--job_name=worker", f"--num_batches={batches}", *flags).stdout
+            own = "--job_name=worker", f"--num_batches={batches}"
+            return programs.run("python", TRAINER, *own, *flags, HOME=tmp_path).stdout  # Keras writes there
         finally:
             server.kill()
 

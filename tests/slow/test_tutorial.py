@@ -10,6 +10,7 @@ from tests.support import programs
 def test_the_tutorial_does_what_it_says(root, tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (programs.ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
     variables = {"PATH": f"{programs.BIN}:{os.environ['PATH']}", "FRAMEWORK_SANDBOX_DIR": tmp_path / "sandbox"}
+    variables["TMPDIR"] = tmp_path
     try:
         done = subprocess.run(
             ["bash", "-ec", "".join(blocks)],

@@ -24,10 +24,16 @@ def shared_sandbox(tmp_path_factory):
         yield shared
 
 
+@pytest.fixture(autouse=True)
+def _no_idle_sandbox(request, shared_sandbox):
+    if tier_of(request.node.nodeid).nodes is None:
+        shared_sandbox.close()
+
+
 @pytest.fixture
 def sandbox(request, shared_sandbox):
     """The kind that the test's tier has."""
-    tier = tier_of(request.path)
+    tier = tier_of(request.node.nodeid)
     assert tier.nodes is not None, f"a test in tests/{tier.name} has no cluster"
     return shared_sandbox.with_nodes(tier.nodes)
 

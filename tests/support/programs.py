@@ -4,21 +4,29 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support import hurried
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+NOWHERE = "/proc/nonexistent"  # which not even root can make
+
+
+def leads_elsewhere(variable):
+    return variable.startswith(("KUBE", "FC_", "FRAMEWORK_SANDBOX"))
 
 
 def environment(**variables):
     """Without any setting of the developer's that could lead a program to another cluster."""
-    kept = {key: value for key, value in os.environ.items() if not key.startswith(("KUBE", "FC_", "FRAMEWORK_SANDBOX"))}
-    return kept | {"HOME": "/nonexistent", "XDG_CACHE_HOME": _user_cache()} | {k: str(v) for k, v in variables.items()}
+    kept = {key: value for key, value in os.environ.items() if not leads_elsewhere(key)}
+    own = {"HOME": NOWHERE, "FRAMEWORK_SANDBOX_DIR": NOWHERE, "XDG_CACHE_HOME": _user_cache()}
+    return kept | own | {k: str(v) for k, v in variables.items()}
 
 
 def _user_cache():
@@ -34,12 +42,24 @@ def run(program, *arguments, cwd=ROOT, stdin=None, **variables):
 
 def processes_of(sandbox):
     """The processes that descend from its supervisor, containers included."""
+    assert sandbox.is_up, "its supervisor's id may be another's by now"
     found, waiting = [], [sandbox.layout.lock.read_text()]
     while waiting:
         found.append(waiting.pop())
         for children in Path("/proc", found[-1], "task").glob("*/children"):
             waiting += read(children).decode().split()
     return [Path("/proc", pid) for pid in found]
+
+
+def signal_inside(sandbox, matches, number):
+    """Signals the one process of this sandbox that matches, and never one that has taken its id since."""
+    (process,) = filter(matches, processes_of(sandbox))
+    handle = os.pidfd_open(int(process.name))
+    try:
+        assert process in processes_of(sandbox)
+        signal.pidfd_send_signal(handle, number)
+    finally:
+        os.close(handle)
 
 
 def read(path):
@@ -64,18 +84,17 @@ def sockets_of(pid):
 class Background:
     """A program that runs on, with its output in a file."""
 
-    def __init__(self, directory, program, *arguments, prefix=(), **variables):
+    def __init__(self, directory, program, *arguments, **variables):
         directory.mkdir(exist_ok=True)
         self.directory = directory
         self._output = directory / f"{program}.log"
-        with self._output.open("w") as output:
-            self.process = subprocess.Popen(
-                [*prefix, BIN / program, *map(str, arguments)],
-                cwd=directory,
-                env=environment(**variables),
-                stdout=output,
-                stderr=output,
-                process_group=0,
+        self._output.write_text("")
+        self.process = self._start([BIN / program, *map(str, arguments)], **variables)
+
+    def _start(self, command, **variables):
+        with self._output.open("a") as output:
+            return subprocess.Popen(
+                command, cwd=self.directory, env=environment(**variables), stdout=output, stderr=output, process_group=0
             )
 
     @property
@@ -100,6 +119,16 @@ class Background:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def signal_group(self, number):
+        """As a terminal does."""
+        assert self.process.poll() is None, self.log  # or the group's id may be another's by now
+        os.killpg(self.process.pid, number)
+
+
+class HurriedController(Background):
+    def _start(self, command, network=None, **variables):
+        return hurried.Controller(command[1:], self.directory, environment(**variables), self._output, network)
 
 
 def one_line(done):

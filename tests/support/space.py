@@ -1,11 +1,13 @@
 """One test's own namespace in a real cluster."""
 
+import contextlib
 import itertools
 import json
 import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import yaml
 
@@ -15,8 +17,8 @@ from framework_controller.kube.apply import apply
 from framework_controller.kube.errors import ApiError
 from framework_controller.sandbox import furnishing, images
 from framework_controller.sandbox.layout import GATEWAY
-from tests.support import hurried, programs
-from tests.support.programs import Background, environment
+from tests.support import programs
+from tests.support.programs import Background, HurriedController, environment
 from tests.support.waiting import until
 
 MERGE = {"Content-Type": "application/merge-patch+json"}
@@ -38,34 +40,41 @@ class Space:
         until(lambda: self.get("serviceaccounts/default"))
 
     def close(self):
+        """The namespace stays, since deleting one costs the API server more than most tests do."""
         for program in self.programs:
             program.kill()
-        for pod in self.pods():
-            self.release(pod)
+        with contextlib.suppress(ApiError):  # there may be no CRD
+            self.client.request("DELETE", self.path("frameworks"))
+        for name, pod in self.pods().items():
+            if pod["metadata"].get("finalizers"):
+                self.release(name)
         self.client.request("DELETE", self.path("pods"), {"gracePeriodSeconds": 1})
-        self.client.request("DELETE", f"/api/v1/namespaces/{self.name}")
         for program in self.programs:
             # Not what it quotes of its pods.
             own_lines = [line for line in program.log.splitlines() if line[:1] != "[" and "ObjectSnapshot" not in line]
             assert not any("Traceback" in line for line in own_lines), program.log[-5000:]
 
-    def start(self, program, *arguments, **variables):
+    def start(self, program, *arguments, kind=Background, **variables):
         directory = self.directory / f"{self.name}-{len(self.programs)}"
         variables = {"KUBECONFIG": self.sandbox.layout.kubeconfig} | variables
-        self.programs.append(Background(directory, program, *arguments, **variables))
+        self.programs.append(kind(directory, program, *arguments, **variables))
         return self.programs[-1]
 
     def start_controller(self, *flags, elected=False, agents=False, real_times=False, **config):
-        """With `agents` it runs in the sandbox's network, and serves them on a port of this namespace's own."""
+        """With `agents` it runs in the sandbox's network, and serves them on a port of this namespace's own.
+
+        With `real_times` it is the installed program. Otherwise it is the one in hurried.py.
+        """
+        assert not (agents and real_times)
         election = () if elected else ("--no-leader-elect",)
         (self.directory / "config.yaml").write_text(yaml.safe_dump({"barrierImage": images.BARRIER} | config))
         flags = (*flags, "--config", self.directory / "config.yaml")
-        inside = (
-            {"prefix": self.sandbox.entering(), "KUBECONFIG": self.sandbox.layout.inner_kubeconfig} if agents else {}
-        )
-        flags += (f"--agent-address={GATEWAY}:{self._agent_port}",) * agents
-        program = ("frameworkcontroller",) if real_times else ("python", "-P", hurried.__file__)
-        self.controller = self.start(*program, "--namespace", self.name, *election, *flags, **inside)
+        options = {} if real_times else {"kind": HurriedController}
+        if agents:
+            network = Path(self.sandbox.entering()[-1].removeprefix("--net="))
+            options |= {"network": network, "KUBECONFIG": self.sandbox.layout.inner_kubeconfig}
+            flags += (f"--agent-address={GATEWAY}:{self._agent_port}",)
+        self.controller = self.start("frameworkcontroller", "--namespace", self.name, *election, *flags, **options)
         return self.controller if elected else self.controller.says("watching Frameworks")
 
     def ctl(self, *arguments, stdin=None):
@@ -156,13 +165,13 @@ class Space:
                 raise
 
     def log_of(self, pod, container="main"):
-        """It waits for the container to start, which may be after the status shows its pod."""
+        """It waits for the container to start, and for the kubelet to hear of its pod."""
 
         def started():
             try:
                 return [self.client.request("GET", self.path(f"pods/{pod}/log"), query={"container": container})]
             except ApiError as error:
-                if "is waiting to start" not in str(error):
+                if "is waiting to start" not in str(error) and not (error.status == 404 and self.get(f"pods/{pod}")):
                     raise
                 return None
 
@@ -184,8 +193,15 @@ class Space:
     def says(self, text, name="job"):
         return self.when(lambda status: text in status["message"], name)
 
+    def has_started(self, pod, container="main"):
+        status = (self.get(f"pods/{pod}") or {}).get("status", {})
+        containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+        return any(each["name"] == container and "waiting" not in each["state"] for each in containers)
+
     def let_go(self, *pods):
         """Ends the wait of pods that run UNTIL_GO."""
+        for pod in pods:
+            until(lambda pod=pod: self.has_started(pod))
         for pod in pods:
             self.kubectl("exec", pod, "-c", "main", "--", "touch", "/tmp/go", check=False)  # its end may cut this short
 

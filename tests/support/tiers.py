@@ -1,8 +1,14 @@
-"""Each folder of tests is a tier. A test belongs in the cheapest one that can show its point."""
+"""Each folder of tests is a tier. A test belongs in the cheapest one that can show its point.
 
+As a plugin, this also orders the tests and deals them out to the test processes.
+"""
+
+import os
+from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.programs import ROOT
+import pytest
+from xdist.scheduler import LoadScheduling
 
 
 class Tier(NamedTuple):
@@ -10,15 +16,51 @@ class Tier(NamedTuple):
     nodes: int | None  # of the sandbox that its tests share, or None if they have none
 
 
-# In the order in which they run, so that a run does not end with one long test.
+# In the order in which they run, so that a run ends with short tests.
 TIERS = (Tier("slow", 2), Tier("nodes", 2), Tier("apiserver", 0), Tier("simulation", None), Tier("unit", None))
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+# These slow tests mostly wait, as those of the other tiers with a cluster do. The rest keep every core busy.
+_WAITING = tuple(f"tests/slow/test_{each}.py" for each in ("autoscaler", "dead_node", "old_pythons", "ui"))
+_LONGEST = ("test_the_demonstration", "test_the_tutorial", "test_in_the_cluster")
 
 
-def tier_of(path):
-    folder = path.relative_to(ROOT / "tests").parts[0]
-    (tier,) = (each for each in TIERS if each.name == folder)
+def tier_of(node_id):
+    (tier,) = (each for each in TIERS if each.name == Path(node_id).parts[1])
     return tier
 
 
+def is_heavy(node_id):
+    return node_id.startswith("tests/slow/") and not node_id.startswith(_WAITING)
+
+
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: TIERS.index(tier_of(item.path)))
+    items.sort(key=lambda item: (TIERS.index(tier_of(item.nodeid)), not item.name.startswith(_LONGEST)))
+
+
+class Mixing(LoadScheduling):
+    """Runs one heavy test for each core, and the others beside those, so that their waiting costs no time.
+
+    More heavy tests at once would end no sooner, and would need more memory and starve each other into timeouts.
+    """
+
+    def __init__(self, config, log):
+        super().__init__(config, log)
+        self.maxschedchunk = 1
+
+    def _send_tests(self, node, num):
+        for _ in range(min(num, len(self.pending))):
+            others = (each for other, each in self.node2pending.items() if other is not node)
+            wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
+            chosen = next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
+            self.pending.remove(chosen)
+            self.pending.insert(0, chosen)
+            super()._send_tests(node, 1)
+
+    def _is_heavy(self, index):
+        return is_heavy(self.collection[index])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return Mixing(config, log)

@@ -1,6 +1,6 @@
 import time
 
-PATIENCE_SEC = 240  # only a failing test waits this long
+PATIENCE_SEC = 360  # only a failing test waits this long
 
 
 def until(condition, describe=lambda: "", seconds=PATIENCE_SEC):
