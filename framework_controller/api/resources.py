@@ -6,7 +6,7 @@ from typing import Any
 
 from framework_controller.api import quantity
 
-Quantities = dict[str, Fraction]
+Quantities = dict[str, Fraction | int]
 Amounts = dict[str, int]  # in thousandths, which are quicker to add than fractions
 
 GPUS = "GPUs"  # among Amounts, and always there: those of every vendor together, in whole units
@@ -55,7 +55,7 @@ def total(parts: list[Quantities]) -> Quantities:
     summed: Quantities = {}
     for amounts in parts:
         for name, amount in amounts.items():
-            summed[name] = summed.get(name, Fraction()) + amount
+            summed[name] = summed.get(name, 0) + amount
     return summed
 
 

@@ -13,10 +13,11 @@ def is_free(ledger: Ledger) -> bool:
 
 
 def may_ask(ledger: Ledger, gang: Gang, reserved: Collection[str] = ()) -> bool:
-    """Its pending pods would take whatever comes free, so behind the head it must be for other nodes."""
+    """Its pending pods would take whatever comes free, so it must be for other nodes than are kept for anybody."""
     if not is_free(ledger) or ledger.snapshot.now < gang.asks_for_nodes_from:
         return False
-    return all(ledger.nodes.index.eligible(role.shape.constraints).keys().isdisjoint(reserved) for role in gang.roles)
+    kept = ledger.nominated_nodes.union(reserved)
+    return all(ledger.nodes.index.eligible(role.shape.constraints).keys().isdisjoint(kept) for role in gang.roles)
 
 
 def ask(ledger: Ledger, gang: Gang) -> Placement:

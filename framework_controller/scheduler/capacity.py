@@ -16,6 +16,7 @@ from framework_controller.api.selectors import NodeSelector
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.nodes import NodeIndex
+from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.repulsions import Repulsions
 
 Key = TypeVar("Key")
@@ -30,6 +31,7 @@ class Holding:
     pods: Assignment = field(default_factory=dict)
     amounts: dict[str, Amounts] = field(default_factory=dict)  # by node
     classes: Counter[tuple[bool, int]] = field(default_factory=Counter)  # pods, by having no GPU and by priority
+    settled: Placement | None = None  # what `account` made of them, if that serves until they or their gang change
 
 
 class Capacity:
@@ -45,6 +47,7 @@ class Capacity:
 
         self.pods: dict[str, BoundPod] = {}  # by UID
         self.used: dict[str, Amounts] = {}  # by node
+        self.used_by_others: dict[str, Amounts] = {}  # the part of that which is no Framework's
         self.holdings: dict[str, Holding] = {}  # by owner
         self.pending: Counter[tuple[str, str]] = Counter()  # pods without a node, by owner and role
         self.passing: dict[str, dict[str, BoundPod]] = {}  # by owner and UID: those that may not have settled
@@ -129,8 +132,11 @@ class Capacity:
                 self.marked_gangs.clear()
         usage = self.usage_of(pod)[node]
         _use(self.used, node, usage, sign)
-        if owner:
+        if not owner:
+            _use(self.used_by_others, node, usage, sign)
+        else:
             holding = self.holdings.setdefault(owner, Holding())
+            holding.settled = None
             _use(holding.amounts, node, usage, sign)
             _tally(holding.pods.setdefault(pod.role, {}), node, sign)
             if pod.priority is not None:

@@ -34,11 +34,11 @@ def pack(
     """Nodes for as many pods as fit. Also the role that went first, and for how many of its pods there was room."""
     left, nodes, first, room = dict(free), Assignment(), None, 0
     for role in sorted(roles, key=lambda role: _difficulty(role, index)):
-        shape, wanted = role.shape, role.pods
+        shape, wanted, least = role.shape, role.pods, role.shape.gpus or -sys.maxsize
         offers = [
             (rank(node), -score, order(amounts), node, fitting)
             for node, score in index.candidates(role).items()
-            if (fitting := slots(amounts := left[node], shape)) and node in domain
+            if (amounts := left[node])[GPUS] >= least and (fitting := slots(amounts, shape)) and node in domain
         ]
         if not first:
             first, room = role, sum(offer[-1] for offer in offers)
@@ -107,8 +107,10 @@ class Tally:
     def recount(self, nodes: Iterable[str], free: Usage) -> None:
         for position, known in enumerate(self._slots):
             shape, most = self.roles[position].shape, self._most[position]
+            least = shape.gpus or -sys.maxsize
             for node in nodes:
                 if node in known:
-                    fitting = min(slots(free[node], shape), most.get(node, sys.maxsize))
+                    fitting = slots(amounts, shape) if (amounts := free[node])[GPUS] >= least else 0
+                    fitting = min(fitting, most[node]) if most else fitting
                     self._lacks[position] += known[node] - fitting
                     known[node] = fitting

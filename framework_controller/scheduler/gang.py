@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
 from typing import NamedTuple
 
 from framework_controller.api.conflicts import Repulsion
@@ -68,8 +67,10 @@ class Refusal(NamedTuple):
     counts_until: float
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Gang:
+    """It is never changed. A frozen class would take several times as long to make."""
+
     id: str
     roles: tuple[Role, ...]
     state: GangState = GangState.WAITING
@@ -102,9 +103,21 @@ class Gang:
     deadline_sec: int | None = None
     overdraft: Overdraft | None = None
 
-    @cached_property
-    def gpus(self) -> int:
-        return sum(role.shape.gpus * role.pods for role in self.roles)
+    # These follow from the rest. Every decision reads them of every gang.
+    gpus: int = field(init=False, compare=False)
+    rank: tuple[float, ...] = field(init=False, compare=False)  # across queues; the least goes first
+    precedence: tuple[float, ...] = field(init=False, compare=False)  # within its queue, but for age
+    seniority: tuple[float | str, ...] = field(init=False, compare=False)  # with age
+    moments: tuple[float, ...] = field(init=False, compare=False)  # when time alone changes its standing
+
+    def __post_init__(self) -> None:
+        self.gpus = sum(role.shape.gpus * role.pods for role in self.roles)
+        self.rank, self.precedence = order.across_queues(self), order.within_a_queue(self)
+        self.seniority = *self.precedence, *self.created
+        overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
+        refused = self.refusal.counts_until if self.refusal else 0
+        moments = self.counts_until, self.backoff_until, self.asks_for_nodes_from, self.grows_from, overdrawn, refused
+        self.moments = tuple(each for each in moments if 0 < each < math.inf)
 
     @property
     def refused_by(self) -> frozenset[str]:
@@ -116,18 +129,6 @@ class Gang:
     @property
     def has_all_places(self) -> bool:
         return all(sum(self.nodes.get(role.name, {}).values()) >= role.pods for role in self.roles)
-
-    @cached_property
-    def seniority(self) -> order.Seniority:
-        return order.seniority(self)
-
-    @cached_property
-    def moments(self) -> tuple[float, ...]:
-        """When time alone changes its standing."""
-        overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
-        refused = self.refusal.counts_until if self.refusal else 0
-        moments = self.counts_until, self.backoff_until, self.asks_for_nodes_from, self.grows_from, overdrawn, refused
-        return tuple(each for each in moments if 0 < each < math.inf)
 
 
 def add(amounts: Amounts, more: Amounts, times: int = 1) -> None:

@@ -1,13 +1,13 @@
 """Who has what while a decision is being made. `account` opens it, and each later step enters what it hands out."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import is_passing
-from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, by_node
+from framework_controller.scheduler.gang import Gang, Role, by_node, nodes_of
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.quotas import Quotas
 from framework_controller.scheduler.snapshot import Snapshot
@@ -23,15 +23,20 @@ class Ledger:
     nodes: Transaction  # what is free
     placements: list[Placement]
     quotas: Quotas
-    shares: Counter[str]  # the GPUs of each queue
+    shares: defaultdict[str, int]  # the GPUs of each queue
     waiting: list[Gang]  # as the decision begins
     last_head: Gang | None  # the one of them that has stored a reservation
     is_asking_for_nodes: bool  # some gang shows its pods to an autoscaler
+    leavers: list[Placement]  # those of the placements whose pods are going
     started: list[Placement] = field(default_factory=list)
 
     @property
     def may_start_more(self) -> bool:
         return len(self.started) < MOST_STARTS
+
+    @cached_property
+    def nominated_nodes(self) -> frozenset[str]:
+        return nodes_of(*(gang.nominated for gang in self.waiting))
 
     def start(self, gang: Gang, nodes: Assignment) -> Placement:
         self.started.append(placement := self.hold(gang, nodes, self.snapshot.now))
@@ -47,23 +52,29 @@ class Ledger:
         return placement
 
     def without_leavers(self) -> Transaction:
-        return self.nodes.begin(evicting=(each.usage for each in self._leavers()))
+        return self.nodes.begin(evicting=(each.usage for each in self.leavers))
 
     def cleared_at(self, nodes: Set[str]) -> float:
         """When the gangs that are leaving those nodes will have gone."""
-        return max([self.snapshot.now, *(each.ends_at for each in self._leavers() if not nodes.isdisjoint(each.usage))])
+        return max([self.snapshot.now, *(each.ends_at for each in self.leavers if not nodes.isdisjoint(each.usage))])
 
-    def _leavers(self) -> list[Placement]:
-        return [each for each in self.placements if each.gang.state is GangState.LEAVING]
+    def weaker_than(self, gang: Gang) -> list[Placement]:
+        """All that it could ever preempt."""
+        leavers = set(self.leavers)
+        weak = (p for p in self.placements if p.gang.is_preemptible or p.gang.victim_class < gang.lowest_class)
+        return [each for each in weak if each not in leavers]
 
     @cached_property
     def emptied(self) -> Transaction:
         """Without any gang, and without those pods of others that may end soon. No start changes that."""
         capacity, now = self.snapshot.capacity, self.snapshot.now
-        gangs = {gang.id for gang in self.waiting} | {each.gang.id for each in self.placements}
-        pods = (pod for owner in capacity.passing.keys() - gangs for pod in capacity.passing[owner].values())
-        passing: list[Usage] = [capacity.usage_of(pod) for pod in pods if is_passing(pod, now)]
-        return self.nodes.begin(evicting=[*(each.usage for each in self.placements), *passing])
+        placed, waiting = {each.gang.id for each in self.placements}, {gang.id for gang in self.waiting}
+        staying = capacity.holdings.keys() - placed - {gang.id for gang in self.waiting if not gang.keeps_pods}
+        nodes = Transaction.over(capacity.index, capacity.used_by_others)
+        for owner in staying:
+            nodes.place(capacity.holdings[owner].amounts)
+        pods = (pod for owner in capacity.passing.keys() - placed - waiting for pod in capacity.passing[owner].values())
+        return nodes.begin(evicting=(capacity.usage_of(pod) for pod in pods if is_passing(pod, now)))
 
     def fits_bare_nodes(self, roles: tuple[Role, ...]) -> bool:
         return self._bare.find(roles) is not None

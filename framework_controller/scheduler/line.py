@@ -1,7 +1,7 @@
 """The order in which waiting gangs are considered. Gangs that start while it is read change the rest of it."""
 
 import heapq
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
@@ -23,34 +23,35 @@ def for_the_head(ledger: Ledger) -> Iterator[Gang]:
 
 def for_backfill(ledger: Ledger, waiting: Iterable[Gang]) -> Iterator[Gang]:
     """Among equal priorities, the shortest first. That starves nobody, since each becomes the head in its turn."""
-    return _merged(ledger, _by_queue(sorted(waiting, key=lambda gang: (gang.seniority[:-1], gang.run_sec))))
+    return _merged(ledger, _by_queue(sorted(waiting, key=attrgetter("precedence", "run_sec"))))
 
 
 def _merged(ledger: Ledger, queues: _Queues, goes: Callable[[Gang], bool] = bool) -> Iterator[Gang]:
     """Next is the queue that holds the fewest GPUs for its weight."""
-    weights = ledger.snapshot.capacity.weights
+    shares, weights = ledger.shares, ledger.snapshot.capacity.weights
 
-    def turn(gang: Gang) -> tuple[tuple[float, ...], float, tuple[float, str], str]:
-        share = ledger.shares[gang.queue] / weights.get(gang.queue, 1)
-        return gang.seniority.across_queues, share, gang.created, gang.queue
+    def turn(queue: str, gang: Gang) -> tuple[tuple[float, ...], float, tuple[float, str], str]:
+        return gang.rank, shares.get(queue, 0) / weights.get(queue, 1), gang.created, queue
 
-    fronts = [turn(gangs[0]) for gangs in queues.values() if gangs and goes(gangs[0])]
+    fronts = [turn(queue, gangs[0]) for queue, gangs in queues.items() if gangs and goes(gangs[0])]
     heapq.heapify(fronts)
     while fronts:
-        gangs = queues[heapq.heappop(fronts)[-1]]
+        gangs = queues[queue := fronts[0][-1]]
         yield gangs.popleft()
         if gangs and goes(gangs[0]):
-            heapq.heappush(fronts, turn(gangs[0]))
+            heapq.heapreplace(fronts, turn(queue, gangs[0]))
+        else:
+            heapq.heappop(fronts)
 
 
 def _by_queue(gangs: Iterable[Gang]) -> _Queues:
-    queues: _Queues = {}
+    queues: _Queues = defaultdict(deque)
     for gang in gangs:
-        queues.setdefault(gang.queue, deque()).append(gang)
+        queues[gang.queue].append(gang)
     return queues
 
 
 def _passes(gang: Gang, head: Gang) -> bool:
     if gang.queue == head.queue:
         return gang.seniority < head.seniority
-    return gang.seniority.across_queues < head.seniority.across_queues
+    return gang.rank < head.rank

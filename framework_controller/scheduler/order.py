@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from framework_controller.scheduler.gang import Gang
@@ -30,13 +30,9 @@ ACROSS_QUEUES: tuple[Callable[[Gang], float], ...] = (
 WITHIN_A_QUEUE: tuple[Callable[[Gang], float], ...] = (_higher_priority,)
 
 
-class Seniority(NamedTuple):
-    across_queues: tuple[float, ...]
-    within_a_queue: tuple[float, ...]
-    created: tuple[float, str]
+def across_queues(gang: Gang) -> tuple[float, ...]:
+    return tuple(key(gang) for key in ACROSS_QUEUES)
 
 
-def seniority(gang: Gang) -> Seniority:
-    return Seniority(
-        tuple(key(gang) for key in ACROSS_QUEUES), tuple(key(gang) for key in WITHIN_A_QUEUE), gang.created
-    )
+def within_a_queue(gang: Gang) -> tuple[float, ...]:
+    return tuple(key(gang) for key in (*ACROSS_QUEUES, *WITHIN_A_QUEUE))

@@ -19,6 +19,7 @@ class Placement:
     off_limits: frozenset[str] = frozenset()  # nodes that are reserved for a gang ahead of it
     borrows: bool = False  # it starts in the head's room, since it will end in time
     has_passed_head: bool = False  # it starts by backfill
+    is_settled: bool = False  # it runs, with all its pods where it has stored them, and wants no more
 
 
 def split_off_surplus(placement: Placement) -> list[Placement]:

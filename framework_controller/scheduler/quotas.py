@@ -39,12 +39,14 @@ class Quotas:
         self._has_set_aside: set[str] = set()
         for quota in capacity.quotas.values():
             self._stored.setdefault(quota.metadata.namespace, []).append(quota)
-        for placement in placements:
+        for placement in placements if self._stored else ():
             if (namespace := placement.gang.namespace) in self._stored:
                 self.take(namespace, _yet_to_be_created(placement, capacity))
                 self._of_gangs.update(self._needs(namespace, placement.gang.roles))
 
     def excess(self, gang: Gang) -> Excess | None:
+        if gang.namespace not in self._stored:
+            return None
         found = (excess for _, excess in self._excesses(gang))
         return max(found, key=lambda each: each.needed > each.hard, default=None)
 

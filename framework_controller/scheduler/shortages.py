@@ -1,5 +1,6 @@
 """What a waiting gang lacks, in words. They name no other gang, since that may be another namespace's."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
@@ -17,15 +18,19 @@ _BYTES = ("memory", "ephemeral-storage", "hugepages-")
 
 
 def needs(gang: Gang) -> str:
-    pods = sum(role.pods for role in gang.roles)
-    return f"needs {_amount(GPUS, gang.gpus)}" if gang.gpus else f"needs room for {_amount('pods', pods * 1000)}"
+    return _needs(gang.gpus, 0 if gang.gpus else sum(role.pods for role in gang.roles))
+
+
+@functools.lru_cache(1024)
+def _needs(gpus: int, pods: int) -> str:
+    return f"needs {_amount(GPUS, gpus)}" if gpus else f"needs room for {_amount('pods', pods * 1000)}"
 
 
 def shortage(gang: Gang, room: Transaction) -> str:
     """For a gang that has not been given room."""
     nodes = {node for role in gang.roles for node in room.index.eligible(role.shape.constraints)}
     free = [room.free[node] for node in nodes]
-    there = {name: sum(left for each in free if (left := each.get(name, 0)) > 0) for name in _asked(gang.roles)}
+    there = {name: sum([left for each in free if (left := each.get(name, 0)) > 0]) for name in _asked(gang.roles)}
     if name := _first_lack(gang.roles, there):
         return f"needs {_amount(name, _asked(gang.roles)[name])}, {_number(name, there.get(name, 0))} free"
     text = f"{needs(gang)}, {there[GPUS]} free" if gang.gpus else needs(gang)

@@ -1,7 +1,8 @@
 """What is free on each node after some changes. Every question of the form "what if" is asked of one of these."""
 
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any, Self
 
 from framework_controller.api.grant import pod_total
@@ -31,6 +32,7 @@ class Transaction:
         # How many pods fit in all. Thousands of gangs are turned away by these, without a look at any node.
         self._counts: dict[Shape, int] = {}
         self._counts_by_gpus: dict[tuple[Constraints, int], int] = {}
+        self._free_gpus: dict[Constraints, Counter[int]] = {}  # how many nodes have so many
         self._are_counts_exact = True  # otherwise they may be too high
         self._tally: Tally | None = None
 
@@ -43,12 +45,14 @@ class Transaction:
 
     def begin(self, evicting: Iterable[Usage] = ()) -> Self:
         """For thousands, `evicting` is quicker than one `evict` each."""
-        free = dict(self.free)
-        for node, more in chain.from_iterable(each.items() for each in evicting):
-            if node in free:
-                if free[node] is self.free[node]:
-                    free[node] = free[node].copy()
-                add(free[node], more)
+        shared, free = self.free, dict(self.free)
+        for usage in evicting:
+            for node, more in usage.items():
+                if (own := free.get(node)) is not None:
+                    if own is shared[node]:
+                        own = free[node] = own.copy()
+                    for name, amount in more.items():
+                        own[name] = own.get(name, 0) + amount
         return type(self)(self.index, free, self)
 
     def commit(self) -> None:
@@ -62,8 +66,9 @@ class Transaction:
         self._add(usage, -1)
 
     def evict(self, usage: Usage) -> None:
-        if self.misses or self._counts or self._counts_by_gpus:
-            self.misses, self._counts, self._counts_by_gpus = set(), {}, {}
+        if self.misses or self._counts_by_gpus:
+            self.misses = set()
+            self._forget_counts()
         self._add(usage, 1)
 
     def cap(self, most: Usage) -> None:
@@ -75,13 +80,22 @@ class Transaction:
 
     def forget(self) -> None:
         """What it has learnt of who does not fit."""
-        self.misses, self._counts, self._counts_by_gpus, self._tally = set(), {}, {}, None
+        self.misses, self._tally = set(), None
+        self._forget_counts()
 
-    def count(self, shape: Shape, nodes: Iterable[str] | None = None) -> int:
-        """How many such pods fit: in all, or on those nodes."""
-        eligible = self.index.eligible(shape.constraints)
-        names = eligible if nodes is None else (node for node in nodes if node in eligible)
-        return sum(slots(self.free[node], shape) for node in names)
+    def count(self, shape: Shape, node: str) -> int:
+        """How many such pods fit on the node."""
+        return slots(self.free[node], shape) if node in self.index.eligible(shape.constraints) else 0
+
+    def may_hold(self, roles: tuple[Role, ...]) -> bool:
+        """A quick test, which seldom looks at a node. If it fails, they do not fit."""
+        for role in roles:
+            shape = role.shape
+            if (count := self._counts_by_gpus.get((shape.constraints, shape.gpus))) is None:
+                count = self._count_by_gpus(shape.constraints, shape.gpus)
+            if count < role.pods or self._counts.get(shape, count) < role.pods:
+                return False
+        return True
 
     def fits(self, roles: tuple[Role, ...]) -> bool:
         """To ask this of the same roles after each of many small changes is quick."""
@@ -91,7 +105,7 @@ class Transaction:
 
     def find(self, roles: tuple[Role, ...], rank: Rank = _no_rank) -> Assignment | None:
         """Nodes for all of the pods, or None. It places nothing."""
-        if not all(map(self._may_hold, roles)) or roles in self.misses:
+        if not self.may_hold(roles) or roles in self.misses:
             return None
         wanted = sum(role.pods for role in roles)
         # Pods of several sizes sometimes fit only if the largest go to the emptiest nodes.
@@ -106,18 +120,22 @@ class Transaction:
                     return nodes
         self.misses.add(roles)
         if not self._are_counts_exact:
-            self._counts, self._counts_by_gpus, self._are_counts_exact = {}, {}, True
+            self._forget_counts()
         return None
 
     def find_some(self, roles: Sequence[Role], rank: Rank) -> Assignment:
         """Nodes for as many of the pods as fit."""
         return fitting.pack(roles, self.index, self.free, self.index.nodes, rank, seams.PACKING)[0]
 
-    def _may_hold(self, role: Role) -> bool:
-        shape = role.shape
-        if (key := (shape.constraints, shape.gpus)) not in self._counts_by_gpus:
-            self._counts_by_gpus[key] = self.count(Shape({GPUS: shape.gpus}, {}, shape.constraints))
-        return self._counts_by_gpus[key] >= role.pods and self._counts.get(shape, role.pods) >= role.pods
+    def _count_by_gpus(self, pod: Constraints, gpus: int) -> int:
+        if (nodes := self._free_gpus.get(pod)) is None:
+            nodes = self._free_gpus[pod] = Counter([self.free[node][GPUS] for node in self.index.eligible(pod)])
+        count = sum(free // gpus * times for free, times in nodes.items() if free > 0) if gpus else sys.maxsize
+        self._counts_by_gpus[pod, gpus] = count
+        return count
+
+    def _forget_counts(self) -> None:
+        self._counts, self._counts_by_gpus, self._free_gpus, self._are_counts_exact = {}, {}, {}, True
 
     def _add(self, usage: Mapping[str, Amounts], sign: int) -> None:
         for node, amounts in usage.items():

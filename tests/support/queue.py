@@ -132,6 +132,8 @@ class Site:
             return gang
         allocation = grant.allocation
         gang = replace(gang, reserved=allocation.reserved or {}, nominated=allocation.nominated or {})
+        if gang.state is GangState.RETURNING and (gang.id in self.decision.explanations or allocation.is_preempted):
+            return replace(gang, state=GangState.WAITING, nodes={})
         if not (grant.has_token and gang.state is not GangState.PLACING):
             return gang
         self.started[name] = allocation.nodes.get("a", {})

@@ -1,9 +1,10 @@
 """Find out what is free, once room has been kept for every pod that a started gang lacks."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from framework_controller.api.grant import is_within
 from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import Capacity, Holding
@@ -21,18 +22,24 @@ _NO_PODS = Holding()
 def account(snapshot: Snapshot) -> Ledger:
     gangs, capacity, now = snapshot
     free = Transaction.over(capacity.index, capacity.used)
-    waiting = [
-        _without_old_refusal(gang, now) if gang.refusal else gang for gang in gangs if gang.state is GangState.WAITING
-    ]
+    waiting, started, settled, shares = list[Gang](), list[Gang](), list[Placement](), defaultdict[str, int](int)
+    for gang in gangs:
+        known = capacity.holdings.get(gang.id, _NO_PODS).settled
+        if known and known.gang is gang:
+            settled.append(known)
+            shares[gang.queue] += gang.gpus
+        elif gang.state is GangState.WAITING:
+            waiting.append(_without_old_refusal(gang, now) if gang.refusal else gang)
+        elif now < gang.counts_until:
+            started.append(gang)
     claimants = [gang for gang in waiting if gang.reserved or gang.nominated]
     head = min((gang for gang in claimants if gang.reserved), key=lambda gang: gang.seniority, default=None)
-    started = [gang for gang in gangs if gang.state is not GangState.WAITING and now < gang.counts_until]
     started = [_held_to_its_deadline(gang, claimants, now) if gang.overdraft else gang for gang in started]
     for gang in waiting:  # the watch of all pods may still show those of its last attempt
         if not gang.keeps_pods and (stale := capacity.holdings.get(gang.id)):
             free.evict(stale.amounts)
 
-    placements, shares = list[Placement](), Counter[str]()
+    placements = list[Placement]()
     for placement in _place(started, claimants, free, capacity):
         if placement.gang.state is GangState.RETURNING and placement.unschedulable:  # it waits as any other
             free.evict(placement.usage)
@@ -40,8 +47,14 @@ def account(snapshot: Snapshot) -> Ledger:
         else:
             placements += split_off_surplus(placement) if placement.gang.spans else [placement]
             shares[placement.gang.queue] += placement.gang.gpus
-    quotas = Quotas(capacity, placements)
-    return Ledger(snapshot, free, placements, quotas, shares, waiting, head, any(p.awaits_nodes for p in placements))
+    leavers = [each for each in placements if each.gang.state is GangState.LEAVING or _intrudes(each)]
+    is_asking, placements = any(each.awaits_nodes for each in placements), settled + placements
+    return Ledger(snapshot, free, placements, Quotas(capacity, placements), shares, waiting, head, is_asking, leavers)
+
+
+def _intrudes(placement: Placement) -> bool:
+    """Such a gang yields as soon as it sees that."""
+    return not placement.off_limits.isdisjoint(placement.usage)
 
 
 def _without_old_refusal(gang: Gang, now: float) -> Gang:
@@ -71,13 +84,8 @@ def _place(gangs: Sequence[Gang], claimants: Sequence[Gang], free: Transaction, 
         gang = placement.gang
         if may_await and not gang.has_all_places:
             placement.awaits_nodes, may_await = True, False
-        else:
-            ahead = (
-                each.nominated or each.reserved
-                for each in claimants
-                if each.nominated or each.seniority < gang.seniority
-            )
-            placement.off_limits = nodes_of(*ahead) - nodes_of(gang.nodes)
+        ahead = () if placement.awaits_nodes else (c.reserved for c in claimants if c.seniority < gang.seniority)
+        placement.off_limits = nodes_of(*ahead, *(each.nominated for each in claimants)) - nodes_of(gang.nodes)
     claimed = nodes_of(*(each.nominated or each.reserved for each in claimants))
     for placement in lacking:
         if placement.unschedulable:
@@ -91,10 +99,14 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
         free.evict(holding.amounts)
         holding = _NO_PODS
     # A template can be edited to name a class that no pod has, and that admission would refuse.
-    if (classes := +holding.classes) and (true_class := min(classes)[1]) < gang.victim_class:
+    if (classes := holding.classes) and (true_class := min(classes)[1]) < gang.victim_class:
         gang = replace(gang, victim_class=true_class)
     unbound = _beyond(gang.roles, holding.pods)
-    return Placement(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
+    placement = Placement(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
+    is_steady = gang.state is GangState.RUNNING and not (unbound or gang.spans or gang.additions or gang.moments)
+    if is_steady and holding is not _NO_PODS and is_within(holding.pods, gang.nodes):
+        placement.is_settled, holding.settled = True, placement
+    return placement
 
 
 def _claims(claimants: Sequence[Gang], placements: Sequence[Placement]) -> list[dict[str, Amounts]]:
@@ -131,7 +143,7 @@ def _own_places(
     wanted, held, counts = role.pods, placement.nodes.get(role.name, {}), {}
     for node, count in gang.nodes.get(role.name, {}).items():
         count = min(count - held.get(node, 0), wanted)
-        if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, [node]))):
+        if count > 0 and node not in shunned and (count := min(count, free.count(role.shape, node))):
             rooms = (total([(free.free[node], 1), (each[node], -1)]) for each in claims if node in each)
             if (count := min([count, *(slots(room, role.shape) for room in rooms)])) > 0:
                 counts[node] = count

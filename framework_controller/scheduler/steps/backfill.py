@@ -33,6 +33,8 @@ def backfill(
 
     ledger.nodes.misses.clear()
     behind = [each.gang for each in waiters if each.cause is WaitsFor.ROOM and each.gang is not reservation.head]
+    if not autoscaler.is_free(ledger):
+        behind = [gang for gang in behind if ledger.nodes.may_hold(gang.roles)]
     for gang in line.for_backfill(ledger, behind):
         if not ledger.may_start_more or len(unreserved.misses) + len(ledger.nodes.misses) > MOST_MISSES:
             break
@@ -46,4 +48,4 @@ def backfill(
             placement.borrows = borrows and not gang.is_preemptible
         elif autoscaler.may_ask(ledger, gang, reserved):
             enter(autoscaler.ask(ledger, gang))
-    return [each for each in waiters if each.gang.id not in started], unreserved
+    return [each for each in waiters if each.gang.id not in started] if started else waiters, unreserved

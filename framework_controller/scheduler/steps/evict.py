@@ -23,7 +23,7 @@ def evict(ledger: Ledger) -> Evictions:
     for gang in sorted((each for each in ledger.waiting if each.nominated), key=lambda each: each.seniority):
         if ledger.quotas.excess(gang) or _start(ledger, gang):
             continue
-        candidates = [each for each in ledger.placements if victims.may_preempt(gang, each.gang)]
+        candidates = [each for each in ledger.weaker_than(gang) if victims.may_preempt(gang, each.gang)]
         room = victims.make_room(
             pinned(gang.roles, gang.nominated), ledger.without_leavers(), candidates, ledger.snapshot
         )
@@ -52,8 +52,10 @@ def _take_as_leaving(ledger: Ledger, placement: Placement, sizes: Sizes | None) 
     ledger.placements.remove(placement)
     if sizes is None:
         leaver = replace(gang, state=GangState.LEAVING, spans=(), additions=())
-        ledger.placements.append(replace(placement, gang=leaver, ends_at=gone_at))
+        parts = [replace(placement, gang=leaver, ends_at=gone_at, is_settled=False)]
     else:
         spans = tuple(span._replace(size=sizes[span.role], seats=span.seats[: sizes[span.role]]) for span in gang.spans)
         smaller = replace(gang, spans=spans, additions=(), grows_from=float("inf"))
-        ledger.placements += split_off_surplus(replace(placement, gang=smaller))
+        parts = split_off_surplus(replace(placement, gang=smaller))
+    ledger.placements += parts
+    ledger.leavers += (each for each in parts if each.gang.state is GangState.LEAVING)

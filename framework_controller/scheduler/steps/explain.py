@@ -1,6 +1,6 @@
 """What each waiting gang is told. Only the first few hear of free GPUs and times, which change with every start."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 from framework_controller.api.grant import Explanation
@@ -8,23 +8,28 @@ from framework_controller.api.positions import FRONT
 from framework_controller.scheduler import shortages
 from framework_controller.scheduler.forecast import Forecast
 from framework_controller.scheduler.ledger import Ledger
-from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.steps.reserve import Reservation
+from framework_controller.scheduler.victims import counts_on_preempting
 from framework_controller.scheduler.waiter import Waiter, WaitsFor
 
 
 def explain(ledger: Ledger, reservation: Reservation | None, waiters: Iterable[Waiter]) -> dict[str, Explanation]:
     explanations: dict[str, Explanation] = {}
-    positions: Counter[str] = Counter()
+    positions: dict[str, int] = defaultdict(int)
     forecast, told, now = reservation and _forecast(ledger, reservation), 0, ledger.snapshot.now
+    head = reservation and reservation.head
     for gang, cause, misfit, excess in waiters:
+        if told >= FRONT and cause is WaitsFor.ROOM and gang is not head:  # nearly all, in a long queue
+            positions[gang.queue] += 1
+            explanations[gang.id] = Explanation(positions[gang.queue], shortages.needs(gang))
+            continue
         if misfit:
             explanations[gang.id] = Explanation(None, misfit, stall="GangDoesNotFit")
             continue
         if excess and excess.needed > excess.hard:
             explanations[gang.id] = Explanation(None, shortages.over_quota(excess, True), stall="QuotaExceeded")
             continue
-        is_head = bool(reservation and gang is reservation.head)
+        is_head = gang is head
         is_at_front, starts_at = told < FRONT or is_head, None
         told += 1
         if excess:
@@ -52,10 +57,10 @@ def explain(ledger: Ledger, reservation: Reservation | None, waiters: Iterable[W
     return explanations
 
 
-def _forecast(ledger: Ledger, reservation: Reservation) -> Forecast:
-    """As if the waiting gangs started in order."""
-    going, staying = list[Placement](), list[Placement]()
-    for each in ledger.placements:
-        gives_way = each.gang.is_preemptible and not reservation.head.is_preemptible
-        (going if gives_way else staying).append(each)
-    return Forecast(ledger.nodes.begin(evicting=(each.usage for each in going)), staying)
+def _forecast(ledger: Ledger, reservation: Reservation) -> Forecast | None:
+    """It goes on from the head's start, as if the waiting gangs started in order."""
+    if forecast := reservation.forecast:
+        for each in ledger.started:
+            if each.has_passed_head and not counts_on_preempting(reservation.head, each.gang):
+                forecast.add(each)
+    return forecast

@@ -34,7 +34,10 @@ def grant(
         *[WaitsFor.NODES] * ledger.snapshot.capacity.can_grow,
     )
     others_wait = any(each.cause in wanting for each in waiters)
-    grants = {each.gang.id: _of_placement(each, grown.get(each), others_wait) for each in ledger.placements}
+    grants = {
+        each.gang.id: AS_IT_IS if each.is_settled else _of_placement(each, grown.get(each), others_wait)
+        for each in ledger.placements
+    }
     starts = {each: _start(each.gang, grants[each.gang.id]) for each in ledger.started}
     grants |= {gang.id: _as_stored(gang) for gang in ledger.waiting}
     return grants, (

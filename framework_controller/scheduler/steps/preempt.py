@@ -37,8 +37,7 @@ def preempt(
 ) -> tuple[Nomination | None, float]:
     """Also returns when to look again, if a preemption has been put off."""
     # The head has the highest class, so these are all that any gang may preempt.
-    head_class = reservation.head.lowest_class if reservation else 0
-    weak = [each for each in ledger.placements if each.gang.is_preemptible or each.gang.victim_class < head_class]
+    weak = ledger.weaker_than(reservation.head) if reservation else []
     if not (reservation and weak):
         return None, math.inf
     ending, look_again_at, fitting = _ending(ledger), math.inf, 0

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from framework_controller.api.resources import GPUS
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.forecast import Forecast
-from framework_controller.scheduler.gang import Gang, GangState, Usage, by_node, total
+from framework_controller.scheduler.gang import Gang, Usage, by_node, total
 from framework_controller.scheduler.ledger import Ledger
-from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.transaction import Transaction
 from framework_controller.scheduler.victims import counts_on_preempting
 
@@ -19,6 +18,7 @@ class Reservation:
     spare: Usage  # what the head will leave of those nodes. That is anybody's
     starts_at: float | None = None  # at the latest. A gang that ends by then may use all that is free of them
     is_imminent: bool = False  # it waits only for pods to go
+    forecast: Forecast | None = None  # as far as its start, if that is known
 
     def lends_to(self, gang: Gang, start: float) -> bool:
         ends_in_time = self.starts_at is not None and start + gang.run_sec <= self.starts_at
@@ -30,20 +30,19 @@ class Reservation:
 def reserve(ledger: Ledger, head: Gang | None) -> Reservation | None:
     if not head:
         return None
-    if nodes := _choose(head, ledger.nodes, cleared := ledger.without_leavers()):
-        return Reservation(head, nodes, _spare(head, nodes, cleared), is_imminent=True)
+    going = set(ledger.leavers)
+    if going and (nodes := _choose(head, ledger.nodes, cleared := ledger.without_leavers())):
+        others = (each for each in ledger.placements if each not in going)
+        spare = _spare(head, nodes, cleared)
+        return Reservation(head, nodes, spare, is_imminent=True, forecast=Forecast(cleared, others))
 
-    going, staying = list[Placement](), list[Placement]()
-    for each in ledger.placements:
-        (going if each.gang.state is GangState.LEAVING or counts_on_preempting(head, each.gang) else staying).append(
-            each
-        )
+    going |= {each for each in ledger.weaker_than(head) if counts_on_preempting(head, each.gang)}
     soon = ledger.nodes.begin(evicting=(each.usage for each in going))
+    staying = (each for each in ledger.placements if each not in going)
     forecast = Forecast(soon, staying)
     if forecast.advance_until_room_for(head) and (nodes := _choose(head, soon, forecast.nodes)):
-        return Reservation(
-            head, nodes, _spare(head, nodes, forecast.nodes), forecast.time, is_imminent=not forecast.time
-        )
+        spare = _spare(head, nodes, forecast.nodes)
+        return Reservation(head, nodes, spare, forecast.time, is_imminent=not forecast.time, forecast=forecast)
     nodes = _choose(head, soon, ledger.emptied) or {}
     return Reservation(head, nodes, _spare(head, nodes, soon))
 
@@ -54,8 +53,8 @@ def _choose(head: Gang, now: Transaction, later: Transaction) -> Assignment | No
     pods = sum(role.pods for role in head.roles)
 
     def rank(node: str) -> tuple[bool, bool, int]:
-        fitting = now.count(shape, [node])
-        must_wait = not fitting or fitting < min(later.count(shape, [node]), pods)
+        fitting = now.count(shape, node)
+        must_wait = not fitting or fitting < min(later.count(shape, node), pods)
         return must_wait, node not in reserved, -now.free[node][GPUS]
 
     return later.find(head.roles, rank)

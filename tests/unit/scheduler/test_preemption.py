@@ -1,5 +1,6 @@
 """Who may preempt, what a nomination holds, and the order in which all that is stored."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from framework_controller.scheduler.decision import Decision, Write, WriteKind
 from framework_controller.scheduler.gang import GangState, Refusal
 from tests.support.bench import START
-from tests.support.queue import Site
+from tests.support.queue import Site, role_of
 
 PREEMPTIBLE, HIGH = {"is_preemptible": True}, {"lowest_class": 10, "victim_class": 10}
 START_, RESERVATION, EVICTION = WriteKind
@@ -125,6 +126,47 @@ def test_it_preempts_on_a_node_where_it_has_failed_only_if_there_is_no_other():
     site = Site(4, 4).running("a", 4, fields=PREEMPTIBLE, n0=1).running("b", 4, fields=PREEMPTIBLE, n1=1)
     assert site.waiting("g", 1, 4, avoided=frozenset({"n1"})).decide().victims == ["a"]
     assert site.with_node("n0").decide().victims == ["b"]
+
+
+def test_pods_that_wait_for_an_autoscaler_do_not_take_a_nominees_room():
+    site = Site(4, can_grow=True).running("spot", 4, fields=PREEMPTIBLE, n0=1).waiting("g", 1, 4).waiting("huge", 2, 4)
+    assert (site.decide().victims, site.started) == (["spot"], {})
+    site.end("spot").waiting("huge", 2, 4, state=GangState.PLACING).with_pod("n0", 4, owner="huge").decide()
+    assert (site.nominations, site.grant("huge").allocation.off_limits) == ({"g": {"n0": 1}}, {"n0"})
+
+
+def random_site(rng):
+    sizes = [rng.choice((1, 2, 4, 4, 8)) for _ in range(rng.randint(1, 5))]
+    site, free = Site(*sizes, can_grow=rng.random() < 0.2), {f"n{number}": size for number, size in enumerate(sizes)}
+
+    def kind():
+        return rng.choice(({}, {}, PREEMPTIBLE, PREEMPTIBLE, HIGH, {"priority": 1})) | {"queue": rng.choice("xy")}
+
+    for number in range(9):
+        gpus, places = rng.choice((1, 1, 2, 4)), set(rng.choices(sorted(free), k=2))
+        if all(free[place] >= gpus for place in places):
+            free |= {place: free[place] - gpus for place in places}
+            site.running(
+                f"r{number}", gpus, rng.choice((99, float("inf"))), fields=kind(), **dict.fromkeys(sorted(places), 1)
+            )
+    for number in range(6):
+        roles = [role_of(*rng.choice(((1, 1), (2, 1), (1, 4), (3, 2), (1, 8)))), role_of(1, 1, "b")]
+        site.waiting(f"w{number}", 0, 0, roles=roles[: rng.choice((1, 1, 2))], run_sec=rng.choice((50, 500)), **kind())
+    return site
+
+
+@pytest.mark.parametrize("first", range(0, 300, 50))
+def test_every_nominee_starts_once_the_victims_have_gone_in_any_order(first):
+    for rng in map(random.Random, range(first, first + 50)):
+        site = random_site(rng).decide(rounds=40)
+        nominees, victims = {*site.nominations}, site.victims
+        assert nominees or not victims
+        rng.shuffle(victims)
+        for victim in victims:
+            leave(site, victim)
+        for victim in victims:
+            site.end(victim).decide(rounds=40)
+        assert all(site.gangs[name].state is GangState.PLACING for name in nominees), first
 
 
 def written(site):
