@@ -13,9 +13,10 @@ for _package in ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_
     defer_package(_package)
 
 from kubernetes_asyncio.client.api_client import ApiClient  # noqa: E402
-from kubernetes_asyncio.client.configuration import Configuration  # noqa: E402
 from kubernetes_asyncio.client.rest import RESTClientObject  # noqa: E402
 
+# Compressing a large status costs the server more than sending it.
+_HEADERS = {"Content-Type": "application/json", "User-Agent": "frameworkcontroller", "Accept-Encoding": "identity"}
 # The library encodes any body whose type is JSON, even bytes. So the type passes through it under another name.
 _BODY_TYPE = "Body-Type"
 
@@ -26,11 +27,8 @@ class RawClient(ApiClient):
     def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, identity: Identity) -> None:
         # The library's constructor would open a session with a TLS context of its own, which trusts no intermediate CA.
         self.identity = identity
-        self.configuration = Configuration(credentials.host)
+        self._host = credentials.host
         self.rest_client = _RestClient(_SessionAs(session, identity), credentials.server_name)
-        self.cookie = ""
-        # Compressing a large status costs the server more than sending it.
-        self.default_headers = {"User-Agent": "frameworkcontroller", "Accept-Encoding": "identity"}
 
     def send(
         self,
@@ -42,11 +40,12 @@ class RawClient(ApiClient):
         timeout: aiohttp.ClientTimeout,
     ) -> Awaitable[aiohttp.ClientResponse]:
         """The reply is unread, and may have any status."""
-        sent = {"Content-Type": "application/json", **(headers or {})}
+        sent = {**_HEADERS, **(headers or {})}
         if body is not None:
             sent |= {"Content-Type": "application/octet-stream", _BODY_TYPE: sent["Content-Type"]}
-        reply: Awaitable[aiohttp.ClientResponse] = self.call_api(
-            path, method, None, query, sent, body, _preload_content=False, _request_timeout=timeout
+        # Not `call_api`, which walks over every value in search of models, and holds on to the last reply.
+        reply: Awaitable[aiohttp.ClientResponse] = self.request(
+            method, self._host + path, query, sent, body=body, _preload_content=False, _request_timeout=timeout
         )
         return reply
 

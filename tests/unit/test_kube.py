@@ -39,7 +39,7 @@ def spy_on(monkeypatch, owner, name):
 
 
 async def test_requests_and_watches_go_through_kubernetes_asyncio(monkeypatch):
-    calls, sent = spy_on(monkeypatch, ApiClient, "call_api"), spy_on(monkeypatch, RESTClientObject, "request")
+    calls, sent = spy_on(monkeypatch, ApiClient, "request"), spy_on(monkeypatch, RESTClientObject, "request")
 
     async def handle(request):
         return web.Response(text=f"{request.query['labelSelector']}\n")
@@ -47,8 +47,7 @@ async def test_requests_and_watches_go_through_kubernetes_asyncio(monkeypatch):
     async with serving(handle) as address, connect(Location(None, None, False, address)) as api:
         assert await api.request("DELETE", "/a", query={"labelSelector": "x in (1,+)"}) == b"x in (1,+)\n"
         assert [line async for line in api.watch("/b", {"labelSelector": "y=&"}, 1)] == [b"y=&"]
-    assert [call[:2] for call in calls] == [("/a", "DELETE"), ("/b", "GET")]
-    assert sent == [("DELETE", f"{address}/a"), ("GET", f"{address}/b")]
+    assert [call[:2] for call in calls] == sent == [("DELETE", f"{address}/a"), ("GET", f"{address}/b")]
 
 
 @pytest.mark.parametrize("body", ['{"a":  "é"}'.encode(), b"", None])
