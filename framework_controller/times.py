@@ -11,6 +11,16 @@ LONGEST_REQUEST_BACKOFF_SEC: float = 5  # so that a quota that has room again is
 LONGEST_DELETION_BACKOFF_SEC: float = 30  # each pod has its own, and a policy may protect thousands
 LASTING_BACKOFF_SEC: float = 2  # a failure that may pass is worth telling once its backoff has grown to this
 LOG_READING_SEC: float = 2  # the node may be dead, and the retry waits
+CLIENT_SLACK_SEC: float = 5  # past the server's own timeout, so that its answer can still arrive
+CREDENTIALS_REREAD_SEC: float = 60  # a token in a file is replaced well before it expires
+FIRST_RECONCILE_BACKOFF_SEC: float = 0.05  # after a reconcile that failed, most often of a conflict. It doubles
+LONGEST_RECONCILE_BACKOFF_SEC: float = 10  # so that work goes on soon after the API server is back
+
+# Watches.
+WATCH_SEC: tuple[int, int] = (30, 60)  # short, since a silent connection is noticed only when its watch fails to end
+FIRST_WATCH_BACKOFF_SEC: float = 0.1  # so that a watch that ends at once is no busy loop. It doubles
+LONGEST_WATCH_BACKOFF_SEC: float = 5  # a watch that has lasted longer is opened again at once
+UNAVAILABLE_WATCH_SEC: float = 15  # for a kind that is not installed or may not be read, which an admin may change
 
 # Writes of a Framework's status that nobody waits for.
 WRITE_INTERVAL_SEC: float = 0.5  # so that the changes of many pods share one write
@@ -62,6 +72,15 @@ SHORTEST_FIRST_STEP_SEC: int = 60  # for a start-up, unless firstStepTimeoutSec 
 START_UP_SEC: float = 600  # a run that fails sooner, without a step, may have failed of what the last one left
 PROGRESS_WRITE_SEC: float = 30  # between writes of status.progress
 PROGRESS_CHECK_SEC: float = 10  # progress alone starts no reconcile, so it is looked for once a write is due
+
+# The endpoint that agents call.
+AGENT_GREETING_SEC: float = 15  # a caller that has not shown its token by then only takes up a connection
+AGENT_PARTING_SEC: float = 2  # for a caller that is refused to read why, before the connection is closed
+TOKEN_CLOCK_SKEW_SEC: float = 60  # between the API server's clock and ours
+SHORTEST_KEYS_REREAD_SEC: float = 5  # for a token with an unknown key, which anybody can send
+LONGEST_KEYS_REREAD_SEC: float = 3600  # so that a key that was withdrawn stops working
+CERTIFICATE_CHECK_SEC: float = 3600  # it is renewed months before its end
+CERTIFICATE_RETRY_SEC: float = 5  # no agent can call until there is one
 
 # Elastic roles. Each change of size costs a restart.
 CALM_BEFORE_GROWTH_SEC: int = 15  # of work, after a start or a change

@@ -21,7 +21,6 @@ from framework_controller.kube.raw_client import RawClient
 from framework_controller.kube.wire import LineSplitter, warning_text
 from framework_controller.kube.writes import Writes
 
-_CLIENT_SLACK_SEC = 5
 _CONCURRENT_REQUESTS = 32
 _NO_ANSWER = (aiohttp.ClientError, TimeoutError, OSError, aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError)
 
@@ -189,7 +188,7 @@ class Connection:
     ) -> aiohttp.ClientResponse:
         if self._client is None or self._client.identity is not identity:
             self._client = RawClient(self._session, self._credentials, identity)
-        timeout = aiohttp.ClientTimeout(total=seconds + _CLIENT_SLACK_SEC, sock_connect=10)
+        timeout = aiohttp.ClientTimeout(total=seconds + times.CLIENT_SLACK_SEC, sock_connect=10)
         response = await self._client.send(method, path, query, headers, body, timeout)
         if response.status < 300:
             return response

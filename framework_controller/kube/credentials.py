@@ -17,12 +17,12 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from framework_controller import times
 from framework_controller.kube import kubeconfig, proxies
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.kubeconfig import Json
 from framework_controller.kube.location import Location, own_namespace
 
-REREAD_SEC = 60
 _STATIC_KEYS = ("token", "tokenFile", "username", "client-certificate", "client-certificate-data")
 
 
@@ -111,7 +111,7 @@ class Credentials:
             self._tls = trust, _tls_context(trust)
         login = _authorization(user, host)
         self._identity = Identity((*([("Authorization", login)] if login else []), *_impersonation(user)), self._tls[1])
-        self._due_at = min(time.time() + REREAD_SEC, expiry)
+        self._due_at = min(time.time() + times.CREDENTIALS_REREAD_SEC, expiry)
         return host
 
 

@@ -8,13 +8,13 @@ from typing import Generic, TypeVar
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.kube.connection import Api, Query
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.watch_loop import POSITION_LOST, OnError, Sink, WatchLoop
 
 T = TypeVar("T")
 
-_UNAVAILABLE_PAUSE_SEC = 15.0
 
 log = structlog.get_logger()
 
@@ -90,7 +90,7 @@ class Informer(Generic[T]):
             self._is_forbidden = error.status == 403
             self._loop.version, self._loop.heard_at = None, self._source.now()
             self._set_access(False)
-            return _UNAVAILABLE_PAUSE_SEC
+            return times.UNAVAILABLE_WATCH_SEC
         if error.status == POSITION_LOST:
             log.info("listing again", path=self.path, cause=error.message)
         else:

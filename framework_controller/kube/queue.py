@@ -6,12 +6,11 @@ from typing import Generic, TypeVar
 
 import structlog
 
+from framework_controller import times
 from framework_controller.kube.errors import ApiError
 
 Key = TypeVar("Key", bound=Hashable)
 
-_FIRST_BACKOFF_SEC = 0.05
-_LONGEST_BACKOFF_SEC = 10.0
 
 log = structlog.get_logger()
 
@@ -71,4 +70,7 @@ class WorkQueue(Generic[Key]):
             self._failures.pop(key, None)
             return delay
         failures = self._failures[key] = self._failures.get(key, 0) + 1
-        return max(min(_FIRST_BACKOFF_SEC * (1 << min(failures - 1, 16)), _LONGEST_BACKOFF_SEC), asked_to_wait)
+        return max(
+            min(times.FIRST_RECONCILE_BACKOFF_SEC * (1 << min(failures - 1, 16)), times.LONGEST_RECONCILE_BACKOFF_SEC),
+            asked_to_wait,
+        )

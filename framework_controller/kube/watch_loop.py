@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
+from framework_controller import times
 from framework_controller.kube.errors import ApiError, ReplyTooLong
 from framework_controller.kube.wire import decode_any_depth
 
@@ -20,9 +21,7 @@ Query = Mapping[str, str]
 OnError = Callable[[ApiError], float]
 
 PAGE_SIZE, PAGE_BYTES = 500, 24_000_000
-WATCH_SEC = (30, 60)  # short, since a silent connection is noticed only when its watch fails to end
 POSITION_LOST = 410  # the status of any error after which a watch cannot go on from where it is
-_SHORTEST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 0.1, 5.0
 
 
 class Source(Protocol):
@@ -93,7 +92,7 @@ class WatchLoop(Generic[T]):
                 if (left := deadline - source.now()) <= 0:
                     return
                 query = {"allowWatchBookmarks": "true", **self._query, "resourceVersion": self.version or ""}
-                seconds = math.ceil(min(relist_sec or random.randint(*WATCH_SEC), left))
+                seconds = math.ceil(min(relist_sec or random.randint(*times.WATCH_SEC), left))
                 async with aclosing(source.watch(query, seconds)) as lines:
                     async for line in lines:
                         self._take(line)
@@ -105,8 +104,8 @@ class WatchLoop(Generic[T]):
                     self.version = None
             if relist_sec:
                 self.version = None
-            lasted = source.now() - began > _LONGEST_PAUSE_SEC
-            pause = 0.0 if lasted else min(2 * pause + _SHORTEST_PAUSE_SEC, _LONGEST_PAUSE_SEC)
+            lasted = source.now() - began > times.LONGEST_WATCH_BACKOFF_SEC
+            pause = 0.0 if lasted else min(2 * pause + times.FIRST_WATCH_BACKOFF_SEC, times.LONGEST_WATCH_BACKOFF_SEC)
             await source.sleep(min(max(pause, asked_to_wait), max(deadline - source.now(), 0)))
 
     async def list(self) -> None:

@@ -5,16 +5,17 @@ import math
 
 import yaml
 
+from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.addresses import ADDRESSED_COLUMN
-from framework_controller.kube import following, watch_loop
+from framework_controller.kube import following
 from tests.support import kubelets
 from tests.support.build import job, unscheduled
 from tests.support.waiting import until
 
 
 def test_a_column_is_followed_from_where_the_last_watch_ended(served, monkeypatch):
-    monkeypatch.setattr(watch_loop, "WATCH_SEC", (1, 1))
+    monkeypatch.setattr(times, "WATCH_SEC", (1, 1))
     served.create(job(unscheduled(size=2)))
     served.launched()
     start, versions, watch = served.get("frameworks/job")["metadata"]["resourceVersion"], [], served.client.watch

@@ -14,8 +14,9 @@ import trustme
 import yaml
 from aiohttp import web
 
+from framework_controller import times
 from framework_controller.errors import UserError
-from framework_controller.kube import credentials, kubeconfig, proxies
+from framework_controller.kube import kubeconfig, proxies
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.connection import connect
 from framework_controller.kube.errors import ApiError
@@ -199,7 +200,7 @@ def certificate(name):
 
 @pytest.mark.parametrize(("kind", "issue"), [("token", lambda name: {"token": name}), ("certificate", certificate)])
 async def test_a_plugin_is_run_again_when_what_it_issued_has_expired_and_not_before(rig, kind, issue, monkeypatch):
-    monkeypatch.setattr(credentials, "REREAD_SEC", 0)
+    monkeypatch.setattr(times, "CREDENTIALS_REREAD_SEC", 0)
     turns = [issue(name) | {"expirationTimestamp": end} for name, end in (("a", PAST), ("b", PAST), ("c", FUTURE))]
     await rig.connect(rig.plugin(*turns, "run once too often"))
     assert [(await rig.ask())[kind] for _ in range(3)] == ["b", "c", "c"]
@@ -230,7 +231,7 @@ async def test_a_failed_plugin_is_an_error_with_its_output_and_nothing_is_sent(r
 
 
 async def test_a_switch_of_context_or_a_broken_file_does_not_move_a_running_program(rig, monkeypatch):
-    monkeypatch.setattr(credentials, "REREAD_SEC", 0)
+    monkeypatch.setattr(times, "CREDENTIALS_REREAD_SEC", 0)
     await rig.connect({"token": "mine"})
     for text in (yaml.safe_dump(config({"server": "https://127.0.0.1:1"}, {"token": "other"}, name)) for name in "ab"):
         rig.path.write_text(text)

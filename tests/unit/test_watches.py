@@ -100,8 +100,8 @@ async def test_a_lost_position_leads_to_a_new_list(trouble):
 @pytest.mark.parametrize("trouble", [truncated_line, reset, silence])
 async def test_a_broken_watch_goes_on_from_where_it_was(trouble, monkeypatch):
     if trouble is silence:
-        monkeypatch.setattr(watch_loop, "WATCH_SEC", (1, 1))
-        monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 1)
+        monkeypatch.setattr(times, "WATCH_SEC", (1, 1))
+        monkeypatch.setattr(times, "CLIENT_SLACK_SEC", 1)
     assert await watch_after(trouble) == (["list 1"], ["1", "1"])
 
 
@@ -112,7 +112,7 @@ async def test_an_object_of_one_and_a_half_megabytes_arrives_whole():
 
 
 async def test_a_request_without_an_answer_times_out_and_may_still_take_effect(monkeypatch):
-    monkeypatch.setattr(connection, "_CLIENT_SLACK_SEC", 0.2 - times.REQUEST_TIMEOUT_SEC)
+    monkeypatch.setattr(times, "CLIENT_SLACK_SEC", 0.2 - times.REQUEST_TIMEOUT_SEC)
     async with serving(silence) as address, connection.connect(Location(None, None, False, address)) as api:
         assert await api.writes.drain(0)
         with pytest.raises(ApiError, match="timed out"):
@@ -122,7 +122,7 @@ async def test_a_request_without_an_answer_times_out_and_may_still_take_effect(m
 
 @pytest.mark.parametrize("status", [403, 404])
 async def test_an_optional_watch_holds_up_nothing_and_begins_once_it_is_possible(status, monkeypatch):
-    monkeypatch.setattr(informer, "_UNAVAILABLE_PAUSE_SEC", 0)
+    monkeypatch.setattr(times, "UNAVAILABLE_WATCH_SEC", 0)
     refusals, sink = [status] * 3, Sink()
 
     async def handle(request):

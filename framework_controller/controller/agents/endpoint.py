@@ -16,6 +16,7 @@ from typing import Any
 import msgspec
 import structlog
 
+from framework_controller import times
 from framework_controller.agent.protocol import HEARTBEAT_SEC
 from framework_controller.controller.agents import certificates
 from framework_controller.controller.agents.exchange import Exchange, Refused, Session
@@ -27,9 +28,7 @@ from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.reconcile.model.agents import Endpoint
 
-_GREETING_SEC = 15
 _SILENCE_SEC = 2.5 * HEARTBEAT_SEC
-_RENEWAL_CHECK_SEC, _RETRY_SEC = 3600, 5
 _BACKLOG = 4096
 _REPORTS_AT_A_TIME = 100
 
@@ -70,7 +69,7 @@ class AgentEndpoint:
 
         async def keep_renewing(has_worked: bool) -> None:
             while True:
-                await asyncio.sleep(_RENEWAL_CHECK_SEC if has_worked else _RETRY_SEC)
+                await asyncio.sleep(times.CERTIFICATE_CHECK_SEC if has_worked else times.CERTIFICATE_RETRY_SEC)
                 has_worked = await self._renew(exchange, port)
 
         with listener:
@@ -131,7 +130,7 @@ class AgentEndpoint:
         return True
 
     async def _converse(self, exchange: Exchange, line: TlsLine) -> None:
-        async with asyncio.timeout(_GREETING_SEC) as patience:
+        async with asyncio.timeout(times.AGENT_GREETING_SEC) as patience:
             session = await self._greet(exchange, await line.read(), line)
             try:
                 while True:

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
+from framework_controller import times
 from framework_controller.agent.protocol import LONGEST_REPORT_BYTES
 from framework_controller.controller.agents.exchange import Refused
 
 _RECORD_BYTES = 16384  # the most that TLS puts into one record, so a read leaves nothing behind inside OpenSSL
 _LONGEST_BACKLOG_BYTES = 16 << 20  # of orders that an agent does not read
-_PARTING_SEC = 2
 
 
 class TlsLine:
@@ -54,7 +54,7 @@ class TlsLine:
     async def part(self) -> None:
         """Let the other side read our last words. Closing while it still sends would reset the connection."""
         with contextlib.suppress(OSError):
-            async with asyncio.timeout(_PARTING_SEC):
+            async with asyncio.timeout(times.AGENT_PARTING_SEC):
                 if not self._unsent:
                     socket.socket.shutdown(self._socket, socket.SHUT_WR)
                 while True:

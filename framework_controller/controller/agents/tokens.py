@@ -11,6 +11,7 @@ from typing import Any
 import jwt
 import msgspec
 
+from framework_controller import times
 from framework_controller.agent.protocol import AUDIENCE
 from framework_controller.controller.agents.exchange import Caller, Refused
 from framework_controller.kube.connection import Api
@@ -18,8 +19,6 @@ from framework_controller.kube.errors import ApiError
 
 _KEYS_PATH = "/openid/v1/jwks"
 _ALGORITHMS = ("RS256", "ES256", "ES384", "ES512")
-_SHORTEST_REREAD_SEC, _LONGEST_REREAD_SEC = 5, 3600
-_CLOCK_SKEW_SEC = 60
 
 
 class Tokens:
@@ -34,7 +33,7 @@ class Tokens:
         try:
             key = await self._key(jwt.get_unverified_header(token).get("kid"))
             claims = jwt.decode(
-                token, key, _ALGORITHMS, {"require": ["exp"]}, audience=AUDIENCE, leeway=_CLOCK_SKEW_SEC
+                token, key, _ALGORITHMS, {"require": ["exp"]}, audience=AUDIENCE, leeway=times.TOKEN_CLOCK_SKEW_SEC
             )["kubernetes.io"]
             return Caller(claims["namespace"], claims["pod"]["name"], claims["pod"]["uid"])
         except jwt.PyJWTError as error:
@@ -45,7 +44,9 @@ class Tokens:
     async def _key(self, key_id: str | None) -> jwt.PyJWK:
         now = asyncio.get_running_loop().time
         async with self._reading:
-            if now() >= self._read_at + (_LONGEST_REREAD_SEC if key_id in self._keys else _SHORTEST_REREAD_SEC):
+            if now() >= self._read_at + (
+                times.LONGEST_KEYS_REREAD_SEC if key_id in self._keys else times.SHORTEST_KEYS_REREAD_SEC
+            ):
                 try:
                     document = msgspec.json.decode(await self._api.request("GET", _KEYS_PATH))
                     self._keys, self._trouble = (
