@@ -233,8 +233,9 @@ def _try_lock(file: IO[str], mode: int) -> bool:
 def _terminate_supervisor(pid: str, layout: Layout) -> None:
     if not pid:
         raise UserError("the sandbox is still starting; interrupt the command that starts it")
+    own = os.fsencode(f"\0{supervisor.__name__}\0{layout.root}\0")  # if it was killed, its id may be another's by now
     try:
-        if bytes(layout.root) in Path(f"/proc/{pid}/cmdline").read_bytes():
+        if own in Path(f"/proc/{pid}/cmdline").read_bytes():
             os.kill(int(pid), signal.SIGTERM)
     except (FileNotFoundError, ProcessLookupError):
         pass  # it was killed, and the rest is following
