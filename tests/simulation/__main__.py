@@ -1,11 +1,18 @@
-"""`python -m tests.simulation [COUNT]` runs that many schedules on every core; `--seed N` shows one, step by step."""
+"""Runs simulated schedules in batches. Those that have passed on this very code are not run again."""
 
 import argparse
+import hashlib
 import multiprocessing
+import sys
+from pathlib import Path
 
 from framework_controller.controller.main import collect_garbage_seldom
-from tests.simulation.schedule import complaints
+from tests.simulation.planted_bugs import BUGS
+from tests.simulation.schedule import ALWAYS_RUN, complaints
 from tests.support.virtual_time import EPOCH, now
+
+_ROOT = Path(__file__).resolve().parents[2]
+_BATCH = 100
 
 
 def _show(change):
@@ -31,25 +38,65 @@ def _brief(holder):
     return f"{attempt['id']} {holder['state'].removeprefix('Attempt')} {code}".strip()
 
 
+def _record():
+    """The file that lists the batches which have passed. Its name is a digest of the code that a schedule runs."""
+    modules = (each for name, each in sys.modules.items() if name.startswith(("framework_controller", "tests.")))
+    digest = hashlib.sha256()
+    for path in sorted(Path(each.__file__) for each in modules if not each.__name__.endswith("planted_bugs")):
+        digest.update(path.read_bytes())
+    return _ROOT / ".simulated" / digest.hexdigest()[:16]
+
+
+def _failures(batch):
+    return [f"seed {seed}: {found[0]}" for seed in batch if (found := complaints(seed))]
+
+
+def _run(seeds, cores):
+    record = _record()
+    record.parent.mkdir(exist_ok=True)
+    record.touch()
+    known = set(record.read_text().splitlines())
+    batches = [batch for at in range(0, len(seeds), _BATCH) if str(batch := seeds[at : at + _BATCH]) not in known]
+    passed = len(seeds) - sum(map(len, batches))
+    print(f"{passed} of {len(seeds)} schedules have passed before on this code ({record.name})", flush=True)
+    with multiprocessing.Pool(cores) as pool, record.open("a", buffering=1) as lines:
+        for batch, failures in zip(batches, pool.imap(_failures, batches), strict=True):
+            passed += len(batch) - len(failures)
+            print(*failures or [batch], sep="\n", file=sys.stdout if failures else lines, flush=True)
+            if batch.stop % 1000 == 0 or batch is batches[-1]:
+                print(f"{passed} have passed, up to seed {batch[-1]}", flush=True)
+    return passed == len(seeds)
+
+
+def _find(name):
+    (bug,) = (each for each in BUGS if each.plant.__name__ == name)
+    seed = next(filter(bug.is_found_by, ALWAYS_RUN), None)
+    print("no schedule finds it" if seed is None else seed)
+    return seed is not None
+
+
+def _trace(seed):
+    found = complaints(seed, _show)
+    print(*found or ["it passes"], sep="\n")
+    return not found
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=10_000)
-    parser.add_argument("--seed", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--seed", type=int, help="show that schedule, step by step")
+    bugs = [each.plant.__name__ for each in BUGS]
+    parser.add_argument("--find", metavar="BUG", choices=bugs, help="print a seed that finds that planted bug")
     flags = parser.parse_args()
-    seeds = range(flags.first, flags.first + flags.count) if flags.seed is None else [flags.seed]
     collect_garbage_seldom()
-    passed = 0
-    with multiprocessing.Pool() as pool:
-        results = pool.imap(complaints, seeds, chunksize=20) if flags.seed is None else [complaints(flags.seed, _show)]
-        for done, (seed, found) in enumerate(zip(seeds, results, strict=True), 1):
-            passed += not found
-            if found:
-                print(f"seed {seed}: {found[0]}", flush=True)
-            if done % 1000 == 0 or done == len(seeds):
-                print(f"{passed} of {done} schedules passed", flush=True)
-    raise SystemExit(passed < len(seeds))
+    if flags.find:
+        return _find(flags.find)
+    return (
+        _run(range(flags.first, flags.first + flags.count), flags.cores) if flags.seed is None else _trace(flags.seed)
+    )
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(not main())

@@ -17,6 +17,7 @@ from tests.simulation.queueing import random_arrivals
 from tests.simulation.users import Users
 from tests.support import virtual_time
 
+ALWAYS_RUN = range(500)  # by the tests
 CONTENDED = 4  # the last digit of the seeds that are about the queue's fairness
 STAGED, ELASTIC = range(400, 450), range(450, 500)  # of every 500 seeds: jobs with dependsOn, and with minTaskNumber
 CALM_SEC = 3600

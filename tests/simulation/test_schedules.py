@@ -5,7 +5,7 @@ import pytest
 from framework_controller.controller import executor
 from framework_controller.reconcile.model.steady import SteadyTasks
 from framework_controller.reconcile.pipeline import reconcile, run_stages
-from tests.simulation.schedule import complaints
+from tests.simulation.schedule import ALWAYS_RUN, complaints
 
 BATCH = 50
 
@@ -16,7 +16,7 @@ def reconcile_also_the_slow_way(inputs):
     return plan
 
 
-@pytest.mark.parametrize("first", range(0, 500, BATCH))
+@pytest.mark.parametrize("first", ALWAYS_RUN[::BATCH])
 def test_invariants_hold_and_all_comes_to_rest(monkeypatch, first):
     """`python -m tests.simulation --seed N` shows a schedule that fails."""
     if first % 250 == 0:
