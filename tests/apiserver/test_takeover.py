@@ -84,7 +84,7 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
         status.pop("observedGeneration", None)
         if name == "recovering":
             del status["message"]  # which soon says that no agent has called
-        if name == "head":  # it waited for a node that this cluster lacks, so it is given its turn
+        if name in ("head", "nominee"):  # it waited for a node that this cluster lacks, so it is given its turn
             bare.launched(name)
             continue
         assert contains(after[name], status), name

@@ -16,10 +16,10 @@ def gang(name, gpus, script=SLEEP, on=None, pod=None, **options):
 
 
 def two_preemptible(space):
-    """The one on node2 is younger, and so the first choice of a gang that could use either node."""
+    """The one on node2 is smaller, and so the first choice of a gang that could use either node."""
     space.start_controller()
-    for name, node in (("blocker", "node1"), ("bystander", "node2")):
-        space.create(gang(name, 2, on=node, preemptible=True))
+    for name, gpus, node in (("blocker", 2, "node1"), ("bystander", 1, "node2")):
+        space.create(gang(name, gpus, on=node, preemptible=True))
         space.running(name)
 
 
@@ -82,7 +82,8 @@ def test_after_a_try_that_the_scheduler_refuses_it_preempts_elsewhere(gpus):
     outsider(gpus, {"app": "cache"}, nodeName="node1")
     two_preemptible(gpus)
     gpus.create(gang("wants", 2, "true", pod={"affinity": {"podAffinity": term(app="cache")}}, placementTimeoutSec=3))
-    assert gpus.when(lambda status: "refusal" in status["gang"], "wants")["gang"]["refusal"]["nodes"] == ["node2"]
+    refused = gpus.when(lambda status: "refusal" in status["gang"] or status["state"] == "Completed", "wants")
+    assert refused["gang"]["refusal"]["nodes"] == ["node2"]
     assert nodes(gpus.completed("wants")) == ["node1"]
     assert [preemptions(gpus, name) for name in ("blocker", "bystander")] == [1, 1]
 

@@ -119,6 +119,20 @@ def queue_up(space):
     space.when(lambda status: {"reservedNodes", "estimatedStartTime"} <= status["gang"].keys(), "head")
 
 
+def preempt(space):
+    """A gang that is nominated for a node whose victim has no kubelet to end its pod."""
+    status = {"capacity": {"example.com/gpu": 1, "pods": 9}, "conditions": [{"type": "Ready", "status": "True"}]}
+    space.client.request("POST", "/api/v1/nodes", {"metadata": {"name": "spot"}, "status": status})
+    space.client.request("PATCH", "/api/v1/nodes/spot", {"spec": {"taints": None}}, headers=MERGE)
+    victim, nominee = unscheduled(nodeName="spot", terminationGracePeriodSeconds=CENTURY // 2), unscheduled()
+    for each in (victim, nominee):
+        container(each)["resources"] = {"limits": {"example.com/gpu": 1}}
+    space.create(framework("victim", victim, gang={"preemptible": True}))
+    run(space, pod(space, "victim-a-0"))
+    space.create(framework("nominee", nominee, gang={}))
+    space.when(lambda status: "nominatedNodes" in status["gang"], "nominee")
+
+
 def recover(space):
     """Returns the agent's call, which stays open."""
     recovery = {"inPlace": True, "hangTimeoutSec": 60, "progressPattern": r"step (\d+)"}
@@ -148,6 +162,7 @@ def main(program):
             line_up(space)
             take_turns(space)
             queue_up(space)
+            preempt(space)
             time.sleep(10)  # nothing says that the controller has come to rest
             controller.kill()
             objects = {kind: space.get(kind)["items"] for kind in ("frameworks", "configmaps", "services", "pods")}

@@ -1,7 +1,7 @@
 """Find out what is free, once room has been kept for every pod that a started gang lacks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from framework_controller.api.grant import is_within
@@ -9,12 +9,12 @@ from framework_controller.api.resources import Amounts
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import Capacity, Holding
 from framework_controller.scheduler.fitting import slots
-from framework_controller.scheduler.gang import Gang, GangState, Role, add, by_node, joined, nodes_of, total
+from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, add, by_node, joined, nodes_of, total
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement, split_off_surplus
 from framework_controller.scheduler.quotas import Quotas
 from framework_controller.scheduler.snapshot import Snapshot
-from framework_controller.scheduler.transaction import Transaction
+from framework_controller.scheduler.transaction import Rank, Transaction
 
 _NO_PODS = Holding()
 
@@ -86,10 +86,10 @@ def _place(gangs: Sequence[Gang], claimants: Sequence[Gang], free: Transaction, 
             placement.awaits_nodes, may_await = True, False
         ahead = () if placement.awaits_nodes else (c.reserved for c in claimants if c.seniority < gang.seniority)
         placement.off_limits = nodes_of(*ahead, *(each.nominated for each in claimants)) - nodes_of(gang.nodes)
-    claimed = nodes_of(*(each.nominated or each.reserved for each in claimants))
+    nominated, reserved = nodes_of(*(c.nominated for c in claimants)), nodes_of(*(c.reserved for c in claimants))
     for placement in lacking:
         if placement.unschedulable:
-            _find_other_places(placement, free, claimed)
+            _find_other_places(placement, free, lambda node: (node in nominated, node in reserved))
     return placements
 
 
@@ -109,34 +109,41 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
     return placement
 
 
-def _claims(claimants: Sequence[Gang], placements: Sequence[Placement]) -> list[dict[str, Amounts]]:
-    """By node, what others need of the room that is free: the gangs that are being placed, and the claimants too."""
-    placing: dict[str, Amounts] = {}
-    for placement in (each for each in placements if each.gang.state is GangState.PLACING):
-        for node, needed in by_node(placement.gang.roles, placement.gang.nodes).items():
-            placing[node] = total([(placing.get(node, {}), 1), (needed, 1), (placement.usage.get(node, {}), -1)])
-    both: dict[str, Amounts] = {}
-    for gang in claimants:
-        for node, needed in by_node(gang.roles, gang.nominated or gang.reserved).items():
-            add(both.setdefault(node, {}), needed)
-    for placement in (each for each in placements if each.gang.state is GangState.LEAVING):
-        for node in placement.usage.keys() & both.keys():
-            add(both[node], placement.usage[node], -1)
-    for node, needed in placing.items():
-        add(both.setdefault(node, {}), needed)
-    return [placing, both]
+def _claims(claimants: Sequence[Gang], placements: Sequence[Placement]) -> list[Usage]:
+    """What others need of the room that is free: gangs that are being placed, with them nominees, and then the head."""
+    placing = [each for each in placements if each.gang.state is GangState.PLACING]
+    unbound = [(usage, sign) for each in placing for usage, sign in _unbound_usage(each)]
+    leaving = [each.usage for each in placements if each.gang.state is GangState.LEAVING]
+    nominated = [by_node(gang.roles, gang.nominated) for gang in claimants]
+    levels = []
+    for wanted in ([], nominated, [*nominated, *(by_node(gang.roles, gang.reserved) for gang in claimants)]):
+        nodes = {node for each in wanted for node in each}
+        coming = [({node: each[node] for node in each.keys() & nodes}, -1) for each in leaving]
+        levels.append(_summed([*unbound, *((each, 1) for each in wanted), *coming]))
+    return levels
 
 
-def _keep_own_places(placement: Placement, free: Transaction, claims: Sequence[Mapping[str, Amounts]]) -> None:
+def _unbound_usage(placement: Placement) -> list[tuple[Usage, int]]:
+    places = by_node(placement.gang.roles, placement.gang.nodes)
+    return [(places, 1), ({node: placement.usage[node] for node in placement.usage.keys() & places.keys()}, -1)]
+
+
+def _summed(parts: Iterable[tuple[Usage, int]]) -> Usage:
+    summed: dict[str, Amounts] = {}
+    for usage, sign in parts:
+        for node, amounts in usage.items():
+            add(summed.setdefault(node, {}), amounts, sign)
+    return summed
+
+
+def _keep_own_places(placement: Placement, free: Transaction, claims: Sequence[Usage]) -> None:
     """A gang's places include those of tasks that ended long ago. It takes last those that others count on."""
     for respected in range(len(claims), -1, -1):
         for role in placement.unschedulable:
             _keep(placement, {role.name: _own_places(placement, role, free, claims[:respected])}, free)
 
 
-def _own_places(
-    placement: Placement, role: Role, free: Transaction, claims: Sequence[Mapping[str, Amounts]]
-) -> dict[str, int]:
+def _own_places(placement: Placement, role: Role, free: Transaction, claims: Sequence[Usage]) -> dict[str, int]:
     """As many as the role lacks, of those that are free and leave enough for each claim."""
     gang = placement.gang
     shunned = () if gang.state is GangState.PLACING else gang.avoided
@@ -151,10 +158,10 @@ def _own_places(
     return counts
 
 
-def _find_other_places(placement: Placement, free: Transaction, reserved: frozenset[str]) -> None:
+def _find_other_places(placement: Placement, free: Transaction, claim_to: Rank) -> None:
     avoided = placement.gang.avoided
     roles = [role._replace(barred=placement.off_limits) for role in placement.unschedulable]
-    _keep(placement, free.find_some(roles, lambda node: (node in reserved, node in avoided)), free)
+    _keep(placement, free.find_some(roles, lambda node: (claim_to(node), node in avoided)), free)
 
 
 def _keep(placement: Placement, nodes: Assignment, free: Transaction) -> None:

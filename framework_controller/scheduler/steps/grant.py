@@ -55,7 +55,7 @@ def _releases(
     """The last head keeps its reservation through a decision that has ended before its turn came."""
     head = reservation.head if reservation else None
     is_cut_short = (nomination and nomination.gang is head) or not (head or ledger.may_start_more)
-    starting = {each.gang.id for each in ledger.started}
+    starting = {each.gang.id for each in ledger.started if not each.has_passed_head}
     nominees = {each.gang.id for each in evictions.nominees}
     for gang in (each for each in ledger.waiting if (each.reserved or each.nominated) and each.id not in starting):
         is_still_head = gang is ledger.last_head and (gang is head or is_cut_short)

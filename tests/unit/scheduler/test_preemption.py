@@ -179,6 +179,18 @@ def test_the_old_head_steps_back_before_anybody_counts_on_that():
     assert written(site) == [(RESERVATION, "old"), (START_, "first"), (RESERVATION, "new"), (START_, "small")]
 
 
+def test_so_does_one_that_then_starts_behind_the_new_head():
+    site = Site(4, 1).running("r", 4, n0=1).waiting("old", 1, 1, reserved={"a": {"n0": 1}})
+    assert written(site.waiting("new", 1, 4, priority=1))[:2] == [(RESERVATION, "old"), (RESERVATION, "new")]
+
+
+def test_room_for_a_pod_that_has_just_ended_is_taken_from_the_head_sooner_than_from_a_nominee():
+    site = Site(2, 2).running("victim", 1, state=GangState.LEAVING, n0=1).running("r", 1, n1=1)
+    site.waiting("g", 1, 2, nominated={"a": {"n0": 1}}).waiting("head", 2, 2, reserved={"a": {"n0": 1, "n1": 1}})
+    site.waiting("ending", 1, 1, state=GangState.RUNNING, nodes={"a": {"n0": 1, "n1": 1}}).decide()
+    assert (site.grant("ending").allocation.nodes, site.nominations) == ({"a": {"n1": 1}}, {"g": {"n0": 1}})
+
+
 def test_nobody_is_evicted_before_the_nomination_is_stored_and_the_head_keeps_its_place():
     site = Site(4, 4).running("r", 4, fields=HIGH, n0=1).running("s", 4, n1=1).waiting("head", 1, 4).decide()
     assert written(site.waiting("urgent", 1, 4, **HIGH)) == [(RESERVATION, "urgent")]
