@@ -84,7 +84,10 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
         status.pop("observedGeneration", None)
         if name == "recovering":
             del status["message"]  # which soon says that no agent has called
-        if name in ("head", "nominee"):  # it waited for a node that this cluster lacks, so it is given its turn
+        if name == "nominee":  # its node is not in this cluster, so it queues behind the head
+            bare.says("waiting behind", name)
+            continue
+        if name == "head":  # it waited for a node that this cluster lacks, so it is given its turn
             bare.launched(name)
             continue
         assert contains(after[name], status), name

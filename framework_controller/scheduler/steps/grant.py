@@ -42,7 +42,7 @@ def grant(
     grants |= {gang.id: _as_stored(gang) for gang in ledger.waiting}
     return grants, (
         *(Write(WriteKind.EVICTION, each.gang.id, _giving_way(each, sizes)) for each, sizes in evictions.victims),
-        *_releases(ledger, evictions, reservation, nomination),
+        *_releases(ledger, reservation, nomination, waiters),
         *(write for placement, write in starts.items() if not placement.has_passed_head),
         *_reservations(reservation, nomination),
         *(write for placement, write in starts.items() if placement.has_passed_head),
@@ -50,16 +50,17 @@ def grant(
 
 
 def _releases(
-    ledger: Ledger, evictions: Evictions, reservation: Reservation | None, nomination: Nomination | None
+    ledger: Ledger, reservation: Reservation | None, nomination: Nomination | None, waiters: Sequence[Waiter]
 ) -> Iterator[Write]:
     """The last head keeps its reservation through a decision that has ended before its turn came."""
     head = reservation.head if reservation else None
     is_cut_short = (nomination and nomination.gang is head) or not (head or ledger.may_start_more)
     starting = {each.gang.id for each in ledger.started if not each.has_passed_head}
-    nominees = {each.gang.id for each in evictions.nominees}
+    causes = {each.gang.id: each.cause for each in waiters if each.gang.reserved or each.gang.nominated}
     for gang in (each for each in ledger.waiting if (each.reserved or each.nominated) and each.id not in starting):
-        is_still_head = gang is ledger.last_head and (gang is head or is_cut_short)
-        if not (is_still_head or gang.id in nominees):
+        cause = causes.get(gang.id)
+        is_still_head = gang is ledger.last_head and cause is WaitsFor.ROOM and (gang is head or is_cut_short)
+        if not (is_still_head or cause is WaitsFor.VICTIMS):
             yield Write(WriteKind.RESERVATION, gang.id, AS_IT_IS)
 
 

@@ -179,7 +179,12 @@ def test_the_old_head_steps_back_before_anybody_counts_on_that():
     assert written(site) == [(RESERVATION, "old"), (START_, "first"), (RESERVATION, "new"), (START_, "small")]
 
 
-def test_so_does_one_that_then_starts_behind_the_new_head():
+def test_a_head_that_no_longer_fits_steps_back_before_another_is_nominated_for_its_nodes():
+    site = Site(4, 4).running("r", 4, n0=1).running("spot", 4, fields=PREEMPTIBLE, n1=1).waiting("old", 2, 4).decide()
+    assert written(site.with_node("n0").waiting("g", 1, 1)) == [(RESERVATION, "old"), (RESERVATION, "g")]
+
+
+def test_a_head_steps_back_first_even_if_it_then_starts_behind_the_new_one():
     site = Site(4, 1).running("r", 4, n0=1).waiting("old", 1, 1, reserved={"a": {"n0": 1}})
     assert written(site.waiting("new", 1, 4, priority=1))[:2] == [(RESERVATION, "old"), (RESERVATION, "new")]
 
