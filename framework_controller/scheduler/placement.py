@@ -1,4 +1,4 @@
-"""The room of one gang that has started: what its pods take, and what is kept for the pods that it lacks."""
+"""The room that one gang has, or is given."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

@@ -189,8 +189,9 @@ def test_a_head_steps_back_first_even_if_it_then_starts_behind_the_new_one():
     assert written(site.waiting("new", 1, 4, priority=1))[:2] == [(RESERVATION, "old"), (RESERVATION, "new")]
 
 
-def test_room_for_a_pod_that_has_just_ended_is_taken_from_the_head_sooner_than_from_a_nominee():
-    site = Site(2, 2).running("victim", 1, state=GangState.LEAVING, n0=1).running("r", 1, n1=1)
+@pytest.mark.parametrize("state", [GangState.LEAVING, GangState.RUNNING])
+def test_room_for_a_pod_that_has_just_ended_is_taken_from_the_head_sooner_than_from_a_nominee(state):
+    site = Site(2, 2).running("victim", 1, state=state, fields=PREEMPTIBLE, n0=1).running("r", 1, n1=1)
     site.waiting("g", 1, 2, nominated={"a": {"n0": 1}}).waiting("head", 2, 2, reserved={"a": {"n0": 1, "n1": 1}})
     site.waiting("ending", 1, 1, state=GangState.RUNNING, nodes={"a": {"n0": 1, "n1": 1}}).decide()
     assert (site.grant("ending").allocation.nodes, site.nominations) == ({"a": {"n1": 1}}, {"g": {"n0": 1}})
