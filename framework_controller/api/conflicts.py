@@ -5,6 +5,7 @@ not go to a node that has it, or to one with the same value of a topology label.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import field
@@ -15,6 +16,7 @@ from framework_controller.api.selectors import LabelSelector, Requirement, are_m
 Conflict = tuple[str, str]  # a topology label, or nothing for the node itself, and a mark
 
 _EVERY_ADDRESS = "0.0.0.0"
+_MOST_TERMS, _MOST_PORTS = 8, 32  # of one pod. Each costs a look at every node, so the rest are left to the cluster
 
 
 class Port(Record, frozen=True, kw_only=True):
@@ -66,7 +68,7 @@ class Repulsion(NamedTuple):
 
 def repulsions(terms: Iterable[PodTerm], namespace: str, labels: Mapping[str, str]) -> Iterator[Repulsion]:
     """The API server adds the pod's own labels to the selector, so `labels` matter only for a template."""
-    for term in terms:
+    for term in islice(terms, _MOST_TERMS):
         if term.label_selector is not None:  # otherwise it selects no pod
             own = (
                 Requirement(key=key, operator=operator, values=(labels[key],))
@@ -85,13 +87,12 @@ def of_ports(
 ) -> tuple[list[str], list[Conflict]]:
     """Its marks and its conflicts. A port on every address clashes with that port on any one."""
     marks, conflicts = [], []
-    for container in (*containers, *(each for each in init_containers if each.restart_policy == "Always")):
-        for port in container.ports:
-            if number := port.host_port or (host_network and port.container_port):
-                name, address = f"port {number}/{port.protocol or 'TCP'}", port.host_ip or _EVERY_ADDRESS
-                marks += [name, f"{name} on {address}"]
-                clashes = (
-                    [name] if address == _EVERY_ADDRESS else [f"{name} on {at}" for at in (address, _EVERY_ADDRESS)]
-                )
-                conflicts += [("", each) for each in clashes]
+    running = (*containers, *(each for each in init_containers if each.restart_policy == "Always"))
+    ports = (port for each in running for port in each.ports if port.host_port or host_network)
+    for port in islice(ports, _MOST_PORTS):
+        name = f"port {port.host_port or port.container_port}/{port.protocol or 'TCP'}"
+        address = port.host_ip or _EVERY_ADDRESS
+        marks += [name, f"{name} on {address}"]
+        clashes = [name] if address == _EVERY_ADDRESS else [f"{name} on {at}" for at in (address, _EVERY_ADDRESS)]
+        conflicts += [("", each) for each in clashes]
     return marks, conflicts

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from framework_controller import times
@@ -10,6 +12,8 @@ from framework_controller.scheduler import shapes
 from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.shapes import Shape
+
+_MOST_TERMS = 256  # a pod's event may have to try each, so those of gangs further back are left to the cluster
 
 
 class Snapshot(NamedTuple):
@@ -21,7 +25,9 @@ class Snapshot(NamedTuple):
     def of(cls, gangs: Iterable[Gang], capacity: Capacity, now: float) -> "Snapshot":
         """Anti-affinity is between pairs, so only here is it known which marks each pod leaves and conflicts with."""
         gangs = list(gangs)
-        capacity.mark_targets_of({term for gang in gangs for term in gang.repulsions})
+        repelling = sorted((gang for gang in gangs if gang.repulsions), key=attrgetter("seniority"))
+        terms = dict.fromkeys(term for gang in repelling for term in gang.repulsions)
+        capacity.mark_targets_of(set(islice(terms, _MOST_TERMS)))
         if capacity.of_gangs.holders or capacity.of_pods.holders:
             gangs = [_with_repulsions(gang, capacity) for gang in gangs]
         return cls(gangs, capacity, now)

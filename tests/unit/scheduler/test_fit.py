@@ -162,6 +162,16 @@ def test_a_pending_pod_counts_against_a_quota_once(created):
     assert [*site.waiting("a", 1, 1).waiting("b", 1, 1).decide().started] == ["a"]
 
 
+def test_thousands_of_terms_and_ports_are_not_all_counted():
+    site = zones()
+    for job in range(40):
+        terms = [{"topologyKey": HOST, "labelSelector": {"matchLabels": {f"{job}": f"{n}"}}} for n in range(200)]
+        affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+        site.submitted(f"g{job}", 1, 4, affinity=affinity, ports=[{"hostPort": n + 1} for n in range(200)])
+    assert [*site.decide().started] == ["g0", "g1", "g2"]
+    assert (len(site.capacity.of_gangs.holders), len(site.gangs["g0"].roles[0].shape.conflicts)) == (256, 8 + 32)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_nothing_is_left_of_pods_and_terms_that_have_gone(seed):
     rng, site = random.Random(seed), zones()
