@@ -25,6 +25,8 @@ class Identity(Record, frozen=True, kw_only=True):
 
 
 class BoundPod(Record, frozen=True, kw_only=True):
+    """The controller also watches pods that are not bound yet, since quotas count them."""
+
     metadata: Identity
     node: str  # empty unless it takes room on one
     requests: resources.Amounts  # shared with all pods that ask for the same

@@ -14,7 +14,7 @@ from framework_controller.scheduler.transaction import Transaction
 _Roles = tuple[Role, ...]
 
 
-class Room(NamedTuple):
+class Preemption(NamedTuple):
     nodes: Assignment
     victims: dict[Placement, Sizes | None]  # each with its new sizes, if it only shrinks
 
@@ -31,10 +31,12 @@ def counts_on_preempting(gang: Gang, other: Gang) -> bool:
     return not gang.refusal and may_preempt(gang, other)
 
 
-def make_room(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement], snapshot: Snapshot) -> Room | None:
+def make_room(
+    roles: _Roles, nodes: Transaction, candidates: Sequence[Placement], snapshot: Snapshot
+) -> Preemption | None:
     """Elastic gangs shrink if that is enough. Otherwise whole gangs go, of which none could be spared."""
     if places := nodes.find(roles):
-        return Room(places, {})
+        return Preemption(places, {})
     usable = {node for role in roles for node in nodes.index.candidates(role)}
     candidates = sorted((each for each in candidates if not usable.isdisjoint(each.usage)), key=_loss)
     rooms = (_shrink(roles, nodes, pool) or _evict(roles, nodes, pool) for pool in _pools(candidates, snapshot))
@@ -49,7 +51,7 @@ def _pools(candidates: list[Placement], snapshot: Snapshot) -> Iterator[list[Pla
             yield (last := pool)
 
 
-def _shrink(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement]) -> Room | None:
+def _shrink(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement]) -> Preemption | None:
     elastic = [each for each in candidates if each.gang.spans and each.gang.may_resize]
     spare = [
         (each, span, [by_node([Role(span.role, span.shape, 1)], {span.role: {node: 1}}) for node in seats])
@@ -65,10 +67,10 @@ def _shrink(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement]) 
         if kept < len(pods):
             shrunk.setdefault(placement, {each.role: each.size for each in placement.gang.spans})
             shrunk[placement][span.role] -= len(pods) - kept
-    return Room(trial.find(roles) or {}, dict(shrunk))
+    return Preemption(trial.find(roles) or {}, dict(shrunk))
 
 
-def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement]) -> Room | None:
+def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement]) -> Preemption | None:
     cost: Counter[str] = Counter()  # by node. A gang on many nodes costs little on each
     for each in cheapest_first:
         for node in each.usage:
@@ -80,7 +82,7 @@ def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement
     for each in cheapest_first:
         trial.evict(each.usage)
         if trial.fits(roles):
-            return Room(trial.find(roles) or {}, {each: None})
+            return Preemption(trial.find(roles) or {}, {each: None})
         trial.place(each.usage)
 
     # Anti-affinity within a zone can put a gang in the way that has none of those nodes.
@@ -90,7 +92,7 @@ def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement
         trial.evict(each.usage)
     in_the_way.sort(key=lambda each: each.gang.gpus)  # sparing small ones first leaves the fewest
     chosen = [each for each in in_the_way if not _spare(roles, trial, each.usage)]
-    return Room(trial.find(roles) or places, dict.fromkeys(chosen))
+    return Preemption(trial.find(roles) or places, dict.fromkeys(chosen))
 
 
 def _spare(roles: _Roles, trial: Transaction, usage: Usage) -> bool:

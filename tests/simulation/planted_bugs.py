@@ -162,7 +162,7 @@ def reserve_nothing(monkeypatch):
 def preempt_though_it_does_not_help(monkeypatch):
     def make_room(roles, nodes, candidates, snapshot):
         places = Transaction.over(nodes.index, {}).find(roles)
-        return places and victims.Room(places, dict.fromkeys(candidates))
+        return places and victims.Preemption(places, dict.fromkeys(candidates))
 
     monkeypatch.setattr(victims, "make_room", make_room)
 

@@ -107,7 +107,7 @@ class Expectations:
             self.keys_known_at = None
         needed = _awaited_uids(status) if unwatched else ()
         for children, cached in unwatched:
-            # Without the permission to watch a companion, a reply is all that there is to go by.
+            # A Secret is never watched, and a new CRD not at once, so a reply may be all that there is to go by.
             in_use = children.kind.is_companion and cached.present and not is_new_attempt
             if cached.presence is not Presence.WATCHED and cached.uid not in needed and not in_use:
                 children.forget(cached)

@@ -29,7 +29,7 @@ class _Prospect(NamedTuple):
     candidates: list[Placement]
     if_all_go: Transaction
     if_none_goes: Transaction
-    if_the_ending_end: Transaction
+    if_ending_gangs_end: Transaction
 
 
 def preempt(
@@ -56,7 +56,8 @@ def preempt(
             or not prospect.if_all_go.find(roles)
         ):
             continue
-        if places := prospect.if_the_ending_end.find(roles):  # it needs no victim, but others cannot count on that room
+        if places := prospect.if_ending_gangs_end.find(roles):
+            # It needs no victim, and those behind it cannot count on that room.
             look_again_at = min([look_again_at, *ending.values()])
             for each in () if gang is reservation.head else prospect[1:]:
                 each.place(by_node(roles, places))
