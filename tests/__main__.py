@@ -20,13 +20,12 @@ _CLEANING_UP_SEC = 30
 
 
 def pytest_command(arguments):
-    tiers, folders = TIERS, []
+    folders = []
     if arguments and arguments[0] in (each.name for each in TIERS):
         name, *arguments = arguments
         tiers = [each for each in TIERS if name in (each.name, "slow" if each.name == "simulation" else None)]
         folders = [f"tests/{each.name}" for each in tiers]
-    spare = 3 if any(each.nodes is not None for each in tiers) else 1  # tests with a cluster mostly wait
-    workers = f"--numprocesses={min(CORES + spare, _MOST_WORKERS)}"
+    workers = f"--numprocesses={min(CORES + 1, _MOST_WORKERS)}"  # one more, since many tests mostly wait
     return [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", workers, *folders, *arguments]
 
 
