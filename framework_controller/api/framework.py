@@ -9,7 +9,7 @@ from msgspec import Raw
 from framework_controller.api import effective, names, stages
 from framework_controller.api.compression import decompressed
 from framework_controller.api.core import Metadata
-from framework_controller.api.migrations import migrated
+from framework_controller.api.migrations import decode_spec, migrated
 from framework_controller.api.record import Record
 from framework_controller.api.spec import MAX_TASKS, ExecutionType, FrameworkSpec, Gang
 from framework_controller.api.status import FrameworkStatus, State
@@ -100,7 +100,7 @@ def _decode_status(document: Raw) -> tuple[FrameworkStatus | None, str | None]:
 def _decode_spec(document: Raw, started: bool) -> tuple[FrameworkSpec, str | None]:
     """The CRD refuses most of these faults, but objects stored under an earlier one may have them."""
     try:
-        spec = msgspec.json.decode(document, type=FrameworkSpec)
+        spec = decode_spec(document)
     except msgspec.DecodeError as error:
         return FrameworkSpec(), _locate(error, "spec")
     for name, count in Counter(role.name for role in spec.task_roles).items():

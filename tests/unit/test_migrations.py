@@ -44,3 +44,19 @@ def test_every_format_is_read_and_what_it_stored_is_not_replaced(name):
             assert [each.activity or None for each in status.timeline] == [
                 each.get("activity") for each in stored["timeline"]
             ]
+
+
+def test_the_nulls_that_an_older_crd_kept_in_a_spec_are_read_as_the_server_will_soon_give_them():
+    def read(**spec):
+        framework = decode_framework(json.dumps({"metadata": {"name": "a"}, "spec": spec}).encode())
+        return framework.spec, framework.spec_problem
+
+    role = {"name": "a", "taskNumber": 1, "task": {"pod": {"spec": {"nodeName": None}}}}
+    with_nulls = role | {"frameworkAttemptCompletionPolicy": None, "task": role["task"] | {"retryPolicy": None}}
+    recovery = {"hangTimeoutSec": None}
+    assert read(taskRoles=None, retryPolicy=None) == read()
+    assert read(taskRoles=[with_nulls], recovery=recovery, description=None) == read(
+        taskRoles=[role], recovery=recovery
+    )
+    assert read(taskRoles=[role], recovery=recovery)[1] is None
+    assert "spec.taskRoles[0].taskNumber" in read(taskRoles=[role | {"taskNumber": "one"}], retryPolicy=None)[1]
