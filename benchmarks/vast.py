@@ -14,6 +14,7 @@ import uvloop
 from benchmarks import rig, synthetic
 from benchmarks.rig import FRAMEWORKS, Figures, Json
 from framework_controller import logs
+from framework_controller.api.capacity import NOMINATED_PODS
 from framework_controller.controller import install
 from framework_controller.controller.config import Config
 from framework_controller.controller.controller import Controller
@@ -103,7 +104,11 @@ class _Generated:
             self._lines[path].task_done()
 
     def _is_ours(self, path: str, query: Query) -> bool:
-        return path in self._kinds and "labelSelector" not in query
+        return (
+            path in self._kinds
+            and "labelSelector" not in query
+            and query.get("fieldSelector") != NOMINATED_PODS["fieldSelector"]
+        )
 
 
 def _node(number: int, is_cordoned: bool = False) -> Json:

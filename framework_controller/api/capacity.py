@@ -11,8 +11,8 @@ from framework_controller.api import conflicts, names, resources
 from framework_controller.api.record import Record
 from framework_controller.api.selectors import LabelSelector, NodeSelector, are_met
 
-UNFINISHED_PODS = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
-BOUND_PODS = {"fieldSelector": f"spec.nodeName!=,{UNFINISHED_PODS['fieldSelector']}"}
+BOUND_PODS = {"fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
+NOMINATED_PODS = {"fieldSelector": "spec.nodeName=,status.nominatedNodeName!="}
 
 _Quantities = dict[str, str | int | float]
 
@@ -25,8 +25,6 @@ class Identity(Record, frozen=True, kw_only=True):
 
 
 class BoundPod(Record, frozen=True, kw_only=True):
-    """The controller also watches pods that are not bound yet, since quotas count them."""
-
     metadata: Identity
     node: str  # empty unless it takes room on one
     requests: resources.Amounts  # shared with all pods that ask for the same
@@ -36,8 +34,7 @@ class BoundPod(Record, frozen=True, kw_only=True):
     began: float
     is_deleting: bool
     priority: int | None = None
-    is_finished: bool = False
-    nominated_node: str = ""
+    nominated_node: str = ""  # the one that the cluster's scheduler keeps for it, until it is bound
     labels: bytes = b"{}"  # as JSON, which takes a third of the memory and is seldom read
     marks: tuple[str, ...] = ()
     repulsions: tuple[conflicts.Repulsion, ...] = ()
@@ -117,8 +114,7 @@ def decode_bound_pod(document: bytes) -> BoundPod:
         began=began.timestamp() if began else 0,
         is_deleting=metadata.deletion_timestamp is not None,
         priority=pod.spec.priority,
-        is_finished=is_finished,
-        nominated_node=pod.status.nominated_node_name,
+        nominated_node="" if is_finished or pod.spec.node_name else pod.status.nominated_node_name,
         labels=bytes(metadata.labels),
         marks=marks,
         repulsions=repulsions,

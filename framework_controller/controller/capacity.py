@@ -11,9 +11,10 @@ import msgspec
 import structlog
 
 from framework_controller import times
-from framework_controller.api import kueue
+from framework_controller.api import kueue, names
 from framework_controller.api.capacity import (
-    UNFINISHED_PODS,
+    BOUND_PODS,
+    NOMINATED_PODS,
     BoundPod,
     DisruptionBudget,
     LimitRange,
@@ -23,16 +24,18 @@ from framework_controller.api.capacity import (
     RuntimeClass,
     decode_bound_pod,
 )
-from framework_controller.api.core import Node
+from framework_controller.api.core import Node, Pod
 from framework_controller.api.resources import GPUS
 from framework_controller.api.spec import GangProvider
-from framework_controller.controller.cache import Cache, Key
+from framework_controller.controller.cache import Cache, ChildSink, Key
 from framework_controller.controller.nodes import NodeSink
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.store import Store
+from framework_controller.reconcile.model.children import Kind
 from framework_controller.scheduler.board import GangBoard
+from framework_controller.scheduler.capacity import owner
 from framework_controller.scheduler.node import usable
 
 # Only in places where no job's author may write.
@@ -48,12 +51,10 @@ class CapacityWatch:
         self._api, self._cache, self._board, self._is_wanted = api, cache, cache.gangs, is_wanted
         self._nodes = _NodeSink(cache, self.review)
         decode_node = msgspec.json.Decoder(Node).decode
-        pods = _PodSink(cache, clock)
+        pods, self._nominated = (_PodSink(cache, clock, are_bound) for are_bound in (True, False))
         self._needed: list[Informer[Any]] = [
             Informer(api, "/api/v1/nodes", {}, decode_node, self._nodes, optional=True, on_access=self.review),
-            Informer(
-                api, "/api/v1/pods", UNFINISHED_PODS, decode_bound_pod, pods, optional=True, on_access=self.review
-            ),
+            Informer(api, "/api/v1/pods", BOUND_PODS, decode_bound_pod, pods, optional=True, on_access=self.review),
         ]
 
     def informers(self, scopes: list[str | None]) -> list[Informer[Any]]:
@@ -68,6 +69,9 @@ class CapacityWatch:
             found.append(self._informer(f"/apis/{path}", shape, Store(items, None, self._classes_changed)))
         if not self._is_wanted:
             return found
+        found.append(
+            Informer(self._api, "/api/v1/pods", NOMINATED_PODS, decode_bound_pod, self._nominated, optional=True)
+        )
         found.append(self._informer("/api/v1/persistentvolumes", PersistentVolume, _VolumeSink(self._board)))
         # A budget only chooses among victims, so a change of it calls for no new decision.
         namespaced: list[tuple[str, str, type[Any], dict[str, Any], Callable[[], None]]] = [
@@ -176,23 +180,65 @@ class _VolumeSink:
 
 
 class _PodSink:
-    def __init__(self, cache: Cache, clock: Callable[[], float]) -> None:
-        self._board, self._capacity, self._clock = cache.gangs, cache.gangs.capacity, clock
+    """One watch brings the pods that are bound, and another those that are only nominated. The first knows better."""
+
+    def __init__(self, cache: Cache, clock: Callable[[], float], are_bound: bool) -> None:
+        self._board, self._capacity, self._clock, self._are_bound = cache.gangs, cache.gangs.capacity, clock, are_bound
 
     def changed(self, item: BoundPod) -> None:
-        self._set(item, is_gone=False)
+        self._set(item, is_gone=not self._is_mine(item))
 
     def deleted(self, item: BoundPod, document: bytes) -> None:
         self._set(item, is_gone=True)
 
     def listed(self, items: list[BoundPod], version: int) -> None:
-        self._capacity.listed_at = self._clock()
+        if self._are_bound:
+            self._capacity.listed_at = self._clock()
         for uid in self._capacity.pods.keys() - {item.metadata.uid for item in items}:
             self._set(self._capacity.pods[uid], is_gone=True)
         for item in items:
             self.changed(item)
 
+    def _is_mine(self, pod: BoundPod) -> bool:
+        return bool(pod.node if self._are_bound else pod.nominated_node)
+
     def _set(self, pod: BoundPod, is_gone: bool) -> None:
+        known = self._capacity.pods.get(pod.metadata.uid)
+        if known and not self._is_mine(known) and (is_gone or not self._are_bound):
+            return
         if self._capacity.set_pod(pod.metadata.uid, None if is_gone else pod, self._clock()):
             # In a large cluster such pods come and go all the time, and are seldom what a gang waits for.
             self._board.room_changed(is_minor=not (pod.framework_uid or pod.requests[GPUS]))
+
+
+class OwnPodSink(ChildSink[Pod]):
+    """A quota counts pods that have no node yet. The queue hears of ours here, which spares it a second watch."""
+
+    def __init__(self, cache: Cache, namespace: str | None) -> None:
+        super().__init__(cache, namespace, Kind.POD)
+        self._board, self._prefix = cache.gangs, owner(namespace, "") if namespace else ""
+
+    def changed(self, item: Pod) -> None:
+        super().changed(item)
+        self._note(item)
+
+    def deleted(self, item: Pod, document: bytes) -> None:
+        super().deleted(item, document)
+        self._set_pending(item.metadata.uid, None)
+
+    def listed(self, items: list[Pod], version: int) -> None:
+        super().listed(items, version)
+        for uid, (job, _) in list(self._board.capacity.pending_pods.items()):
+            if job.startswith(self._prefix):
+                self._set_pending(uid, None)
+        for item in items:
+            self._note(item)
+
+    def _note(self, pod: Pod) -> None:
+        notes = pod.metadata.annotations
+        task = owner(pod.metadata.namespace, notes.get(names.FRAMEWORK_UID, "")), notes.get(names.TASKROLE_NAME, "")
+        self._set_pending(pod.metadata.uid, None if pod.spec.node_name or pod.finished else task)
+
+    def _set_pending(self, uid: str, task: tuple[str, str] | None) -> None:
+        if self._board.capacity.set_pending(uid, task):
+            self._board.room_changed()

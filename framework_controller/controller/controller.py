@@ -16,7 +16,7 @@ from framework_controller.api import names
 from framework_controller.api.core import PodEvent
 from framework_controller.controller.agents.exchange import Exchange
 from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key, PodEventSink
-from framework_controller.controller.capacity import CapacityWatch
+from framework_controller.controller.capacity import CapacityWatch, OwnPodSink
 from framework_controller.controller.config import Config
 from framework_controller.controller.decoders import DECODERS
 from framework_controller.controller.executor import Executor
@@ -100,6 +100,7 @@ def _informers(api: Api, cache: Cache, config: Config, namespace: str | None) ->
     decode_framework = partial(cache.known_or_decoded, config.framework_decoder())
     watched = (kind for kind in Kind if kind is not Kind.SECRET)
     sinks: dict[Kind, ChildSink[Any]] = {kind: ChildSink(cache, namespace, kind) for kind in watched}
+    sinks[Kind.POD] = OwnPodSink(cache, namespace)
     events = f"/api/v1/namespaces/{namespace}/events" if namespace else "/api/v1/events"
     return [
         Informer(api, names.frameworks_path(namespace), {}, decode_framework, FrameworkSink(cache, namespace)),

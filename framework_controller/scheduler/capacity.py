@@ -50,6 +50,7 @@ class Capacity:
         self.used_by_others: dict[str, Amounts] = {}  # the part of that which is no Framework's
         self.holdings: dict[str, Holding] = {}  # by owner
         self.pending: Counter[tuple[str, str]] = Counter()  # pods without a node, by owner and role
+        self.pending_pods: dict[str, tuple[str, str]] = {}  # the same, by UID
         self.passing: dict[str, dict[str, BoundPod]] = {}  # by owner and UID: those that may not have settled
         self.listed_at = 0.0  # of pods that went before then, it is not known when they did
         self._losses: dict[str, float] = {}  # by owner, the oldest first
@@ -59,21 +60,32 @@ class Capacity:
 
     def set_pod(self, uid: str, pod: BoundPod | None, now: float) -> bool:
         """Returns whether that changes anything for the queue."""
-        old, new = self.pods.pop(uid, None), pod if pod and _matters(pod) else None
+        old, new = self.pods.pop(uid, None), pod if pod and _node_of(pod) else None
         if new:
             self.pods[uid] = new
-        if old and _node_of(old):
+        if old:
             self._forget_passing(uid, old)
             if not new and old.framework_uid:
                 self._note_loss(owner_of(old), now)
-        if new and _node_of(new) and is_passing(new, now):
+        if new and is_passing(new, now):
             self.passing.setdefault(owner_of(new), {})[uid] = new
         if _essentials(old) == _essentials(new):
             return False
-        changed = [(each, sign) for each, sign in ((new, 1), (old, -1)) if each]
-        for each, sign in changed:
-            self._count(each, sign)
-        return any(_node_of(each) or self._has_quota(each.metadata.namespace) for each, _ in changed)
+        for each, sign in ((new, 1), (old, -1)):
+            if each:
+                self._count(each, sign)
+        return True
+
+    def set_pending(self, uid: str, task: tuple[str, str] | None) -> bool:
+        """For a Framework's pod: its owner and role while it has no node. Returns whether a quota counts the change."""
+        old = self.pending_pods.pop(uid, None)
+        if task:
+            self.pending_pods[uid] = task
+            _tally(self.pending, task, 1)
+        if old:
+            _tally(self.pending, old, -1)
+        changed = old != task and (task or old)
+        return bool(changed and self._has_quota(changed[0].partition("/")[0]))
 
     def lost_pod_at(self, owner: str) -> float:
         return self._losses.get(owner, self.listed_at)
@@ -123,10 +135,7 @@ class Capacity:
             del self.passing[owner_of(pod)]
 
     def _count(self, pod: BoundPod, sign: int) -> None:
-        owner = owner_of(pod)
-        if not (node := _node_of(pod)):
-            _tally(self.pending, (owner, pod.role), sign)
-            return
+        owner, node = owner_of(pod), _node_of(pod)
         for term in pod.repulsions:
             if self.of_pods.count(term, sign):
                 self.marked_gangs.clear()
@@ -158,12 +167,7 @@ def is_passing(pod: BoundPod, now: float) -> bool:
     return pod.is_deleting or now < pod.began + times.SETTLED_POD_SEC
 
 
-def _matters(pod: BoundPod) -> bool:
-    return not pod.is_finished and bool(_node_of(pod) or pod.framework_uid)
-
-
 def _node_of(pod: BoundPod) -> str:
-    """The cluster's scheduler keeps a node for a pod that it has nominated."""
     return pod.node or pod.nominated_node
 
 

@@ -61,12 +61,20 @@ def repelled_from_node2(space, wants):
     outsider(space, affinity={"podAntiAffinity": term(FC_FRAMEWORK_NAME="wants")})
 
 
+def nominated_for_node2(space, wants):
+    main = container(with_gpu(role(script=SLEEP)))
+    outsider(space, nodeName=None, schedulerName="nobody", containers=[main])
+    space.patch("pods/outsider/status", {"status": {"nominatedNodeName": "node2"}})
+
+
 def protected_on_node2(space, wants):
     spec = {"minAvailable": 1, "selector": {"matchLabels": {"FC_FRAMEWORK_NAME": "bystander"}}}
     space.apply({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": spec})
 
 
-@pytest.mark.parametrize("arrange", [volume_on_node1, port_taken_on_node2, repelled_from_node2, protected_on_node2])
+@pytest.mark.parametrize(
+    "arrange", [volume_on_node1, port_taken_on_node2, repelled_from_node2, nominated_for_node2, protected_on_node2]
+)
 def test_it_preempts_once_and_only_where_it_then_runs(gpus, arrange):
     wants = gang("wants", 2, "true")
     arrange(gpus, wants["spec"]["taskRoles"][0])

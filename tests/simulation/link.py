@@ -50,6 +50,8 @@ class Link:
             raise ApiError.from_response(404, b"404 page not found")
         if path == "/api/v1/nodes" and self._server.hides_nodes:
             raise ApiError(403, "nodes is forbidden")
+        if _is_about_nominations(query or {}):
+            path = "/api/v1/nominations"
         with contextlib.nullcontext() if method == "GET" else self.writes.one():
             return await self._exchange(method, *_target(path), body and msgspec.json.decode(body), query or {})
 
@@ -81,7 +83,7 @@ class Link:
         return reply
 
     async def watch(self, path, query, seconds):
-        resource, _ = _target(path)
+        resource = None if _is_about_nominations(query) else _target(path)[0]
         log, position = self._server.log, int(query["resourceVersion"])
         furthest = 0  # a watch that could go back again while it catches up might never get further
         loop = asyncio.get_running_loop()
@@ -104,6 +106,11 @@ class Link:
                 yield line
             if position > furthest and (rng := self._strikes("rewound_watch", resource)):
                 furthest, position = position, max(position - rng.randint(1, 30), 0)
+
+
+def _is_about_nominations(query):
+    """The model's scheduler nominates no pod."""
+    return "nominatedNodeName" in query.get("fieldSelector", "")
 
 
 def _target(path):

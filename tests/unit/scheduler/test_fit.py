@@ -157,8 +157,7 @@ def test_a_limit_range_gives_its_defaults_to_containers_that_name_none(requests,
 def test_a_pending_pod_counts_against_a_quota_once(created):
     site = Site(8).with_quota({"pods": "3"}, {"pods": str(created)})
     site.running("placing", 1, state=GangState.PLACING, bound=False, n0=2)
-    for _ in range(created):
-        site.with_pod("", 1, owner="placing", phase="Pending")
+    assert all(site.capacity.set_pending(f"pod{number}", ("ns/placing", "a")) for number in range(created))
     assert [*site.waiting("a", 1, 1).waiting("b", 1, 1).decide().started] == ["a"]
 
 
