@@ -4,6 +4,7 @@ import math
 from datetime import datetime, timedelta
 
 from framework_controller import times
+from framework_controller.api.backoff import doubled
 from framework_controller.api.status import Activity, FrameworkStatus, GangPhase, Resizing, RolePhase
 
 
@@ -35,7 +36,7 @@ def after_change(status: FrameworkStatus, has_shrunk: bool, now: datetime) -> Re
     last = status.resizing
     shrinks = last.shrinks if last and now.timestamp() < last.grows_from.timestamp() + times.SHRINK_FORGOTTEN_SEC else 0
     pause = (
-        min(times.FIRST_GROWTH_BACKOFF_SEC << min(shrinks, 16), times.LONGEST_GROWTH_BACKOFF_SEC)
+        doubled(times.FIRST_GROWTH_BACKOFF_SEC, shrinks, times.LONGEST_GROWTH_BACKOFF_SEC)
         if has_shrunk
         else times.CALM_BEFORE_GROWTH_SEC
     )
