@@ -8,7 +8,7 @@ from pathlib import Path
 
 from framework_controller.controller.main import collect_garbage_seldom
 from tests.simulation.planted_bugs import BUGS
-from tests.simulation.schedule import ALWAYS_RUN, complaints
+from tests.simulation.schedule import ALWAYS_RUN, complaints, first_complaints
 from tests.support.virtual_time import EPOCH, now
 
 _ROOT = Path(__file__).resolve().parents[2]
@@ -47,10 +47,6 @@ def _record():
     return _ROOT / ".simulated" / digest.hexdigest()[:16]
 
 
-def _failures(batch):
-    return [f"seed {seed}: {found[0]}" for seed in batch if (found := complaints(seed))]
-
-
 def _run(seeds, cores):
     record = _record()
     record.parent.mkdir(exist_ok=True)
@@ -59,8 +55,8 @@ def _run(seeds, cores):
     batches = [batch for at in range(0, len(seeds), _BATCH) if str(batch := seeds[at : at + _BATCH]) not in known]
     passed = len(seeds) - sum(map(len, batches))
     print(f"{passed} of {len(seeds)} schedules have passed before on this code ({record.name})", flush=True)
-    with multiprocessing.Pool(cores) as pool, record.open("a", buffering=1) as lines:
-        for batch, failures in zip(batches, pool.imap(_failures, batches), strict=True):
+    with multiprocessing.Pool(cores, collect_garbage_seldom) as pool, record.open("a", buffering=1) as lines:
+        for batch, failures in zip(batches, pool.imap(first_complaints, batches), strict=True):
             passed += len(batch) - len(failures)
             print(*failures or [batch], sep="\n", file=sys.stdout if failures else lines, flush=True)
             if batch.stop % 1000 == 0 or batch is batches[-1]:

@@ -32,6 +32,10 @@ def complaints(seed, trace=None):
         return virtual_time.run(_story(seed)(seed, trace)) + errors
 
 
+def first_complaints(seeds):
+    return [f"seed {seed}: {found[0]}" for seed in seeds if (found := complaints(seed))]
+
+
 def _story(seed):
     if lineup := _lineup(seed):
         return {"stages": paused_stages, "elastic": changing_room}[lineup] if seed % 3 == 1 else _storm_then_calm
