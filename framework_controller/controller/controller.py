@@ -16,7 +16,8 @@ from framework_controller.api import names
 from framework_controller.api.core import PodEvent
 from framework_controller.controller.agents.exchange import Exchange
 from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key, PodEventSink
-from framework_controller.controller.capacity import CapacityWatch, OwnPodSink
+from framework_controller.controller.capacity import CapacityWatch
+from framework_controller.controller.capacity_sinks import OwnPodSink
 from framework_controller.controller.config import Config
 from framework_controller.controller.decoders import DECODERS
 from framework_controller.controller.executor import Executor

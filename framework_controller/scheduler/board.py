@@ -69,7 +69,7 @@ class GangBoard(Generic[Key]):
         self.room_changed()
 
     def namespace_changed(self, namespace: str) -> None:
-        """After a change of the volumes that its claims are bound to."""
+        """After a change of its LimitRanges, or of the volumes that its claims are bound to."""
         self._gangs.look_again(self._gangs.algorithm, namespace)
 
     def grant(self, key: Key) -> Grant:

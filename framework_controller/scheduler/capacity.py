@@ -40,9 +40,9 @@ class Capacity:
         self.can_grow = False  # there is an autoscaler
         self.index = NodeIndex()
         self.classes = Classes()
-        self.quotas: dict[str, ResourceQuota] = {}  # these three by namespace and name
-        self.limit_ranges: dict[str, LimitRange] = {}
-        self.budgets: dict[str, DisruptionBudget] = {}
+        self.quotas: dict[str, dict[str, ResourceQuota]] = {}  # these three by namespace, and then by name
+        self.limit_ranges: dict[str, dict[str, LimitRange]] = {}
+        self.budgets: dict[str, dict[str, DisruptionBudget]] = {}
         self.volumes: dict[tuple[str, str], NodeSelector] = {}  # by the namespace and the name of their claim
 
         self.pods: dict[str, BoundPod] = {}  # by UID
@@ -85,7 +85,7 @@ class Capacity:
         if old:
             _tally(self.pending, old, -1)
         changed = old != task and (task or old)
-        return bool(changed and self._has_quota(changed[0].partition("/")[0]))
+        return bool(changed and changed[0].partition("/")[0] in self.quotas)
 
     def lost_pod_at(self, owner: str) -> float:
         return self._losses.get(owner, self.listed_at)
@@ -119,9 +119,6 @@ class Capacity:
         for uid, pod in list(self.passing.get(owner, {}).items()):
             if not is_passing(pod, now):
                 self._forget_passing(uid, pod)
-
-    def _has_quota(self, namespace: str) -> bool:
-        return any(each.metadata.namespace == namespace for each in self.quotas.values())
 
     def _note_loss(self, owner: str, now: float) -> None:
         self._losses.pop(owner, None)

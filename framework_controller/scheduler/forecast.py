@@ -27,8 +27,7 @@ class Forecast:
 
     def advance_until_room_for(self, gang: Gang) -> bool:
         """Returns False if no known end makes room."""
-        ended = self.nodes.begin(evicting=self._until_gpus_for(max(gang.roles, key=lambda role: role.shape.gpus)))
-        ended.commit()
+        self.nodes = self.nodes.begin(evicting=self._until_gpus_for(max(gang.roles, key=lambda role: role.shape.gpus)))
         while not self.nodes.fits(gang.roles):
             if not self._running:
                 return False

@@ -126,7 +126,7 @@ def _pod_of(
     is_stock = (gang.scheduler_name or pod.scheduler_name) in ("", "default-scheduler")
     surroundings = Surroundings(
         runtime=capacity.classes.runtime.get(pod.runtime_class_name),
-        limit_ranges=[each for each in capacity.limit_ranges.values() if each.metadata.namespace == namespace],
+        limit_ranges=capacity.limit_ranges.get(namespace, {}).values(),
         volumes=capacity.volumes,
         offered=None if is_stock else offered,
     )

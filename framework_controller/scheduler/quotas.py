@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from framework_controller.api import resources
-from framework_controller.api.capacity import ResourceQuota, Scope
+from framework_controller.api.capacity import Scope
 from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.gang import Gang, Role
 from framework_controller.scheduler.placement import Placement
@@ -32,13 +32,11 @@ class _Limit(NamedTuple):
 
 class Quotas:
     def __init__(self, capacity: Capacity, placements: Iterable[Placement]) -> None:
-        self._stored: dict[str, list[ResourceQuota]] = {}  # these two by namespace
-        self._limits: dict[str, list[_Limit]] = {}
+        self._stored = capacity.quotas
+        self._limits: dict[str, list[_Limit]] = {}  # by namespace
         self._taken: Counter[_Limit] = Counter()  # beyond what the quota has counted
         self._of_gangs: Counter[_Limit] = Counter()  # what comes back when they end
         self._has_set_aside: set[str] = set()
-        for quota in capacity.quotas.values():
-            self._stored.setdefault(quota.metadata.namespace, []).append(quota)
         for placement in placements if self._stored else ():
             if (namespace := placement.gang.namespace) in self._stored:
                 self.take(namespace, _yet_to_be_created(placement, capacity))
@@ -92,7 +90,7 @@ class Quotas:
                 _Limit(
                     namespace, quota.metadata.name, key, int(used.get(key, 0) * 1000), int(hard * 1000), quota.scopes
                 )
-                for quota in self._stored[namespace]
+                for quota in self._stored[namespace].values()
                 for used in [resources.parsed(quota.status.used)]
                 for key, hard in resources.parsed(quota.status.hard).items()
             ]

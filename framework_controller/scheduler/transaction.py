@@ -22,13 +22,12 @@ def _no_rank(node: str) -> int:
 
 
 class Transaction:
-    """`begin` one, `place` and `evict` in it, ask what fits, and then `commit` it or just drop it."""
+    """`begin` one, `place` and `evict` in it, ask what fits, and then go on with it or just drop it."""
 
-    def __init__(self, index: NodeIndex, free: dict[str, Amounts], parent: Self | None = None) -> None:
+    def __init__(self, index: NodeIndex, free: dict[str, Amounts]) -> None:
         self.index = index
         self.free = free  # by node. The values are never changed in place, so a child shares them with its parent
         self.misses: set[tuple[Role, ...]] = set()  # what passed the counts below, and then did not fit
-        self._parent = parent
         # How many pods fit in all. Thousands of gangs are turned away by these, without a look at any node.
         self._counts: dict[Shape, int] = {}
         self._counts_by_gpus: dict[tuple[Constraints, int], int] = {}
@@ -53,13 +52,7 @@ class Transaction:
                         own = free[node] = own.copy()
                     for name, amount in more.items():
                         own[name] = own.get(name, 0) + amount
-        return type(self)(self.index, free, self)
-
-    def commit(self) -> None:
-        """The parent must not have changed since `begin`."""
-        if parent := self._parent:
-            parent.free = dict(self.free)
-            parent.forget()
+        return type(self)(self.index, free)
 
     def place(self, usage: Usage) -> None:
         self._are_counts_exact = False
@@ -77,11 +70,6 @@ class Transaction:
         for node, ceiling in most.items():
             free = self.free[node]
             self.free[node] = {name: min(free.get(name, 0), ceiling.get(name, 0)) for name in free | ceiling}
-
-    def forget(self) -> None:
-        """What it has learnt of who does not fit."""
-        self.misses, self._tally = set(), None
-        self._forget_counts()
 
     def count(self, shape: Shape, node: str) -> int:
         """How many such pods fit on the node."""

@@ -92,7 +92,7 @@ class Link:
             if self.cut:
                 raise ApiError(None, "connection reset")
             if position >= len(log):
-                await asyncio.wait([self._server.next_change(resource)], timeout=ends_at - loop.time() + 0.001)
+                await self._server.next_change(resource, ends_at + 0.001)
                 continue
             change, position = log[position], position + 1
             if change.resource != resource or not (line := watch_line(change, "labelSelector" in query)):

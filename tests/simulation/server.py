@@ -108,14 +108,23 @@ class Server:
         for listener in self.listeners:
             listener(change)
         for waiter in self._waiting.pop(resource, ()):
-            if not waiter.done():
-                waiter.set_result(None)
+            _wake(waiter)
         return item
 
-    def next_change(self, resource):
-        waiter = asyncio.get_running_loop().create_future()
+    async def next_change(self, resource, latest):
+        loop = asyncio.get_running_loop()
+        waiter = loop.create_future()
         self._waiting.setdefault(resource, []).append(waiter)
-        return waiter
+        timer = loop.call_at(latest, _wake, waiter)
+        try:
+            await waiter
+        finally:
+            timer.cancel()
+
+
+def _wake(waiter):
+    if not waiter.done():
+        waiter.set_result(None)
 
 
 def watch_line(change, selects_label):

@@ -64,7 +64,7 @@ class Site:
             "spec": spec,
             "status": {"hard": hard, "used": used or {}},
         }
-        self.capacity.quotas["ns/q"] = msgspec.convert(quota, ResourceQuota)
+        self.capacity.quotas["ns"] = {"q": msgspec.convert(quota, ResourceQuota)}
         return self
 
     def with_budget(self, allowed, **labels):
@@ -73,7 +73,7 @@ class Site:
             "spec": {"selector": {"matchLabels": labels}},
             "status": {"disruptionsAllowed": allowed},
         }
-        self.capacity.budgets[str(labels)] = msgspec.convert(budget, DisruptionBudget)
+        self.capacity.budgets.setdefault("ns", {})[str(labels)] = msgspec.convert(budget, DisruptionBudget)
         return self
 
     def with_pod(self, place, gpus=0, age=0, owner=None, phase="Running", metadata=None, status=None, **spec):

@@ -146,7 +146,7 @@ def test_a_limit_range_gives_its_defaults_to_containers_that_name_none(requests,
     limits = [{"type": "Container", "default": {"cpu": "20"}, "defaultRequest": {"cpu": "9"}}]
     site = Site(4).with_quota({"limits.cpu": "60"})
     given = {"metadata": {"name": "l", "namespace": "ns"}, "spec": {"limits": limits}}
-    site.capacity.limit_ranges["ns/l"] = msgspec.convert(given, LimitRange)
+    site.capacity.limit_ranges["ns"] = {"l": msgspec.convert(given, LimitRange)}
     for name in "abcd":
         site.submitted(name, 1, 1, requests=requests)
     assert len(site.decide().started) == fitting
