@@ -7,6 +7,7 @@ from tests.simulation.objects import gpus_of, is_deleting, is_open, members, rol
 from tests.support.virtual_time import now
 
 _SHORTEST_TRY_SEC = 3
+_MEMBERS = None, "AwaitsReady"  # the phases of the roles that are placed together
 
 
 class Yields:
@@ -41,6 +42,7 @@ class Yields:
         if nodes & self._troubled or any(self._claimants[node] - {uid_of(framework)} for node in nodes):
             return True
         is_whole = all(each["podNodeName"] and each["podHostIP"] and not _has_failed(each) for each in attempts)
+        is_whole = is_whole and len(attempts) >= sum(each["taskNumber"] for each in roles_in_force(framework, _MEMBERS))
         return not is_whole and _age(gang["since"]) >= _SHORTEST_TRY_SEC
 
 
@@ -54,7 +56,7 @@ def _is_withdrawn(framework):
         for role in spec["taskRoles"]
         if "minTaskNumber" in role
     )
-    is_empty = not any(role["taskNumber"] for role in roles_in_force(framework, (None, "AwaitsReady")))
+    is_empty = not any(role["taskNumber"] for role in roles_in_force(framework, _MEMBERS))
     has_nothing = not framework["status"]["attemptStatus"]["configMapUID"]
     return is_deleting(framework) or is_empty or is_out_of_bounds or (is_held and has_nothing)
 

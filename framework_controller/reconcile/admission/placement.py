@@ -84,6 +84,10 @@ def obstacle(inputs: Inputs, status: FrameworkStatus) -> str | None:
 
 def silence(inputs: Inputs, status: FrameworkStatus) -> str:
     """Who has not answered, when nobody has refused anything."""
+    sizes = {role.name: role.task_number for role in inputs.framework.spec.task_roles}
+    for role, task in members(status):
+        if task.deletion_pending and task.index < sizes.get(role, 0):
+            return f"{role}-{task.index} waits for the task that had its index to go"
     node = next(
         (each.attempt_status.pod_node_name for _, each in members(status) if _awaits_kubelet(inputs, each)),
         None,

@@ -259,3 +259,10 @@ def test_no_autoscaler_moves_a_gangs_pod_unless_its_template_allows_that(own):
 def test_it_names_the_scheduling_gates_that_someone_else_has_put_on_a_pod():
     bench = half_placed().change("job-a-1", {"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}})
     assert "held by the scheduling gates kueue.x-k8s.io/admission" in bench.settle().status.message
+
+
+def test_a_try_that_waits_for_a_task_that_was_scaled_away_does_not_blame_the_scheduler():
+    bench = placing(grant=allocated())
+    bench.stuck.add("job-a-1")
+    bench.resize(1).settle().resize(2).settle().bind("a-0").settle().settle(after=TIMEOUT)
+    assert bench.outcome.diagnostics == "1 of 2 pods placed: a-1 waits for the task that had its index to go"
