@@ -428,6 +428,14 @@ spec:
                   type: string
                   pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
                   maxLength: 63
+              afterAny:
+                description: Wait until these Frameworks of the namespace have ended, whatever their outcome. Cannot be edited.
+                type: array
+                maxItems: 256
+                items:
+                  type: string
+                  pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                  maxLength: 63
               concurrency:
                 description: Take turns with other Frameworks, oldest first. Only its limit may be edited.
                 type: object
@@ -470,6 +478,55 @@ spec:
                 - None
                 - Failed
                 - All
+              logs:
+                description: Keep every task's whole output as files. Cannot be edited.
+                type: object
+                properties:
+                  claim:
+                    description: A PersistentVolumeClaim that all nodes can mount. Without it, the controller's default is
+                      not used.
+                    type: string
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    maxLength: 253
+              metrics:
+                description: 'Figures to read from the output: by name, RE2 with a group, or nothing for NAME=1.5. Cannot
+                  be edited.'
+                type: object
+                maxProperties: 8
+                additionalProperties:
+                  type: string
+                  maxLength: 1000
+                  nullable: true
+              notify:
+                description: Send a message when it starts, fails, recovers or ends.
+                type: object
+                required:
+                - to
+                properties:
+                  to:
+                    description: A destination in the controller's config that is open to this namespace.
+                    type: string
+                    pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                  when:
+                    description: What to tell of. Retrying is a failure that the job outlives.
+                    type: array
+                    maxItems: 6
+                    items:
+                      type: string
+                      enum:
+                      - Started
+                      - Retrying
+                      - Recovered
+                      - Succeeded
+                      - Failed
+                      - Stopped
+                    default:
+                    - Started
+                    - Retrying
+                    - Recovered
+                    - Succeeded
+                    - Failed
+                    - Stopped
             x-kubernetes-validations:
             - rule: has(self.taskRoles) || (oldSelf.hasValue() && !has(oldSelf.value().taskRoles))
               optionalOldSelf: true
@@ -484,6 +541,15 @@ spec:
               message: cannot be edited; make a new Framework
             - rule: has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after == oldSelf.after)
               fieldPath: .after
+              message: cannot be edited; make a new Framework
+            - rule: has(self.afterAny) == has(oldSelf.afterAny) && (!has(self.afterAny) || self.afterAny == oldSelf.afterAny)
+              fieldPath: .afterAny
+              message: cannot be edited; make a new Framework
+            - rule: has(self.logs) == has(oldSelf.logs) && (!has(self.logs) || self.logs == oldSelf.logs)
+              fieldPath: .logs
+              message: cannot be edited; make a new Framework
+            - rule: has(self.metrics) == has(oldSelf.metrics) && (!has(self.metrics) || self.metrics == oldSelf.metrics)
+              fieldPath: .metrics
               message: cannot be edited; make a new Framework
             - rule: has(self.recovery) == has(oldSelf.recovery) && (!has(self.recovery) || self.recovery.inPlace == oldSelf.recovery.inPlace)
               fieldPath: .recovery
@@ -614,6 +680,9 @@ spec:
                         lostPeer:
                           description: Its last words say that a peer went away or did not answer, so it may be only a victim.
                           type: boolean
+                        taskAttemptId:
+                          description: Which of the task's own attempts it was. Absent for 0.
+                          type: integer
                   configMapName:
                     description: The ConfigMap that stands for the attempt and owns its pods.
                     type: string
@@ -1016,6 +1085,9 @@ spec:
                           lostPeer:
                             description: Its last words say that a peer went away or did not answer, so it may be only a victim.
                             type: boolean
+                          taskAttemptId:
+                            description: Which of the task's own attempts it was. Absent for 0.
+                            type: integer
                     restartCount:
                       description: How many restarts in place came before this run of the attempt.
                       type: integer
@@ -1294,20 +1366,20 @@ spec:
                     description: How often it has shrunk of late; each doubles the pause before it grows.
                     type: integer
               prerequisites:
-                description: 'With spec.after or spec.concurrency: whether it still waits for other Frameworks.'
+                description: 'With spec.after, afterAny or concurrency: whether it still waits for other Frameworks.'
                 type: object
                 properties:
                   areMet:
                     description: It may start. This stays true, also through retries and suspensions.
                     type: boolean
                   after:
-                    description: Those of spec.after that have been seen.
+                    description: Those of spec.after and spec.afterAny that have been seen.
                     type: array
                     items:
                       type: object
                       properties:
                         name:
-                          description: A Framework of spec.after.
+                          description: A Framework of spec.after or spec.afterAny.
                           type: string
                         uid:
                           description: Its UID when it was first seen. A later one of that name does not count.
@@ -1315,3 +1387,89 @@ spec:
                         hasSucceeded:
                           description: Once this is true, it may be deleted.
                           type: boolean
+                        sweep:
+                          description: The sweep that it is a trial of.
+                          type: string
+                        isExcused:
+                          description: It has ended without success, and is of afterAny or a stopped trial. It too may now
+                            be deleted.
+                          type: boolean
+              pausedRuns:
+                description: The last 10 runs that had begun and are not in previousAttempts, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      description: The attempt's number.
+                      type: integer
+                    restartCount:
+                      description: How many restarts in place came before this run of the attempt.
+                      type: integer
+                    phrase:
+                      description: The name of the code that it ended with.
+                      type: string
+              logClaim:
+                description: The claim that has its logs, by spec.logs or the config.
+                type: string
+              metrics:
+                description: 'By each name of spec.metrics: last, min, max, the task that printed it, and a history of up
+                  to 100 [seconds since startTime, step, value]. last may be nan or inf as a string. It is renewed with progress.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              stepHistory:
+                description: Up to 100 of its steps, each as [seconds since startTime, step, null].
+                type: array
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+              notifications:
+                description: 'With spec.notify: what has been told.'
+                type: object
+                properties:
+                  latest:
+                    description: The last one of each occasion, oldest first.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        occasion:
+                          description: What it tells of.
+                          type: string
+                          enum:
+                          - Started
+                          - Retrying
+                          - Recovered
+                          - Succeeded
+                          - Failed
+                          - Stopped
+                        number:
+                          description: It counts this Framework's notifications, from 1.
+                          type: integer
+                        time:
+                          description: When it became due.
+                          type: string
+                          format: date-time
+                        delivery:
+                          description: Pending, Sent, or Failed once the controller has given up.
+                          type: string
+                          enum:
+                          - Pending
+                          - Sent
+                          - Failed
+                        text:
+                          description: While it is Pending, what it says. If it has Failed, why.
+                          type: string
+                  failedRun:
+                    description: The last run whose failure has been told or passed over.
+                    type: string
+                  failureTime:
+                    description: When a failure was last told.
+                    type: string
+                    format: date-time
+                    nullable: true
+                  untoldFailures:
+                    description: Failures that were passed over since the last was told.
+                    type: integer
+                  pauseSec:
+                    description: For this long after a failure is told, further ones are passed over.
+                    type: integer

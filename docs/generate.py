@@ -26,6 +26,7 @@ _TYPE_NAMES = {
     inspect.DateTimeType: "time",
     inspect.BytesType: "base64",
     inspect.DictType: "map",
+    inspect.NamedTupleType: "list",
     inspect.NoneType: "null",
 }
 

@@ -11,6 +11,7 @@ LONGEST_REQUEST_BACKOFF_SEC: float = 5  # so that a quota that has room again is
 LONGEST_DELETION_BACKOFF_SEC: float = 30  # each pod has its own, and a policy may protect thousands
 LASTING_BACKOFF_SEC: float = 2  # a failure that may pass is worth telling once its backoff has grown to this
 LOG_READING_SEC: float = 2  # the node may be dead, and the retry waits
+LOG_FOLLOWING_SEC: int = 3600  # for the last lines of a pod that is being deleted, whose grace period may be long
 CLIENT_SLACK_SEC: float = 5  # past the server's own timeout, so that its answer can still arrive
 CREDENTIALS_REREAD_SEC: float = 60  # a token in a file is replaced well before it expires
 FIRST_RECONCILE_BACKOFF_SEC: float = 0.05  # after a reconcile that failed, most often of a conflict. It doubles
@@ -72,6 +73,12 @@ SHORTEST_FIRST_STEP_SEC: int = 60  # for a start-up, unless firstStepTimeoutSec 
 START_UP_SEC: float = 600  # a run that fails sooner, without a step, may have failed of what the last one left
 PROGRESS_WRITE_SEC: float = 30  # between writes of status.progress
 PROGRESS_CHECK_SEC: float = 10  # progress alone starts no reconcile, so it is looked for once a write is due
+
+# Notifications.
+FIRST_NOTIFY_BACKOFF_SEC: float = 1  # after a destination has not taken a message. It doubles
+FIRST_NOTIFY_PAUSE_SEC: int = 600  # after a failure is told, until the next one is. It doubles
+LONGEST_NOTIFY_PAUSE_SEC: int = 14400  # so that a crash loop is heard of a few times a day
+RECOVERED_SEC: float = 15  # of work after a failure, which is longer than a run in a crash loop lasts
 
 # The endpoint that agents call.
 AGENT_GREETING_SEC: float = 15  # a caller that has not shown its token by then only takes up a connection

@@ -16,6 +16,9 @@ barrierNamespaces: null
 # The content of frameworkcontroller.yaml.
 config: {}
 
+# A Secret with the URLs of config.destinations. Each key becomes a file in /etc/destinations, for urlFile.
+destinationsSecret: ""
+
 logFormat: klog
 resources:
   requests: {cpu: 200m, memory: 256Mi}

@@ -1,20 +1,29 @@
-"""Pass one run's output on, unchanged, and keep the end of it."""
+"""Pass one run's output on, and keep the end of it. Nothing is changed but the open line of a progress bar."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import select
 import threading
 import time
+from collections.abc import Callable, Sequence
+
+from framework_controller.agent.protocol import PROVISIONAL
 
 KEPT_BYTES = 128 * 1024
+
+_DRAWING_SEC = 1
+_LONGEST_DRAWING = 4096
 
 
 class Output:
     """Each stream has a thread, so a reader that stalls holds up the command as it would anyway, and not the agent."""
 
-    def __init__(self) -> None:
+    def __init__(self, taps: Sequence[Callable[[int, bytes], None]] = ()) -> None:
+        """Each tap is given the number of the stream and every chunk of it, and an empty one at its end."""
         self.size = 0
+        self._taps = taps
         self.pipes: list[int] = []  # for the command's stdout and stderr
         self._kept = bytearray()
         self._lock = threading.Lock()
@@ -43,15 +52,50 @@ class Output:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _copy(self, source: int, target: int) -> None:
-        while chunk := os.read(source, 1 << 16):
+        bar, readable = _OpenBar(), select.poll()
+        readable.register(source)
+        while True:
+            if bar.due_at and not ((wait := bar.due_at - time.monotonic()) > 0 and readable.poll(wait * 1000)):
+                self._pass_on(target, bar.show())
+            chunk = os.read(source, 1 << 16)
             with self._lock:
                 self.size += len(chunk)
                 self._kept += chunk
                 del self._kept[:-KEPT_BYTES]
-            self._writing.add(target)
-            _write(target, chunk)
-            self._writing.discard(target)
-        os.close(source)
+            for tap in self._taps:
+                tap(target, chunk)
+            self._pass_on(target, bar.follow(chunk))
+            if not chunk:
+                return os.close(source)
+
+    def _pass_on(self, target: int, chunk: bytes) -> None:
+        self._writing.add(target)
+        _write(target, chunk)
+        self._writing.discard(target)
+
+
+class _OpenBar:
+    """A runtime holds a line back until it ends. So each second a bar's line is ended here, and then begun again."""
+
+    def __init__(self) -> None:
+        self.due_at: float | None = None
+        self._drawing = b""
+        self._is_shown = False
+
+    def show(self) -> bytes:
+        self.due_at, self._is_shown = None, True
+        return f"{PROVISIONAL}\n".encode()
+
+    def follow(self, chunk: bytes) -> bytes:
+        """Returns what is to be passed on for that chunk."""
+        again, self._is_shown = b"\r" + self._drawing.lstrip(b"\r") if self._is_shown else b"", False
+        line_start = chunk.rfind(b"\n") + 1
+        line = chunk[line_start:] if line_start else self._drawing + chunk
+        line = line[max(line.rstrip(b"\r").rfind(b"\r"), 0) :]
+        self._drawing = line if len(line) <= _LONGEST_DRAWING else b""
+        is_bar = b"\r" in self._drawing and self._drawing.strip()
+        self.due_at = (self.due_at or time.monotonic() + _DRAWING_SEC) if is_bar else None
+        return again + chunk
 
 
 def say(line: str) -> None:

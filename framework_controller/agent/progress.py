@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from framework_controller.agent import bars
+from framework_controller.agent import bars, searching
 from framework_controller.agent.lastwords import plain_lines
 from framework_controller.agent.output import Output
+from framework_controller.agent.searching import LONGEST_LINE
 
-LONGEST_LINE = 8192
-_SEARCH_SEC = 0.025  # of CPU time at each look. While `re` searches, the output's threads stand still
-_LEADING_FLAGS = re.compile(r"^\(\?[ims]+\)")
 _NOT_LETTERS = re.compile("[^A-Za-z]+")
 _WORD = re.compile(r"[A-Za-z0-9]")
 _REPEATS = 3
 _MOST_SHAPES = 1000
 _MOST_LINES = 200  # of one look, that are read without a pattern or match one
-
-
-class _TooSlow(Exception):
-    pass
 
 
 class Progress:
@@ -68,15 +60,14 @@ class Progress:
         self.made_at = self.quiet_since = time.monotonic()
 
     def _search(self, pattern: str, lines: list[str]) -> None:
-        # `search` looks for signals only within the try at one position, so this makes all positions one try.
-        anywhere = re.compile(f"(?s:.*?)(?:{_LEADING_FLAGS.sub('', pattern)})", re.compile(pattern, re.ASCII).flags)
+        anywhere = searching.anywhere(pattern)
         found: list[tuple[re.Match[str], bool]] = []
         try:
-            with _time_limit():
+            with searching.time_limit():
                 for line in reversed(lines):
                     if line and len(found) < _MOST_LINES and (match := anywhere.match(line, 0, LONGEST_LINE)):
                         found.append((match, _is_stray_match(anywhere, line)))
-        except _TooSlow:
+        except searching.TooSlow:
             self.quiet_since = time.monotonic()
         for match, is_stray in reversed(found):
             self._note_match(match, is_stray)
@@ -133,18 +124,3 @@ def _is_stray_match(pattern: re.Pattern[str], line: str) -> bool:
     """A pattern that is meant for the trainer's bar also fits the one that loads its weights."""
     bar = bars.parse(line)
     return bool(bar and bar.is_chore and pattern.match(line.replace(bar.label, ""), 0, LONGEST_LINE))
-
-
-@contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
-    signal.signal(signal.SIGVTALRM, _give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _SEARCH_SEC)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
-def _give_up(*_: object) -> None:
-    raise _TooSlow

@@ -14,6 +14,7 @@ PROGRAM_FILE = "agent.zip"
 CONTROLLER_FILE = "controller.json"  # host, port and certificates
 TOKEN_FILE = "token"
 BARRIER_DIRECTORY = "/mnt/frameworkagent-barrier"  # the barrier's volume, always writable
+LOGS_DIRECTORY = "/mnt/frameworklogs"  # the claim of spec.logs
 
 AUDIENCE = "frameworkcontroller"
 SETTINGS_VARIABLE = "FC_INTERNAL_AGENT"
@@ -21,6 +22,9 @@ RESTART_COUNT_VARIABLE = "FC_RESTART_COUNT"
 SUPERVISED_VARIABLE = "FC_INTERNAL_SUPERVISED"  # tells the shell of `submit` that the agent passes signals on
 NO_RESULT = "frameworkagent: this exit is the agent's own, and not the command's"  # ends a termination message
 RUN_MARKER = "frameworkagent: starting after restart "  # followed by the count; it divides a pod's log into runs
+FIRST_LINE = "frameworkagent: the whole log is kept in "  # with spec.logs; a log that lacks it has lost its start
+PROVISIONAL = "\x1b[0K"  # ends a line that shows an open progress bar. The next line that has a \r replaces it
+STEPS = ""  # among the figures of a report, the name of the one that follows the step
 
 # By Linux's numbers: all that can be caught, but for SIGTERM and those that the kernel sends a process about itself.
 PASSED_SIGNALS = (1, 2, 3, 10, 12, 14, 16, 18, 20, 23, 28, 29, 30, *range(34, 65))
@@ -45,3 +49,14 @@ class Command(str, Enum):
     DUMP = "Dump"
     STOP = "Stop"
     EXIT = "Exit"
+
+
+def log_file(attempt: int, restart_count: int, task: str, retry: int) -> str:
+    """Within the job's folder on its claim."""
+    return f"run-{attempt}.{restart_count}/{task}{f'.retry-{retry}' if retry else ''}.log"
+
+
+def times_file(log: str) -> str:
+    """Hidden beside that log. Each line has an offset in it, and the millisecond at which that byte was printed."""
+    folder, _, name = log.rpartition("/")
+    return f"{folder}/.{name}.times"

@@ -7,10 +7,12 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from framework_controller.agent import lastwords, processes
+from framework_controller.agent.figures import Figures
 from framework_controller.agent.output import Output
 from framework_controller.agent.progress import Progress
 
@@ -20,8 +22,16 @@ _MESSAGE_BYTES, _TAIL_BYTES, _TAIL_LINES = 4096, 2048, 80
 
 
 class Run:
-    def __init__(self, command: list[str], environment: dict[str, str], termination_log: Path) -> None:
-        self.output = Output()
+    def __init__(
+        self,
+        command: list[str],
+        environment: dict[str, str],
+        termination_log: Path,
+        metrics: dict[str, str],
+        taps: list[Callable[[int, bytes], None]],
+    ) -> None:
+        self.figures = Figures(metrics)
+        self.output = Output([self.figures.sift, *taps] if metrics else taps)
         self.progress = Progress(self.output, lambda: sum(each.is_python for each in processes.descendants()))
         self.started_at = self.ended_at = time.monotonic()
         self.exit_code: int | None = None

@@ -6,10 +6,12 @@ import contextlib
 import queue
 import signal
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Dict, Union
 
 from framework_controller.agent import lastwords, preparation, processes, protocol, stacks
+from framework_controller.agent.archive import Archive
 from framework_controller.agent.leftovers import SharedMemory
 from framework_controller.agent.link import Link
 from framework_controller.agent.output import say
@@ -23,6 +25,7 @@ _LOOK_SEC = 0.2
 _FIRST_CALL_SEC = 10  # a controller that has never answered is not waited for as long
 _LAST_REPORT_SEC = 3
 _LAST_OUTPUT_SEC = 30
+_LAST_ARCHIVE_SEC = 5
 _STOPPED, _DUMPED = 128 + signal.SIGTERM, 128 + signal.SIGABRT  # never 0, even if the trainer left in good order
 
 
@@ -46,9 +49,12 @@ class Supervisor:
         self._state: Json = {}
         self._has_result = True  # the exit code is the command's own
         self._shared_memory = SharedMemory(setup.get("sharedMemory"))
+        self._archive = Archive() if "log" in setup else None
 
     def run(self) -> int:
         """Returns the container's exit code."""
+        if self._archive:
+            say(protocol.FIRST_LINE + self._setup["log"]["place"])
         # A first run needs no order, since no restart can pass this pod by. A later one starts everywhere at once.
         if self._count == 0 or not self._setup["inPlace"]:
             self._start()
@@ -61,11 +67,11 @@ class Supervisor:
             self._follow_order()
             self._mind_patience()
             self._publish()
-        self._link.flush(
-            _LAST_REPORT_SEC, is_worth_a_first_call=bool(self._run and self._run.progress.step is not None)
-        )
+        self._link.flush(_LAST_REPORT_SEC, is_worth_a_first_call=bool(self._run and self._run.figures.series))
         if self._run:
             self._run.output.drain(_LAST_OUTPUT_SEC)
+        if self._archive:
+            self._archive.finish(_LAST_ARCHIVE_SEC)
         return self._exit_code if self._has_result else self._disclaim_exit()
 
     def _end(self) -> None:
@@ -101,6 +107,7 @@ class Supervisor:
             self._is_live = False
             run.output.drain(1)
         run.progress.look(self._order["settings"].get("progressPattern"))
+        run.figures.look(run.progress.step)
         if self._is_live or self._phase is Phase.DUMPED:
             return
         if self._phase is Phase.STOPPING:
@@ -181,9 +188,17 @@ class Supervisor:
         command, variables = preparation.renewed(
             self._command, self._environment, fresh, self._setup.get("written", {})
         )
-        self._run = Run(command, {**variables, protocol.SUPERVISED_VARIABLE: "1"}, termination_log)
+        variables[protocol.SUPERVISED_VARIABLE] = "1"
+        self._run = Run(command, variables, termination_log, self._setup.get("metrics", {}), self._taps())
         self._is_live = True
         self._enter(Phase.RUNNING)
+
+    def _taps(self) -> list[Callable[[int, bytes], None]]:
+        if not (archive := self._archive):
+            return []
+        log = self._setup["log"]
+        path = Path(log["folder"], protocol.log_file(log["attempt"], self._count, log["task"], log["retry"]))
+        return [lambda _, chunk: archive.add(path, chunk)]
 
     def _enter(self, phase: Phase) -> None:
         if phase is not self._phase:
@@ -210,6 +225,8 @@ class Supervisor:
             report["step"] = run.progress.step
             report["progressAgeSec"] = _age(run.progress.made_at)
             report["ageSec"] = _age(run.ended_at if "failure" in report else run.started_at)
+            # A history from each of 10,000 tasks would be too much, and beside stacks it may not fit.
+            report["figures"] = run.figures.report(self._setup.get("isChief", False) and "stacks" not in report)
         return report
 
 

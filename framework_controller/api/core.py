@@ -169,6 +169,7 @@ class PodSpec(Record, frozen=True, kw_only=True):
     scheduler_name: str = ""
     service_account_name: str = ""
     restart_policy: str = "Never"
+    containers: tuple[Subject, ...] = ()
     init_containers: tuple[InitContainer, ...] = ()
     scheduling_gates: tuple[SchedulingGate, ...] = ()
 

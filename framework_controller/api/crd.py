@@ -118,7 +118,7 @@ def _framework_schema() -> Schema:
     spec = _schema(inspect.type_info(FrameworkSpec), user_input=True)
     spec["x-kubernetes-validations"] = [
         _ROLES_REQUIRED,
-        *map(_fixed, ("gang", "discovery", "after")),
+        *map(_fixed, ("gang", "discovery", "after", "afterAny", "logs", "metrics")),
         _RECOVERY_FIXED,
         _GROUP_FIXED,
     ]
@@ -159,8 +159,13 @@ def _schema(info: inspect.Type, user_input: bool) -> Schema:
             return _object_schema(info, user_input)
         case inspect.VarTupleType():
             return _without_nulls(type="array", maxItems=info.max_length, items=_schema(info.item_type, user_input))
+        case inspect.DictType(max_length=int()):
+            values = _schema(info.value_type, user_input)
+            return {"type": "object", "maxProperties": info.max_length, "additionalProperties": values}
         case inspect.DictType():
             return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        case inspect.NamedTupleType():
+            return {"x-kubernetes-preserve-unknown-fields": True}
         case inspect.EnumType():
             return {"type": "string", "enum": [member.value for member in info.cls]}
         case inspect.IntType():

@@ -1,6 +1,7 @@
 """From the spec as it was written to the one in force. The controller, the barrier and the CLI share these rules."""
 
 import re
+from typing import NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from framework_controller.api.spec import (
     ExecutionType,
     FrameworkSpec,
     Gang,
+    Logs,
     Mpi,
     Preset,
     Recovery,
@@ -21,10 +23,23 @@ from framework_controller.api.status import FrameworkStatus
 _RANGE_OF_NODES = re.compile(r"(--nnodes[= ]|PET_NNODES=)[\"']?[^\s:]+:\S")
 
 
-def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, queues_gpu_jobs: bool) -> FrameworkSpec:
-    """With what some options cannot do without. Whether it is a gang is settled once it has a status."""
+class Defaults(NamedTuple):
+    """The controller's, for a new Framework. Once that has a status, the status says what holds."""
+
+    queues_gpu_jobs: bool = False
+    log_claim: str | None = None
+
+
+def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, defaults: Defaults) -> FrameworkSpec:
+    """With the defaults, and with what some options cannot do without."""
+    if spec.logs is UNSET and (claim := status.log_claim if status else defaults.log_claim):
+        spec = replace(spec, logs=Logs(claim=claim))
+    if spec.recovery is None and (spec.log_claim or spec.metrics):  # which are the agent's work
+        spec = replace(spec, recovery=Recovery())
     elastic = [role for role in spec.task_roles if role.min_task_number]
-    if spec.gang is None and (status.gang if status else elastic or (queues_gpu_jobs and _asks_for_gpus(spec))):
+    if spec.gang is None and (
+        status.gang if status else elastic or (defaults.queues_gpu_jobs and _asks_for_gpus(spec))
+    ):
         spec = replace(spec, gang=Gang())
     if elastic:
         roles = tuple(_surviving(role) if has_own_rendezvous(role) else role for role in spec.task_roles)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Raw
@@ -9,6 +10,7 @@ from msgspec import Raw
 from framework_controller.api import effective, names, stages
 from framework_controller.api.compression import decompressed
 from framework_controller.api.core import Metadata
+from framework_controller.api.effective import Defaults
 from framework_controller.api.migrations import decode_spec, migrated
 from framework_controller.api.record import Record
 from framework_controller.api.spec import MAX_TASKS, ExecutionType, FrameworkSpec, Gang
@@ -63,14 +65,15 @@ class _Parts(msgspec.Struct):
     status: Raw = _NULL
 
 
-def decode_framework(document: bytes, queues_gpu_jobs: bool = False) -> Framework:
-    """With `queues_gpu_jobs`, a new one that asks for GPUs is a gang. Its status then keeps it so."""
+def decode_framework(document: bytes, defaults_in: Callable[[str], Defaults] = lambda _: Defaults()) -> Framework:
+    """`defaults_in` is given the namespace."""
     parts = msgspec.json.decode(document, type=_Parts)
+    metadata = msgspec.json.decode(parts.metadata, type=Metadata)
     status, status_problem = _decode_status(parts.status)
     spec, spec_problem = _decode_spec(parts.spec, started=status is not None)
-    spec = effective.with_implied(spec, status, queues_gpu_jobs)
+    spec = effective.with_implied(spec, status, defaults_in(metadata.namespace))
     return Framework(
-        metadata=msgspec.json.decode(parts.metadata, type=Metadata),
+        metadata=metadata,
         spec=effective.current(spec, status),
         whole_spec=spec,
         status=status,

@@ -30,6 +30,11 @@ POD_UID = "FC_POD_UID"
 
 SWEEP_LABEL = f"{GROUP}/sweep"
 
+# What a client says of a job's origin. Nothing checks it.
+SUBMITTER_ANNOTATION = f"{GROUP}/submitted-by"
+COMMAND_ANNOTATION = f"{GROUP}/command"
+COMMIT_ANNOTATION = f"{GROUP}/git-commit"  # followed by -dirty if the folder differed from it
+
 # Private annotations.
 LINGER_ANNOTATION = f"internal.{GROUP}/linger"  # a finished pod stays long enough for its log to be opened
 MAIN_CONTAINER_ANNOTATION = f"internal.{GROUP}/main-container"  # so that an edit reaches later pods only
@@ -37,6 +42,7 @@ RERUN_ANNOTATION = f"internal.{GROUP}/rerun-of"  # the first name, which reruns 
 UPLOAD_ANNOTATION = f"internal.{GROUP}/upload-sec"  # how long after its creation a submit may still be uploading
 SWEEP_SIZE_ANNOTATION = f"internal.{GROUP}/sweep-size"  # how many trials were submitted together
 TRIAL_ANNOTATION = f"internal.{GROUP}/trial"  # the name of the trial that a rerun stands in for
+BEST_ANNOTATION = f"internal.{GROUP}/sweep-best"  # min:METRIC or max:METRIC
 VALUES_ANNOTATION = f"internal.{GROUP}/sweep-values"  # of a trial, as JSON
 AGENT_ANNOTATION = f"internal.{GROUP}/agent"  # the container that has one
 IN_PLACE_ANNOTATION = f"internal.{GROUP}/in-place"  # a digest of what the pod was made from
@@ -61,13 +67,13 @@ def config_map_name(framework: str) -> str:
 
 
 def kept_logs_name(framework: str, framework_uid: str) -> str:
-    """The ConfigMap that has the end of each culprit's log, as gzip."""
+    """The ConfigMap that has the ends of the chief's and the culprits' logs, as gzip."""
     return f"{framework}-logs-{framework_uid[:8]}"
 
 
-def kept_log_prefix(attempt_id: int, restart_count: int) -> str:
-    """Of a key there. The task's name follows, such as worker-1."""
-    return f"{attempt_id}.{restart_count}."
+def log_folder(namespace: str, framework: str = "", framework_uid: str = "") -> str:
+    """On the claim of `spec.logs`: that of a job, or the one that has those of a namespace."""
+    return f"framework-logs/{namespace}" + (f"/{framework}-{framework_uid[:8]}" if framework else "")
 
 
 def pod_name(framework: str, role: str, index: int) -> str:

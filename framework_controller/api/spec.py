@@ -12,6 +12,8 @@ from framework_controller.api.record import Record, doc
 MAX_TASKS = 10_000
 MAX_DEPENDENCIES = 64  # of one role
 MAX_AFTER = 256
+MAX_METRICS = 8
+METRIC_NAME = "^[A-Za-z_][A-Za-z0-9_./@-]{0,62}$"
 DEFAULT_QUEUE = "default"
 RETRY_ALWAYS = -2
 RETRY_EVERY_FAILURE = -1
@@ -23,6 +25,9 @@ _SUBDOMAIN = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 _Duration = Annotated[int, Meta(ge=1, le=_INT32_MAX)]
 _Count = Annotated[int, Meta(ge=0, le=_INT32_MAX)]
 _ObjectName = Annotated[str, Meta(pattern=_SUBDOMAIN, max_length=253)]
+_Frameworks = Annotated[
+    tuple[Annotated[str, Meta(pattern=NAME_PATTERN, max_length=63)], ...], Meta(max_length=MAX_AFTER)
+]
 
 
 class ExecutionType(StrEnum):
@@ -61,6 +66,15 @@ class MpiImplementation(StrEnum):
 class RoleState(StrEnum):
     READY = "Ready"
     SUCCEEDED = "Succeeded"
+
+
+class Occasion(StrEnum):
+    STARTED = "Started"
+    RETRYING = "Retrying"
+    RECOVERED = "Recovered"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    STOPPED = "Stopped"
 
 
 class Gang(Record, frozen=True, kw_only=True):
@@ -158,6 +172,24 @@ class Recovery(Record, frozen=True, kw_only=True):
         _Count | UnsetType,
         doc("For a restart in place: the time between SIGTERM and SIGKILL. Default: that of the pod's deletion."),
     ] = UNSET
+
+
+class Logs(Record, frozen=True, kw_only=True):
+    claim: Annotated[
+        _ObjectName | UnsetType,
+        doc("A PersistentVolumeClaim that all nodes can mount. Without it, the controller's default is not used."),
+    ] = UNSET
+
+
+class Notify(Record, frozen=True, kw_only=True):
+    to: Annotated[
+        str,
+        doc("A destination in the controller's config that is open to this namespace.", pattern=NAME_PATTERN),
+    ]
+    when: Annotated[
+        tuple[Occasion, ...],
+        doc("What to tell of. Retrying is a failure that the job outlives.", max_length=len(Occasion)),
+    ] = tuple(Occasion)
 
 
 class RetryPolicy(Record, frozen=True, kw_only=True):
@@ -294,9 +326,12 @@ class FrameworkSpec(Record, frozen=True, kw_only=True):
         doc("Remove the pods, and start a new attempt when this is false again. It costs no retry."),
     ] = UNSET
     after: Annotated[
-        Annotated[tuple[Annotated[str, Meta(pattern=NAME_PATTERN, max_length=63)], ...], Meta(max_length=MAX_AFTER)]
-        | UnsetType,
+        _Frameworks | UnsetType,
         doc("Wait until these Frameworks of the namespace succeed, and end with -351 if one cannot. Cannot be edited."),
+    ] = UNSET
+    after_any: Annotated[
+        _Frameworks | UnsetType,
+        doc("Wait until these Frameworks of the namespace have ended, whatever their outcome. Cannot be edited."),
     ] = UNSET
     concurrency: Annotated[
         Concurrency | UnsetType,
@@ -318,6 +353,12 @@ class FrameworkSpec(Record, frozen=True, kw_only=True):
         KeepPods | UnsetType,
         doc("Which finished pods of the last attempt stay for their logs: None (the default), Failed or All."),
     ] = UNSET
+    logs: Annotated[Logs | UnsetType, doc("Keep every task's whole output as files. Cannot be edited.")] = UNSET
+    metrics: Annotated[
+        Annotated[dict[str, Annotated[str, Meta(max_length=1000)] | None], Meta(max_length=MAX_METRICS)] | UnsetType,
+        doc("Figures to read from the output: by name, RE2 with a group, or nothing for NAME=1.5. Cannot be edited."),
+    ] = UNSET
+    notify: Annotated[Notify | UnsetType, doc("Send a message when it starts, fails, recovers or ends.")] = UNSET
 
     @property
     def is_held(self) -> bool:
@@ -326,7 +367,28 @@ class FrameworkSpec(Record, frozen=True, kw_only=True):
 
     @property
     def has_prerequisites(self) -> bool:
-        return bool(self.after or self.concurrency)
+        return bool(self.awaited or self.concurrency)
+
+    @property
+    def awaited(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*(self.after or ()), *(self.after_any or ()))))
+
+    @property
+    def log_claim(self) -> str | None:
+        return (self.logs and self.logs.claim) or None
+
+    @property
+    def chief(self) -> tuple[str, int] | None:
+        """The role and index of the task that speaks for the job."""
+        roles = [role for role in self.task_roles if role.task_number]
+        for role in roles:
+            if indexes := role.framework_attempt_completion_policy.succeeded_task_indexes:
+                return role.name, indexes[0]
+        present = [role.name for role in roles]
+        deciding = [
+            role.name for role in roles if role.framework_attempt_completion_policy.min_succeeded_task_count > 0
+        ]
+        return next(((name, 0) for name in ("chief", "master", *deciding, "worker", *present) if name in present), None)
 
     @property
     def has_builtin_gang(self) -> bool:

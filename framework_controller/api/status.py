@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import UNSET, UnsetType
 
 from framework_controller.api.record import Record, doc
+from framework_controller.api.spec import Occasion
 
 
 class State(StrEnum):
@@ -196,6 +197,7 @@ class FailedTask(Record, frozen=True, kw_only=True):
         bool | UnsetType,
         doc("Its last words say that a peer went away or did not answer, so it may be only a victim."),
     ] = UNSET
+    task_attempt_id: Annotated[int | UnsetType, doc("Which of the task's own attempts it was. Absent for 0.")] = UNSET
 
     @property
     def name(self) -> str:
@@ -205,6 +207,23 @@ class FailedTask(Record, frozen=True, kw_only=True):
 class Progress(Record, frozen=True, kw_only=True):
     step: Annotated[int | None, doc("The latest step, by a progress bar or the group of progressPattern.")] = None
     time: Annotated[datetime, doc("When a task last showed progress.")]
+
+
+NotFinite = Literal["nan", "inf", "-inf"]  # which JSON has no number for
+
+
+class Point(NamedTuple):
+    seconds: float  # since the Framework's startTime
+    step: int | None
+    value: float | None  # None if it is not finite
+
+
+class Figure(Record, frozen=True, kw_only=True):
+    last: float | NotFinite
+    min: float | UnsetType = UNSET
+    max: float | UnsetType = UNSET
+    task: str
+    history: tuple[Point, ...] = ()
 
 
 class Stack(Record, frozen=True, kw_only=True):
@@ -255,6 +274,12 @@ class PreviousAttempt(Record, frozen=True, kw_only=True):
     recovery_time: Annotated[datetime | None, doc("When the job was running again.")] = None
     progress: Annotated[Progress | UnsetType, doc("How far it had got.")] = UNSET
     hang: Annotated[Hang | UnsetType, doc("If it hung: since when, and where.")] = UNSET
+
+
+class PausedRun(Record, frozen=True, kw_only=True):
+    id: Annotated[int, doc("The attempt's number.")]
+    restart_count: Annotated[int, doc("How many restarts in place came before this run of the attempt.")] = 0
+    phrase: Annotated[str, doc("The name of the code that it ended with.")]
 
 
 class Activity(StrEnum):
@@ -371,14 +396,49 @@ class Resizing(Record, frozen=True, kw_only=True):
 
 
 class Awaited(Record, frozen=True, kw_only=True):
-    name: Annotated[str, doc("A Framework of spec.after.")]
+    name: Annotated[str, doc("A Framework of spec.after or spec.afterAny.")]
     uid: Annotated[str, doc("Its UID when it was first seen. A later one of that name does not count.")]
     has_succeeded: Annotated[bool, doc("Once this is true, it may be deleted.")] = False
+    sweep: Annotated[str | UnsetType, doc("The sweep that it is a trial of.")] = UNSET
+    is_excused: Annotated[
+        bool | UnsetType,
+        doc("It has ended without success, and is of afterAny or a stopped trial. It too may now be deleted."),
+    ] = UNSET
+
+    @property
+    def is_settled(self) -> bool:
+        return self.has_succeeded or bool(self.is_excused)
 
 
 class Prerequisites(Record, frozen=True, kw_only=True):
     are_met: Annotated[bool, doc("It may start. This stays true, also through retries and suspensions.")]
-    after: Annotated[tuple[Awaited, ...], doc("Those of spec.after that have been seen.")] = ()
+    after: Annotated[tuple[Awaited, ...], doc("Those of spec.after and spec.afterAny that have been seen.")] = ()
+
+
+class Delivery(StrEnum):
+    PENDING = "Pending"
+    SENT = "Sent"
+    FAILED = "Failed"
+
+
+class Notification(Record, frozen=True, kw_only=True):
+    occasion: Annotated[Occasion, doc("What it tells of.")]
+    number: Annotated[int, doc("It counts this Framework's notifications, from 1.")]
+    time: Annotated[datetime, doc("When it became due.")]
+    delivery: Annotated[Delivery, doc("Pending, Sent, or Failed once the controller has given up.")] = Delivery.PENDING
+    text: Annotated[str, doc("While it is Pending, what it says. If it has Failed, why.")] = ""
+
+    @property
+    def is_pending(self) -> bool:
+        return self.delivery is Delivery.PENDING
+
+
+class Notifications(Record, frozen=True, kw_only=True):
+    latest: Annotated[tuple[Notification, ...], doc("The last one of each occasion, oldest first.")] = ()
+    failed_run: Annotated[str, doc("The last run whose failure has been told or passed over.")] = ""
+    failure_time: Annotated[datetime | None, doc("When a failure was last told.")] = None
+    untold_failures: Annotated[int, doc("Failures that were passed over since the last was told.")] = 0
+    pause_sec: Annotated[int, doc("For this long after a failure is told, further ones are passed over.")] = 0
 
 
 class Condition(Record, frozen=True, kw_only=True):
@@ -496,8 +556,25 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
     resizing: Annotated[Resizing | UnsetType, doc("With minTaskNumber: what keeps its size from flapping.")] = UNSET
     prerequisites: Annotated[
         Prerequisites | UnsetType,
-        doc("With spec.after or spec.concurrency: whether it still waits for other Frameworks."),
+        doc("With spec.after, afterAny or concurrency: whether it still waits for other Frameworks."),
     ] = UNSET
+    paused_runs: Annotated[
+        tuple[PausedRun, ...] | UnsetType,
+        doc("The last 10 runs that had begun and are not in previousAttempts, oldest first."),
+    ] = UNSET
+    log_claim: Annotated[str | UnsetType, doc("The claim that has its logs, by spec.logs or the config.")] = UNSET
+    metrics: Annotated[
+        dict[str, Figure] | UnsetType,
+        doc(
+            "By each name of spec.metrics: last, min, max, the task that printed it, and a history of up to 100 "
+            "[seconds since startTime, step, value]. last may be nan or inf as a string. It is renewed with progress."
+        ),
+    ] = UNSET
+    step_history: Annotated[
+        tuple[Point, ...] | UnsetType,
+        doc("Up to 100 of its steps, each as [seconds since startTime, step, null]."),
+    ] = UNSET
+    notifications: Annotated[Notifications | UnsetType, doc("With spec.notify: what has been told.")] = UNSET
 
     @property
     def has_met_prerequisites(self) -> bool:

@@ -4,11 +4,10 @@ from typing import Any
 
 from msgspec import UNSET
 
-from framework_controller.api.spec import Recovery, TaskSpec
+from framework_controller.api.spec import FrameworkSpec, Recovery, TaskSpec
 
 USUAL_GRACE_SEC = 30  # Kubernetes' own
 _LONGEST_GRACE_SEC = 2**31  # so that its end is still a date
-WITHOUT_AGENT = "has no agent, so hangs go unnoticed and a retry replaces its pods"
 
 
 def main_container(task: TaskSpec, pod_spec: object) -> dict[str, Any]:
@@ -41,10 +40,22 @@ def deletion_grace_sec(task: TaskSpec) -> int:
     return min(max(own, 0), _LONGEST_GRACE_SEC) if isinstance(own, int) else USUAL_GRACE_SEC
 
 
-def limit(recovery: Recovery, task: TaskSpec) -> str | None:
+def loss(spec: FrameworkSpec, pods: str) -> str:
+    """What a task lacks if it has no agent."""
+    unkept = " and ".join(["its whole log"] * bool(spec.log_claim) + ["its figures"] * bool(spec.metrics))
+    if unkept and (spec.recovery or Recovery()) == Recovery():
+        return f"{unkept} may be lost"
+    return f"hangs go unnoticed and a retry replaces {pods}" + f", and {unkept} may be lost" * bool(unkept)
+
+
+def without_agent(spec: FrameworkSpec) -> str:
+    return f"has no agent, so {loss(spec, 'its pods')}"
+
+
+def limit(spec: FrameworkSpec, task: TaskSpec) -> str | None:
     """Continues "the role ..."."""
     if not has_command(main_container(task, task.pod.get("spec"))):
-        return f"{WITHOUT_AGENT}: its main container has no command"
-    if recovery.in_place and not is_never_restarted(task.pod["spec"]):
+        return f"{without_agent(spec)}: its main container has no command"
+    if spec.recovery and spec.recovery.in_place and not is_never_restarted(task.pod["spec"]):
         return "is not restarted in place: its restartPolicy is not Never"
     return None

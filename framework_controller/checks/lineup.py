@@ -43,7 +43,7 @@ def _elastic(spec: FrameworkSpec, role: TaskRole, path: FieldPath) -> Iterator[P
         text = f"is for the built-in queue; under {spec.gang.provider} the role always has taskNumber tasks"
         yield Problem(where, text, is_error=False)
     elif not (spec.recovery or effective.has_own_rendezvous(role)) and (
-        limit := wrappable.limit(Recovery(in_place=True), role.task)
+        limit := wrappable.limit(FrameworkSpec(recovery=Recovery(in_place=True)), role.task)
     ):
         yield Problem(where, f"will replace every pod at each change, since the role {limit}", is_error=False)
 

@@ -28,8 +28,11 @@ def check(spec: FrameworkSpec, roles: list[tuple[FieldPath, TaskRole]], complete
     if spec.gang and spec.gang.preemptible and not spec.has_builtin_gang:
         text = f"is for the built-in queue, and means nothing to {spec.gang.provider}"
         yield Problem(("spec", "gang", "preemptible"), text, is_error=False)
-    if spec.recovery:
-        yield from _recovery(spec, spec.recovery, roles)
+    if spec.recovery or spec.log_claim or spec.metrics:
+        yield from _recovery(spec, spec.recovery or Recovery(), roles)
+    for name, pattern in (spec.metrics or {}).items():
+        if problem := patterns.problem_of_metric(name, pattern):
+            yield Problem(("spec", "metrics", name), problem)
     yield from lineup.check(spec, roles)
     stems = {"FB_" + name.upper().replace("-", "_") for name in counts}
     for path, role in roles:
@@ -50,7 +53,7 @@ def _recovery(spec: FrameworkSpec, recovery: Recovery, roles: list[tuple[FieldPa
             ("spec", "recovery", "inPlace"), "has no effect, since spec.retryPolicy allows no retry", is_error=False
         )
     for path, role in roles:
-        if limit := wrappable.limit(recovery, role.task):
+        if limit := wrappable.limit(spec, role.task):
             yield Problem(path, limit, is_error=False)
 
 

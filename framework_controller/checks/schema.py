@@ -49,6 +49,13 @@ def _check(value: Any, schema: Json, path: FieldPath) -> Iterator[Problem]:
             yield Problem(path, f"may have at most {schema['maxItems']} items")
         for position, item in enumerate(value):
             yield from _check(item, schema["items"], (*path, position))
+    elif "maxProperties" in schema:
+        if len(value) > schema["maxProperties"]:
+            yield Problem(path, f"may have at most {schema['maxProperties']} entries")
+        for key in (key for key in value if value[key] is not None):
+            yield from _check(value[key], schema["additionalProperties"], (*path, key))
+    elif shape is str and len(value) > schema.get("maxLength", len(value)):
+        yield Problem(path, f"may have at most {schema['maxLength']} characters")
     elif "properties" in schema:
         yield from _check_fields(value, schema, path)
 

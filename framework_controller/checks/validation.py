@@ -45,7 +45,8 @@ def problems(
         sound = _without(role, [each.path[len(path) :] for each in found if each.path[: len(path)] == path])
         if typed := _typed({"name": "unnamed"} | sound, TaskRole):
             roles.append((path, typed))
-    given = {key: _without(spec.get(key), []) for key in ("discovery", "gang", "recovery", "retryPolicy")}
+    given = {key: _without(spec.get(key), []) for key in ("discovery", "gang", "recovery", "retryPolicy", "logs")}
+    given["metrics"] = spec.get("metrics")  # in which a null counts
     options = _typed({key: value for key, value in given.items() if _typed({key: value}, FrameworkSpec)}, FrameworkSpec)
     add(mistakes.check(options, launchers.as_run(options, roles), complete=not any(each.is_error for each in found)))
     add(launchers.check(options, roles, complete=len(roles) == len(maps(spec, "taskRoles"))))

@@ -12,7 +12,7 @@ from framework_controller.cli.options import Command, cluster_options, connect, 
 
 if TYPE_CHECKING:
     from framework_controller.access.remote import Target
-    from framework_controller.client import FrameworkClient
+    from framework_controller.client import Job
 
 _IN_A_JOB = re.compile(r"([a-z0-9][-a-z0-9]*):(.*)", re.DOTALL)
 _SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
@@ -45,14 +45,17 @@ def execute(
     """
     from framework_controller.access import remote
     from framework_controller.cli import terminal
-    from framework_controller.submission.targets import words_of
+    from framework_controller.submission import lookup
+    from framework_controller.submission.targets import choose, words_of
 
     if all_tasks and not command:
         raise click.UsageError("--all needs a command, as in `exec NAME --all -- nvidia-smi`")
     client = connect()
-    targets = _targets(client, name, role, index, all_tasks, container)
+    job = lookup.one_job(client, name)
+    targets = choose(job, role, index, all_tasks, container)
     with remote.opened(client) as pods:
         if all_tasks:
+            _mention_left_out(job, role, targets)
             raise SystemExit(terminal.run_on_all(pods, targets, words_of(command)))
         raise SystemExit(terminal.run(pods, targets[0], words_of(command) if command else _SHELL))
 
@@ -67,25 +70,30 @@ def execute(
 def copy(
     source: str, destination: str, role: str | None, index: int | None, all_tasks: bool, container: str | None
 ) -> None:
-    """Copy a file or folder to or from a running task.
+    """Copy a file or folder to or from a running task, or a finished job's claims.
 
     One side is NAME:PATH, where a relative path starts at the task's working directory. The image needs tar.
     """
-    from framework_controller.access import copying, remote
+    from framework_controller.access import copying
+    from framework_controller.cli import launching
+    from framework_controller.submission import lookup, targets
 
     out_of, into = (None if Path(each).drive else _IN_A_JOB.fullmatch(each) for each in (source, destination))
     if not (side := out_of or into) or (out_of and into):
         raise click.UsageError("exactly one side must be NAME:PATH; write a local path that has a colon as ./PATH")
     client = connect()
-    with remote.opened(client) as pods:
-        for target in _targets(client, side[1], role, index, all_tasks, container):
+    job, choice = lookup.one_job(client, side[1]), (role, index, all_tasks, container)
+    with targets.for_copying(client, job, side[2], choice, launching.Printer()) as (pods, chosen, path):
+        if is_of_each := all_tasks and not (job.completed or job.status == "Suspended"):
+            _mention_left_out(job, role, chosen)
+        for target in chosen:
             if into:
-                copying.upload(pods, target, Path(source), side[2])
+                copying.upload(pods, target, Path(source), path)
                 continue
-            local = Path(destination, target.name) if all_tasks else Path(destination)
-            if all_tasks or destination.endswith("/"):
+            local = Path(destination, target.name) if is_of_each else Path(destination)
+            if is_of_each or destination.endswith("/"):
                 copying.make_folder(local)
-            copying.download(pods, target, side[2], local, output.warn)
+            copying.download(pods, target, path, local, output.warn)
 
 
 @click.command("port-forward")
@@ -119,13 +127,6 @@ def _ports(text: str) -> tuple[int | None, int | None]:
     return None if found[1] is None else int(found[1] or 0), int(found[2])
 
 
-def _targets(
-    client: "FrameworkClient", name: str, role: str | None, index: int | None, all_tasks: bool, container: str | None
-) -> "list[Target]":
-    from framework_controller.submission import lookup, targets
-
-    job = lookup.one_job(client, name)
-    chosen = targets.choose(job, role, index, all_tasks, container)
-    if all_tasks and (left_out := sum(role in (None, task.role) for task in job.tasks) - len(chosen)):
+def _mention_left_out(job: "Job", role: str | None, chosen: "list[Target]") -> None:
+    if left_out := sum(role in (None, task.role) for task in job.tasks) - len(chosen):
         output.warn(f"tasks that do not run are left out: {left_out}")
-    return chosen

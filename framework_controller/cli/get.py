@@ -26,9 +26,10 @@ _HOME, _ERASE_LINE, _ERASE_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 @click.command()
 @name_argument
 @click.option("-w", "--watch", is_flag=True, help="Keep it up to date, until it completes.")
+@click.option("--sort", "order", metavar="COLUMN", help="Of a sweep's trials. -COLUMN puts the greatest first.")
 @output_option
 @cluster_options
-def get(name: str, watch: bool, form: str | None) -> None:
+def get(name: str, watch: bool, order: str | None, form: str | None) -> None:
     """Show a Framework's tasks and why it waits or how it ended, or a sweep's trials and their results."""
     from framework_controller.client import Job
     from framework_controller.submission import lookup
@@ -36,10 +37,12 @@ def get(name: str, watch: bool, form: str | None) -> None:
     client = connect()
     found = lookup.either(client, name)
     states: Iterator[Any]
+    if order:
+        _require_column(found, order)
     if isinstance(found, Job):
         describe, states = _describer(client, form == "wide"), client.watch(name) if watch else iter([found])
     else:
-        describe, states = _sweep_describer(client), client.watch_sweep(name) if watch else iter([found])
+        describe, states = _sweep_describer(client, order), client.watch_sweep(name) if watch else iter([found])
     if watch and form in (None, "wide") and sys.stdout.isatty():
         _redraw(states, describe)
         return
@@ -52,6 +55,17 @@ def get(name: str, watch: bool, form: str | None) -> None:
             output.objects([state], form, as_list=False)
         else:
             output.objects(state.jobs, form, as_list=True)
+
+
+def _require_column(found: "Job | Sweep", order: str) -> None:
+    from framework_controller.client import Job
+
+    if isinstance(found, Job):
+        raise click.UsageError(f"--sort is for a sweep, and {found.name} is one job")
+    try:
+        found.sorted_by(order)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
 
 
 def _describer(client: "FrameworkClient", is_wide: bool) -> _Describe:
@@ -71,10 +85,10 @@ def _describer(client: "FrameworkClient", is_wide: bool) -> _Describe:
     return describe
 
 
-def _sweep_describer(client: "FrameworkClient") -> _Describe:
+def _sweep_describer(client: "FrameworkClient", order: str | None) -> _Describe:
     from framework_controller.cli import trials
 
-    describe = trials.Describer(client)
+    describe = trials.Describer(client, order)
     return lambda sweep, _: describe(sweep)
 
 

@@ -89,9 +89,10 @@ def follow(client: FrameworkClient, name: str, outlives: bool) -> Job:
     """`outlives` is whether the Framework runs on after Ctrl-C."""
 
     def print_logs() -> None:
+        screen = output.LogPrinter(with_prefix=True)
         try:
             for line in client.logs(name, all_tasks=True, container="*", follow=True):
-                output.log_line(line, with_prefix=True)
+                screen.show(line)
         except FrameworkError as error:
             if "was deleted" not in str(error):
                 output.warn(f"cannot show the pods' logs: {error}")

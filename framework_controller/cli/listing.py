@@ -35,7 +35,7 @@ def list_jobs(sweep: str | None, all_namespaces: bool, selector: str | None, for
     rows = [
         {"NAMESPACE": job.namespace, "NAME": job.name, "STATUS": job.status}
         | {"TASKS": sum(job.roles.values()), "GPUS": job.gpus, "AGE": layout.duration(job.created)}
-        | {"DURATION": layout.duration(job.created, job.ended), "STEP": "-" if job.step is None else job.step}
+        | {"DURATION": layout.length(job.duration_sec), "STEP": "-" if job.step is None else job.step}
         | {"GOODPUT": layout.percent(job.goodput), "ATTEMPT": job.attempt}
         | {"VALUES": " ".join(f"{key}={value}" for key, value in job.values.items()), "MESSAGE": job.message}
         for job in jobs

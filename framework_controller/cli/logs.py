@@ -1,5 +1,6 @@
 """`frameworkctl logs`."""
 
+import functools
 import re
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from framework_controller.errors import UserError
 
 if TYPE_CHECKING:
     from framework_controller.client import Job
+
+_KEPT = "once pods have gone, only the ends of the chief's and the culprit's are kept, unless the job has --logs CLAIM"
 
 
 @click.command()
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
     metavar="[N]",
     help="The run or attempt before this one, or the Nth before it. The default task is then its culprit.",
 )
+@click.option("--run", metavar="A.R", help="The run of that attempt and restart in place, such as 2.0.")
+@click.option("--retry", type=click.IntRange(min=0), metavar="N", help="Of a task that was retried alone, from 0.")
 @cluster_options
 def logs(
     name: str | None,
@@ -39,10 +44,12 @@ def logs(
     follow: bool,
     tail: int | None,
     previous: str | None,
+    run: str | None,
+    retry: int | None,
 ) -> None:
     """Print the chief's log, or other tasks'.
 
-    Of a failed task whose pod has gone, it prints the end that the Framework keeps.
+    Once a pod has gone, it reads the job's claim for logs, or else the end that the Framework keeps.
     """
     if name is None and previous not in (None, "1"):  # as in `logs --previous NAME`
         name, previous = previous, "1"
@@ -61,17 +68,16 @@ def logs(
         output.note(f"{name} is {job.status}: {job.message}")
     silent, explained = True, set()
     back = int(previous or 0)
-    lines = client.logs(
-        name, role, index, all_tasks=all_tasks, container=container, follow=follow, tail=tail, previous=back
-    )
-    for line in lines:
+    read = functools.partial(client.logs, all_tasks=all_tasks, container=container, follow=follow, tail=tail)
+    printer = output.LogPrinter(with_prefix=several)
+    for line in read(name, role, index, previous=back, run=run, retry=retry):
         silent = False
         if line.stored and line.task not in explained:
             explained.add(line.task)
             output.note(f"The pod of {line.task} has gone; this is the end of its log, as it was kept.")
-        output.log_line(line, several)
-    if silent and tail != 0 and back:
-        raise UserError("no log of that run is left; once pods have gone, only the end of a failed task's is kept")
+        printer.show(line)
+    if silent and tail != 0 and (back or run or retry is not None):
+        raise UserError(f"no such log is left; {_KEPT}")
     if silent and tail != 0:
         _explain_silence(client.get(name), container)
 
@@ -90,6 +96,6 @@ def _explain_silence(job: "Job", container: str | None) -> None:
             + (f": {job.message.rstrip('.')}" if job.message else "")
             + "; -f waits for it"
         )
-    if job.completed and job.document["spec"].get("keepPods") != "All":
-        raise UserError(f"the pods of {job.name} have gone; `keepPods: All` in its spec would keep their logs")
+    if job.completed and job.document["spec"].get("keepPods") != "All" and not job.log_claim:
+        raise UserError(f"the pods of {job.name} have gone, and no such log is left; {_KEPT}")
     output.note("Nothing was logged, or the pod was removed when its job ended.")

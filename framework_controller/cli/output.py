@@ -1,6 +1,8 @@
 """Print lines and objects."""
 
 import json
+import shutil
+import sys
 import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -12,11 +14,12 @@ from framework_controller.jobs.layout import last_state, plain
 if TYPE_CHECKING:
     from framework_controller.client import Job, LogLine
 
+_ERASE_LINE = "\x1b[K"
 _PREFIX_COLOURS = ("cyan", "magenta", "blue", "yellow", "green")
 
 
 def say(text: str, colour: str | None = None) -> None:
-    click.secho(plain(text), fg=colour, bold=True)
+    click.echo(_ERASE_LINE * sys.stdout.isatty() + click.style(plain(text), fg=colour, bold=True))
 
 
 def note(text: str) -> None:
@@ -34,10 +37,23 @@ def mind_absence(jobs: "Sequence[Job]") -> None:
         warn(text)
 
 
-def log_line(line: "LogLine", with_prefix: bool) -> None:
-    source = f"{line.task}/{line.container}" if line.container else line.task
-    label = click.style(f"[{source}] ", fg=_PREFIX_COLOURS[zlib.crc32(line.task.encode()) % len(_PREFIX_COLOURS)])
-    click.echo(f"{label if with_prefix else ''}{last_state(line.text)}")
+class LogPrinter:
+    """On a terminal a progress bar is drawn in place. Elsewhere each of its states is a line."""
+
+    def __init__(self, with_prefix: bool) -> None:
+        self._with_prefix, self._is_terminal = with_prefix, sys.stdout.isatty()
+
+    def show(self, line: "LogLine") -> None:
+        source = f"{line.task}/{line.container}" if line.container else line.task
+        colour = _PREFIX_COLOURS[zlib.crc32(line.task.encode()) % len(_PREFIX_COLOURS)]
+        prefix, text = f"[{source}] " * self._with_prefix, last_state(line.text)
+        label = click.style(prefix, fg=colour) if prefix else ""
+        if line.is_provisional and self._is_terminal:
+            # The cursor stays at its start, so whatever comes next is written over it.
+            room = shutil.get_terminal_size().columns - len(prefix) - 1
+            click.echo(f"{_ERASE_LINE}{label}{text[:room]}\r", nl=False)
+        else:
+            click.echo(f"{_ERASE_LINE * self._is_terminal}{label}{text}")
 
 
 def objects(jobs: "Sequence[Job]", form: str, as_list: bool) -> None:

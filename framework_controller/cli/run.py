@@ -84,7 +84,7 @@ def _apply(client: "FrameworkClient", framework: "Manifest", others: list["Manif
         raise UserError(
             f"the Framework {name} has already completed; rename it, or first run `frameworkctl delete {name}`"
         )
-    for content in (*(each.content for each in others), launch.lingering(framework.content)):
+    for content in (*(each.content for each in others), *launch.signed(api, [launch.lingering(framework.content)])):
         with any_object(client) as api:
             stored = apply(api, as_new(content), client.namespace)
         output.say(f"Applied {content['kind']} {stored['metadata']['name']}")

@@ -55,9 +55,14 @@ _COMMON: list[_Option] = [
     click.option("--tensorboard-cpu", metavar="QUANTITY", help="[default: 500m, if --cpu is given]"),
     click.option("--tensorboard-memory", metavar="QUANTITY", help="[default: 1Gi, if --memory is given]"),
     click.option("--logdir", default="/training_logs", metavar="PATH", show_default=True),
+    click.option("--logs", metavar="CLAIM", help="Keep every task's whole output on this volume."),
+    click.option("--metric", multiple=True, metavar="NAME[=RE2]", help="A figure in the output. May be repeated."),
+    click.option("--notify", metavar="NAME[:WHEN,...]", help="Tell this destination of its start, failures and end."),
     click.option("--sweep", multiple=True, metavar="KEY=V1,V2", help="A job for each combination. May be repeated."),
     click.option("--max-parallel", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Of the sweep's jobs."),
+    click.option("--best", metavar="min:NAME|max:NAME", help="The sweep's best trial.  [default: by a metric's name]"),
     click.option("--after", multiple=True, metavar="NAME", help="Wait for this job or sweep to succeed."),
+    click.option("--after-any", multiple=True, metavar="NAME", help="Wait for it to end, whatever its outcome."),
     click.option(
         "--gang/--no-gang", default=None, help="Wait in the queue until all tasks have a node.  [default: with GPUs]"
     ),

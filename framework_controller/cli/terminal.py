@@ -50,7 +50,7 @@ class _Lines:
     def write(self, data: bytes) -> None:
         self._is_open = not data.endswith(b"\n")
         for line in self._splitter.feed(data):
-            output.log_line(LogLine(task=self._task, container="", text=line.decode(errors="replace")), True)
+            output.LogPrinter(with_prefix=True).show(LogLine(task=self._task, text=line.decode(errors="replace")))
 
     def finish(self) -> None:
         if self._is_open:

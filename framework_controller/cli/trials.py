@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from framework_controller.access.session import attended
+from framework_controller.agent import bars
 from framework_controller.cli import output
 from framework_controller.client import FrameworkClient, FrameworkError, Job, Sweep
 from framework_controller.jobs import layout
 from framework_controller.jobs.description import absence
-from framework_controller.jobs.sweep import gap, rows, tally
+from framework_controller.jobs.sweep import gap, rows, tally, verdict
 
 _READERS = 16
 _TAIL = 20
@@ -18,25 +19,26 @@ _LONGEST_RESULT = 100
 
 
 class Describer:
-    """A trial's result is the last line that its chief printed. That is read once, when it has succeeded."""
+    """Without figures, a trial's result is its chief's last line that is no bar. It is read once, after success."""
 
-    def __init__(self, client: FrameworkClient) -> None:
-        self._client = client
+    def __init__(self, client: FrameworkClient, order: str | None = None) -> None:
+        self._client, self._order = client, order
         self._results: dict[str, str] = {}  # by UID
 
     def __call__(self, sweep: Sweep) -> list[str]:
-        unread = [job for job in sweep.trials if job.succeeded and job.uid not in self._results]
+        unread = [job for job in sweep.trials if job.succeeded and not job.metrics and job.uid not in self._results]
         with ThreadPoolExecutor(_READERS) as pool:
             self._results |= zip((job.uid for job in unread), pool.map(self._last_line, unread), strict=True)
         results = {job.name: self._results.get(job.uid, "") for job in sweep.trials}
         summary = [f"Sweep:     {sweep.name}", f"Namespace: {self._client.namespace}", f"Trials:    {tally(sweep)}"]
+        summary += [f"Best:      {layout.plain(text)}" for text in [verdict(sweep)] if text]
         away = absence(attended(self._client, job) for job in sweep.trials)
-        return layout.paragraphs([summary, [away] if away else [], layout.table(*rows(sweep, results))])
+        return layout.paragraphs([summary, [away] if away else [], layout.table(*rows(sweep, results, self._order))])
 
     def _last_line(self, job: Job) -> str:
         with contextlib.suppress(FrameworkError):
             lines = [layout.last_state(line.text).strip() for line in self._client.logs(job.name, tail=_TAIL)]
-            return next(filter(None, reversed(lines)), "")[:_LONGEST_RESULT]
+            return next((each for each in reversed(lines) if each and not bars.parse(each)), "")[:_LONGEST_RESULT]
         return ""
 
 
@@ -62,3 +64,5 @@ def require_success(sweep: Sweep) -> None:
         raise FrameworkError(f"{len(failed)} of {len(sweep.trials)} trials did not succeed: {named}; {hint}")
     if problem := gap(sweep):
         raise FrameworkError(problem)
+    if not sweep.succeeded:
+        raise FrameworkError(f"every trial of {sweep.name} was stopped")

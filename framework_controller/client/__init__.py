@@ -19,8 +19,9 @@ from framework_controller.access.errors import (
 )
 from framework_controller.client._client import FrameworkClient
 from framework_controller.client._entering import ExecResult
-from framework_controller.client._logs import LogLine
+from framework_controller.client._log_lines import LogLine
 from framework_controller.jobs.job import Job, Task
+from framework_controller.jobs.metrics import Metric, MetricPoint
 from framework_controller.jobs.queue import QueueEntry
 from framework_controller.jobs.sweep import Sweep
 from framework_controller.submission.options import SubmitOptions
@@ -33,6 +34,8 @@ __all__ = [
     "FrameworkError",
     "Job",
     "LogLine",
+    "Metric",
+    "MetricPoint",
     "NotFound",
     "QueueEntry",
     "SubmitOptions",

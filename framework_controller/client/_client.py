@@ -16,15 +16,20 @@ from framework_controller.access.errors import (
 )
 from framework_controller.access.session import attended, stored_frameworks
 from framework_controller.api import codes, names
-from framework_controller.client._earlier_logs import culprit_of
+from framework_controller.api.culprit import culprit
+from framework_controller.api.runs import RunId
 from framework_controller.client._entering import Entering
-from framework_controller.client._logs import LogLine, LogReader
+from framework_controller.client._kept_logs import recorded
+from framework_controller.client._log_lines import LogLine
+from framework_controller.client._logs import LogReader, Wish
 from framework_controller.client._submitting import Submitting
 from framework_controller.jobs import layout, queue, story
 from framework_controller.jobs.job import Job
 from framework_controller.jobs.queue import QueueEntry
 from framework_controller.kube import following
 from framework_controller.kube.blocking import Json
+from framework_controller.submission import deleting
+from framework_controller.submission.listener import Listener
 
 WAIT_TARGETS = ("Completed", "Succeeded", "Failed", "Running", "Ready", "Admitted", "Suspended", "Stalled")
 
@@ -98,35 +103,32 @@ class FrameworkClient(Submitting, Entering):
         follow: bool = False,
         tail: int | None = None,
         previous: int = 0,
+        run: str | None = None,
+        retry: int | None = None,
     ) -> Iterator[LogLine]:
         """The log of the chief, of a role, of one task of a role, or of all tasks.
 
         `container` defaults to the main one, and `*` is all. `follow` goes on across retries until the Framework is
         Completed, with at most 200 containers at once. `tail` limits each log to its last lines so far.
-        `previous` is how many runs to go back, as far as `previousAttempts` does. The default task is then the culprit.
+        `previous` is how many runs to go back, and `run` is one of `Job.runs`. The default task is then that run's
+        culprit, if it has one. `retry` is one of a task's own attempts, from 0.
         """
         job = self.get(name)
-        earlier = _earlier_run(job, previous) if previous else None
-        if earlier and (follow or container):
-            raise FrameworkError("an earlier run has only its main container's log, and cannot be followed")
-        if earlier and role is None and index is None and not all_tasks and (blamed := culprit_of(earlier)):
+        chosen = _chosen_run(job, previous, run)
+        if follow and (chosen or retry is not None):
+            raise FrameworkError("only the latest log can be followed")
+        if chosen and role is None and index is None and not all_tasks and (blamed := _culprit_of(job, chosen)):
             role, index = blamed
+        earlier = chosen and str(chosen) != job.runs[-1]
         if role is None and not all_tasks and job.chief:
             role, index = job.chief[0], job.chief[1] if index is None else index
         if role is not None and role not in job.roles and not earlier:
             raise _no_such_role(job, role)
         if role is not None and index is not None and not earlier and not 0 <= index < job.roles[role]:
             raise NotFound(f"the role {role} of {name} has {job.roles[role]} tasks, so there is no index {index}")
-
-        def wants(its_role: str, its_index: int) -> bool:
-            return role in (None, its_role) and index in (None, its_index)
-
-        reader = LogReader(self._api, job, wants, container, tail)
+        reader = LogReader(self, job, Wish(role, index, container, tail, retry))
         with translated(self.namespace):
-            if earlier:
-                yield from reader.read_earlier(earlier)
-                return
-            yield from reader.follow(self.watch(name)) if follow and not job.completed else reader.read()
+            yield from reader.follow(self.watch(name)) if follow and not job.completed else reader.read(chosen)
 
     def why(self, name: str) -> str:
         """What went wrong, whose fault it was, what was done and what it cost, as `frameworkctl why` tells it."""
@@ -171,19 +173,14 @@ class FrameworkClient(Submitting, Entering):
         return self._edit(job, changes)
 
     def delete(self, name: str, *, wait: bool = True, timeout: float | None = None) -> None:
-        """Delete it in the foreground: it is gone only once its pods are."""
-        uid = self.get(name).uid
-        with translated(self.namespace, name):
-            self._api.request(
-                "DELETE", self._path(name), {"propagationPolicy": "Foreground", "preconditions": {"uid": uid}}
-            )
-            if not wait:
-                return
-            for document in self._follow(name, timeout):
-                if document is None or document["metadata"]["uid"] != uid:
-                    return
-                why = Job(document).message
-        raise WaitTimeout(f"{name} is still being deleted after {timeout:g} s: {why}".removesuffix(": "))
+        """Delete it in the foreground: it is gone only once its pods are.
+
+        With `wait`, its logs on a claim are then removed too, and its snapshot there unless another job uses that.
+        """
+        job = self.get(name)
+        deleting.begin(self, job)
+        if wait:
+            deleting.finish(self, [job], timeout, Listener())
 
     def _follow(self, name: str, timeout: float | None) -> Iterator[Json | None]:
         selector = {"fieldSelector": f"metadata.name={name}"}
@@ -216,11 +213,23 @@ class FrameworkClient(Submitting, Entering):
         return names.framework_path(self.namespace, name)
 
 
-def _earlier_run(job: Job, back: int) -> Json:
-    runs: list[Json] = (job.document.get("status") or {}).get("previousAttempts") or []
-    if not 0 < back <= len(runs):
-        raise NotFound(f"{job.name} has {len(runs) or 'no'} earlier runs in its status, so it cannot go back {back}")
-    return runs[-back]
+def _chosen_run(job: Job, back: int, named: str | None) -> RunId | None:
+    *earlier, current = job.runs
+    if back and named:
+        raise FrameworkError("name a run, or go back some, but not both")
+    if back and not 0 < back <= len(earlier):
+        raise NotFound(f"{job.name} has {len(earlier) or 'no'} earlier runs in its status, so it cannot go back {back}")
+    if not (text := earlier[-back] if back else named):
+        return None
+    if not (run := RunId.parse(str(text))) or run > RunId(job.attempt, job.restarts):
+        raise NotFound(f"{job.name} has no run {str(text)[:40]}; it has {', '.join((*earlier, current))}")
+    return run
+
+
+def _culprit_of(job: Job, run: RunId) -> tuple[str, int] | None:
+    record = recorded(job, run)
+    blamed = record and record.completion_status and culprit(record.completion_status, record.failed_tasks)
+    return (blamed.task_role_name, blamed.task_index) if blamed else None
 
 
 def _no_such_role(job: Job, role: str) -> NotFound:

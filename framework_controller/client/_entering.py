@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from framework_controller.access.errors import FrameworkError
 from framework_controller.access.session import Session
 from framework_controller.submission import lookup
+from framework_controller.submission.listener import Listener
 
 if TYPE_CHECKING:
     from framework_controller.access.remote import Target
@@ -67,12 +68,13 @@ class Entering(Session):
         *,
         container: str | None = None,
     ) -> None:
-        """Copy a file or folder into a running task, as `cp -r` would. The image needs tar."""
-        from framework_controller.access import copying, remote
+        """Copy a file or folder into a task, as `cp -r` would, or onto a claim of a job that does not run."""
+        from framework_controller.access import copying
+        from framework_controller.submission import targets
 
-        (target,) = self._targets(name, role, index, False, container)
-        with remote.opened(self) as pods:
-            copying.upload(pods, target, Path(source), destination)
+        job = lookup.one_job(self, name)
+        with targets.for_copying(self, job, destination, (role, index, False, container), Listener()) as found:
+            copying.upload(found.pods, found.targets[0], Path(source), found.path)
 
     def download(
         self,
@@ -85,12 +87,12 @@ class Entering(Session):
         container: str | None = None,
     ) -> None:
         """The other way. Symbolic links are left out, with a warning."""
-        from framework_controller.access import copying, remote
-        from framework_controller.submission.listener import Listener
+        from framework_controller.access import copying
+        from framework_controller.submission import targets
 
-        (target,) = self._targets(name, role, index, False, container)
-        with remote.opened(self) as pods:
-            copying.download(pods, target, source, Path(destination), Listener().warn)
+        job = lookup.one_job(self, name)
+        with targets.for_copying(self, job, source, (role, index, False, container), Listener()) as found:
+            copying.download(found.pods, found.targets[0], found.path, Path(destination), Listener().warn)
 
     @contextlib.contextmanager
     def port_forward(
@@ -105,7 +107,6 @@ class Entering(Session):
         """Gives a port of 127.0.0.1, by default a free one, that leads to the task's port or the job's TensorBoard."""
         from framework_controller.access import remote
         from framework_controller.submission import forwarding
-        from framework_controller.submission.listener import Listener
 
         job = lookup.one_job(self, name)
         with remote.opened(self) as pods:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 import msgspec
 import structlog
@@ -10,9 +10,11 @@ import structlog
 from framework_controller import times
 from framework_controller.api import barrier, names
 from framework_controller.api.core import Metadata
-from framework_controller.controller import kept_logs, ssh_keys
-from framework_controller.controller.cache import Entry
+from framework_controller.controller import ssh_keys
+from framework_controller.controller.cache import Entry, Key
 from framework_controller.controller.decoders import DECODERS
+from framework_controller.controller.kept_logs import LogKeeper
+from framework_controller.controller.notifier import Notifier
 from framework_controller.kube.connection import METADATA_ONLY, Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.reconcile.model.actions import (
@@ -24,6 +26,7 @@ from framework_controller.reconcile.model.actions import (
     DeleteFramework,
     KeepLog,
     LookUp,
+    Notify,
     Patch,
     ReadLog,
     RefusePod,
@@ -38,12 +41,21 @@ _AT_A_TIME = 16
 log = structlog.get_logger()
 
 
+class Means(NamedTuple):
+    """What all actors share."""
+
+    api: Api
+    clock: Callable[[], float]
+    logs: LogKeeper
+    notifier: Notifier
+    wake: Callable[[Key], None]
+
+
 class Actor:
     """Acts for one Framework."""
 
-    def __init__(self, api: Api, clock: Callable[[], float], entry: Entry, framework: Metadata) -> None:
-        self._api = api
-        self._clock = clock
+    def __init__(self, means: Means, entry: Entry, framework: Metadata) -> None:
+        self._means, self._api, self._clock = means, means.api, means.clock
         self._entry = entry
         self._expectations = entry.expectations
         self._framework = framework
@@ -83,10 +95,11 @@ class Actor:
             case ReviewAccess():
                 await self._review_access(action.account)
             case ReadLog():
-                self._expectations.log_read(action, await kept_logs.read(self._api, self._framework, action))
+                self._expectations.log_read(action, await self._means.logs.read(self._framework, action))
             case KeepLog():
-                await kept_logs.keep(self._api, self._framework, action)
-                self._expectations.log_kept(action)
+                await self._keep_log(action)
+            case Notify():
+                self._notify(action)
             case DeleteFramework():
                 path = names.framework_path(self._framework.namespace, self._framework.name)
                 await self._delete_exactly(path, self._framework.uid, propagationPolicy="Foreground")
@@ -98,6 +111,25 @@ class Actor:
                     now = self._clock()
                     if question := self._expectations.failed(action, error, now, now + times.REQUEST_TIMEOUT_SEC):
                         await self._perform(question)
+
+    async def _keep_log(self, keep: KeepLog) -> None:
+        def on_end() -> None:
+            self._expectations.log_kept(keep)
+            self._wake()
+
+        self._expectations.log_is_being_kept(keep)
+        await self._means.logs.keep(self._framework, keep, on_end)
+
+    def _notify(self, message: Notify) -> None:
+        def on_end(cause: str) -> None:
+            self._expectations.deliveries[message.key] = cause
+            self._wake()
+
+        self._expectations.deliveries[message.key] = None
+        self._means.notifier.send(self._framework.namespace, message, on_end)
+
+    def _wake(self) -> None:
+        self._means.wake(Key(self._framework.namespace, self._framework.name))
 
     async def _request(self, request: ChildRequest) -> None:
         match request:

@@ -10,9 +10,12 @@ import msgspec
 import structlog
 from msgspec import Meta, inspect
 
+from framework_controller.api.effective import Defaults
 from framework_controller.api.failure_spec import DEFAULT_RULES, FailureRule
 from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.api.names import NAME_PATTERN
 from framework_controller.api.record import Record
+from framework_controller.controller.notifier import Destination
 from framework_controller.documents import yaml_reader
 from framework_controller.errors import UserError
 from framework_controller.reconcile.model.failures import Classifier
@@ -25,6 +28,7 @@ log = structlog.get_logger()
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Name = Annotated[str, Meta(pattern="^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$")]
 
 
 class FrameworkSnapshots(Record, frozen=True, kw_only=True):
@@ -70,7 +74,9 @@ class Config(Record, frozen=True, kw_only=True):
     queue_counts_nodes: bool = True
     autoscaler: bool | None = None
     keep_culprit_logs: bool = True
-    cluster_domain: Annotated[str, Meta(pattern="^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$")] = "cluster.local"
+    log_claims: dict[str, _Name] = {}  # noqa: RUF012
+    destinations: dict[Annotated[str, Meta(pattern=NAME_PATTERN)], Destination] = {}  # noqa: RUF012
+    cluster_domain: _Name = "cluster.local"
     pod_failure_spec: tuple[FailureRule, ...] = DEFAULT_RULES
 
     @property
@@ -81,7 +87,10 @@ class Config(Record, frozen=True, kw_only=True):
         return self.kube_client_qps or 80, self.kube_client_burst or 120
 
     def framework_decoder(self) -> Callable[[bytes], Framework]:
-        return functools.partial(decode_framework, queues_gpu_jobs=self.queue_gpu_jobs)
+        return functools.partial(decode_framework, defaults_in=self._defaults_in)
+
+    def _defaults_in(self, namespace: str) -> Defaults:
+        return Defaults(self.queue_gpu_jobs, self.log_claims.get(namespace))
 
     def settings(self) -> Settings:
         shortest = self.framework_min_retry_delay_sec_for_transient_conflict_failed
@@ -101,6 +110,7 @@ class Config(Record, frozen=True, kw_only=True):
             cluster_domain=self.cluster_domain,
             keeps_logs=self.keep_culprit_logs,
             queues=frozenset(self.queue_weights),
+            destinations={name: frozenset(each.namespaces) for name, each in self.destinations.items()},
         )
 
 
@@ -121,6 +131,11 @@ def load(path: Path | None) -> Config:
         raise UserError(f"{path}: " + re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))) from error
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
+    for name, destination in config.destinations.items():
+        try:
+            destination.opened()
+        except UserError as error:
+            raise UserError(f"{path}: the destination {name} {error}") from error
     for key in _unknown_keys(document, inspect.type_info(Config), ""):
         log.warning("ignoring an unknown key", file=str(path), key=key)
     return config

@@ -14,14 +14,18 @@ import structlog
 from framework_controller import times
 from framework_controller.api import names
 from framework_controller.api.core import PodEvent
+from framework_controller.controller.actions import Means
 from framework_controller.controller.agents.exchange import Exchange
 from framework_controller.controller.cache import Cache, ChildSink, FrameworkSink, Key, PodEventSink
 from framework_controller.controller.capacity import CapacityWatch
 from framework_controller.controller.capacity_sinks import OwnPodSink
 from framework_controller.controller.config import Config
 from framework_controller.controller.decoders import DECODERS
+from framework_controller.controller.errands import Errands
 from framework_controller.controller.executor import Executor
+from framework_controller.controller.kept_logs import LogKeeper
 from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.notifier import Notifier
 from framework_controller.controller.reporter import Reporter
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.kube.connection import Api
@@ -57,7 +61,10 @@ class Controller:
         self._events = EventSender(api, "frameworkcontroller")
         reporter = Reporter(snapshots, self._events, metrics)
         self.agents = Exchange(self.cache, clock, lambda reason: metrics.refused_reports.labels(reason).inc())
-        self._executor = Executor(api, self.cache, self.agents, reporter, config, clock, rng or random.Random())
+        self._errands = errands = Errands()
+        logs = LogKeeper(api, errands, self.cache.gangs.capacity.quotas)
+        means = Means(api, clock, logs, Notifier(config.destinations, errands), self.queue.add)
+        self._executor = Executor(means, self.cache, self.agents, reporter, config, rng or random.Random())
         if not settled:
             self._executor.predecessor_done_at = clock() + times.PREDECESSOR_SEC
         scopes: list[str | None] = [*sorted(set(namespaces))] or [None]
@@ -89,6 +96,7 @@ class Controller:
             for informer in self.informers:
                 tasks.create_task(informer.run())
             tasks.create_task(self._events.run())
+            tasks.create_task(self._errands.run())
             if self._detects_autoscaler:
                 tasks.create_task(self._capacity.keep_looking_for_autoscaler())
             for _ in range(self._workers):

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from collections.abc import Callable
 
 import msgspec
 import structlog
@@ -13,12 +12,12 @@ from framework_controller.api import names
 from framework_controller.api.core import Metadata
 from framework_controller.api.framework import Framework, lean_metadata
 from framework_controller.api.status import FrameworkStatus, State
-from framework_controller.controller.actions import Actor
+from framework_controller.controller.actions import Actor, Means
 from framework_controller.controller.agents.exchange import Exchange
 from framework_controller.controller.cache import THE_QUEUE, Cache, Entry, Key
 from framework_controller.controller.config import Config
 from framework_controller.controller.reporter import Reporter
-from framework_controller.kube.connection import METADATA_ONLY, Api
+from framework_controller.kube.connection import METADATA_ONLY
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import decode_any_depth
 from framework_controller.reconcile import admission, budget
@@ -46,22 +45,20 @@ _decode_reply = msgspec.json.Decoder(_Reply).decode
 class Executor:
     def __init__(
         self,
-        api: Api,
+        means: Means,
         cache: Cache,
         agents: Exchange,
         reporter: Reporter,
         config: Config,
-        clock: Callable[[], float],
         rng: random.Random,
     ) -> None:
-        self._api = api
+        self._means, self._api, self._clock = means, means.api, means.clock
         self._cache = cache
         self._agents = agents
         self._reporter = reporter
         self._settings = config.settings()
         self._decode = config.framework_decoder()
         self._compress = config.large_framework_compression
-        self._clock = clock
         self._rng = rng
         self.predecessor_done_at = 0.0  # until then, a create by an earlier leader may still take effect
 
@@ -104,7 +101,7 @@ class Executor:
             entry.expectations.status_stored(framework.metadata.uid, plan.status, unwatched)
 
         actions = plan.allowed_actions(is_stored=writes)
-        await Actor(self._api, self._clock, entry, framework.metadata).perform_all(actions)
+        await Actor(self._means, entry, framework.metadata).perform_all(actions)
         if writes or (actions and actions != (DeleteFramework(),)):
             return 0
         if framework.spec.task_total > SMALLEST_BATCH and plan.status.state is not State.COMPLETED:
@@ -120,9 +117,7 @@ class Executor:
         for children, cached in unwatched:
             children.forget(cached)
         if releases := list(admission.after_deletion(entry.children)):
-            await Actor(self._api, self._clock, entry, Metadata(name=key.name, namespace=key.namespace)).perform_all(
-                releases
-            )
+            await Actor(self._means, entry, Metadata(name=key.name, namespace=key.namespace)).perform_all(releases)
             return times.LONGEST_REQUEST_BACKOFF_SEC
         if not any(entry.children):
             del self._cache.entries[key]
@@ -151,7 +146,7 @@ class Executor:
             if framework and attempt and attempt.config_map_uid and not attempt.completion_status:
                 look_up = LookUp(Kind.CONFIG_MAP, attempt.config_map_name, attempt.config_map_uid)
                 try:
-                    await Actor(self._api, self._clock, entry, framework.metadata).look_up(look_up)
+                    await Actor(self._means, entry, framework.metadata).look_up(look_up)
                 except ApiError:
                     entry.must_check_config_map = True
                     raise

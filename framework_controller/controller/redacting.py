@@ -10,7 +10,7 @@ from framework_controller.kube.wire import decode_any_depth
 REDACTED = "<redacted>"
 
 _NAMED_VALUES, _WORDS = ("env", "httpHeaders"), ("command", "args")
-_COPIES = ("kubectl.kubernetes.io/last-applied-configuration", names.VALUES_ANNOTATION)
+_COPIES = ("kubectl.kubernetes.io/last-applied-configuration", names.VALUES_ANNOTATION, names.COMMAND_ANNOTATION)
 
 
 def redacted(document: bytes) -> bytes:

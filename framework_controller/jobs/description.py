@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from framework_controller.api import codes
 from framework_controller.jobs import layout
+from framework_controller.jobs.metrics import shown
 
 if TYPE_CHECKING:
     from framework_controller.jobs.job import Job
@@ -22,6 +23,8 @@ def describe(job: "Job", most_tasks: float = MOST_TASKS, hints: Sequence[str] = 
     """With more tasks than `most_tasks`, they are counted by role. `hints` follow its message."""
     sections = [[f"{f'{key}:':<11}{value}" for key, value in _summary(job).items()]]
     sections += [layout.wrapped(text) for text in [absence([job])] if text]
+    if figures := [(name, *map(shown, (e.last, e.min, e.max))) for name, e in job.metrics.items()]:
+        sections.append(layout.table(("METRIC", "LAST", "MIN", "MAX"), figures))
     if job.tasks and len(job.tasks) <= most_tasks:
         sections.append(layout.table(*_tasks(job)))
     elif job.tasks:
@@ -47,6 +50,22 @@ def time_spent(job: "Job") -> str:
     return f"{layout.percent(job.goodput)} ({', '.join(parts)})"
 
 
+def origin(job: "Job") -> dict[str, str]:
+    """Where it comes from, and where its record goes."""
+    notify = job.document["spec"].get("notify")
+    told = ((job.document.get("status") or {}).get("notifications") or {}).get("latest") or ()
+    failed = next((f"; a message was not sent: {e['text']}" for e in reversed(told) if e["delivery"] == "Failed"), "")
+    commit, _, is_dirty = (job.commit or "").partition("-")
+    facts = {
+        "Submitter": job.submitter and f"{job.submitter[:200]} (as its client says)",
+        "Command": job.command and " ".join(job.command.split())[:500],
+        "Commit": commit[:64] + ", with changes that were not committed" * bool(is_dirty),
+        "Logs": job.log_claim and f"{job.log_folder} on the claim {job.log_claim}",
+        "Notifies": notify and notify["to"] + failed,
+    }
+    return {key: " ".join(text.split()) for key, text in facts.items() if text}
+
+
 def absence(jobs: Iterable["Job"]) -> str:
     """Empty while a controller is at work."""
     if not (since := next((job.known_until for job in jobs if job.known_until), None)):
@@ -69,7 +88,7 @@ def _summary(job: "Job") -> dict[str, object]:
         "Namespace": job.namespace,
         "Status": layout.status(job.status),
         "Sweep": job.sweep and f"{job.sweep}, with " + " ".join(f"{key}={each}" for key, each in job.values.items()),
-        "Duration": layout.duration(job.created, job.ended),
+        "Duration": layout.length(job.duration_sec),
         "Attempt": job.attempt or None,
         "Restarts": job.restarts and f"{job.restarts} in place",
         "Step": None if job.step is None else str(job.step),
@@ -79,6 +98,7 @@ def _summary(job: "Job") -> dict[str, object]:
         and f"{stored_gang.get('queue') or gang.get('queue')}, priority {gang.get('priority')}"
         + ", preemptible" * bool(gang.get("preemptible")),
         "Estimate": job.estimated_start and f"starts within {layout.at_most(job.estimated_start)}",
+        **origin(job),
     }
     return {key: value if key == "Status" else layout.plain(str(value)) for key, value in summary.items() if value}
 

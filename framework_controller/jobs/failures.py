@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from framework_controller.agent import lastwords
 from framework_controller.api import codes, goodput
 from framework_controller.api.culprit import culprit, was_stopped
+from framework_controller.api.runs import RunId, earlier_runs
 from framework_controller.api.status import Activity, FailedTask, FrameworkStatus, PreviousAttempt, Stack
 from framework_controller.jobs import layout
 from framework_controller.jobs.job import Job, framework_of
@@ -25,6 +26,7 @@ class Failure:
     run: str = ""  # empty if the run went on
     runs_back: int = 0
     has_logs: bool = True
+    log_run: str  # in which its log lies
     step: int | None = None
     cause: str = ""
     blame: str = "Culprit"
@@ -55,10 +57,10 @@ def failures(job: Job) -> list[Failure]:
     """Oldest first, as far as the status remembers them."""
     if not (status := framework_of(job).status):
         return []
-    earlier, latest = status.previous_attempts, _latest_failure(status)
+    latest, back = _latest_failure(status), list(earlier_runs(status))[::-1]
     runs = [
-        (run, len(earlier) - position, _remedy(run))
-        for position, run in enumerate(earlier)
+        (run, back.index(RunId.of(run)) + 1, _remedy(run))
+        for run in status.previous_attempts
         if not run.completion_status.succeeded
     ]
     runs += [(latest, 0, _now(job, status))] if latest else []
@@ -66,19 +68,20 @@ def failures(job: Job) -> list[Failure]:
     for run, runs_back, remedy in reversed(runs):
         found.insert(0, _of_run(job, run, runs_back, remedy, next_loss=found[0].lost_from if found else None))
     alone = () if latest else status.attempt_status.failed_tasks  # retried alone, or their role tolerates it
-    return [*found, *map(_of_task, alone)]
+    return [*found, *(_of_task(each, job.runs[-1]) for each in alone if not was_stopped(each))]
 
 
 def _latest_failure(status: FrameworkStatus) -> PreviousAttempt | None:
     """The current run, in the form that it would be filed in."""
     attempt = status.attempt_status
     outcome = attempt.run_outcome
-    if outcome is None or outcome.succeeded or outcome.code in codes.PAUSES:
+    if outcome is None or outcome.succeeded or outcome.code in (*codes.PAUSES, codes.STOPPED.number):
         return None
     return PreviousAttempt(
         id=attempt.id,
         restart_count=attempt.restart_count,
         start_time=attempt.run_start,
+        run_time=attempt.run_time,
         finish_time=attempt.restart.since if attempt.restart else attempt.finish_time,
         completion_time=attempt.completion_time,
         completion_status=outcome,
@@ -113,7 +116,8 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
         words=_words(blamed) if blamed and not run.hang else "",
         run=f"attempt {run.id}" + (f", run {run.restart_count}" if run.in_place or run.restart_count else ""),
         runs_back=runs_back,
-        has_logs=bool(run.failed_tasks),
+        has_logs=bool(run.failed_tasks or run.run_time),
+        log_run=str(RunId.of(run)),
         step=run.progress.step if run.progress else None,
         cause="" if is_told_by_log else outcome.diagnostics,
         blame="Suspect" if run.hang else "Lost" if codes.is_disruption(outcome) else "Culprit",
@@ -128,13 +132,14 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
     )
 
 
-def _of_task(task: FailedTask) -> Failure:
+def _of_task(task: FailedTask, run: str) -> Failure:
     return Failure(
         key=f"{task.name}.{task.finish_time.timestamp():.0f}",
         moment=task.finish_time,
         summary=f"{task.phrase} ({task.code})",
         blamed=task,
         words=_words(task),
+        log_run=run,
     )
 
 

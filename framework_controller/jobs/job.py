@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -13,9 +13,11 @@ from framework_controller.api import codes, goodput, names, resources
 from framework_controller.api.compression import expand_document
 from framework_controller.api.culprit import failed_for_good
 from framework_controller.api.framework import Framework, decode_framework
+from framework_controller.api.runs import RunId, earlier_runs
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import GangPhase, State, TaskStatus
 from framework_controller.jobs import description, layout
+from framework_controller.jobs.metrics import Metric, metric_of
 
 _DEEPEST = 90
 
@@ -120,7 +122,7 @@ class Job:
     def status(self) -> str:
         """Pending, Queued, Held, Suspended, Running, Ending, Retrying, Succeeded, Failed, Stopped or Deleting.
 
-        With `spec.recovery`, also Restarting. With `spec.after` or `spec.concurrency`, also Waiting.
+        With `spec.recovery`, also Restarting. While it waits for other Frameworks, Waiting.
         """
         spec, status = self._framework.spec, self._status
         if self._framework.metadata.deleting:
@@ -167,6 +169,52 @@ class Job:
             stored = self._framework.metadata.annotations.get(names.VALUES_ANNOTATION, "{}")
             return msgspec.json.decode(stored, type=dict[str, str])
         return {}
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """Those of `spec.metrics` that it has printed. While it runs, 45 s behind at most."""
+        status = self._status
+        return {name: metric_of(e, status.start_time) for name, e in (status.metrics or {}).items()} if status else {}
+
+    @property
+    def runs(self) -> list[str]:
+        """Those that it remembers, oldest first and the current one last, each as ATTEMPT.RESTART."""
+        earlier = earlier_runs(self._status) if self._status else {}
+        return [str(each) for each in (*earlier, RunId(self.attempt, self.restarts))]
+
+    @property
+    def log_claim(self) -> str | None:
+        """The claim that has every task's whole output."""
+        return self._framework.spec.log_claim
+
+    @property
+    def log_folder(self) -> str | None:
+        """Where that is on the claim."""
+        return names.log_folder(self.namespace, self.name, self.uid) if self.log_claim else None
+
+    @property
+    def submitter(self) -> str | None:
+        """As the client that submitted it has said. Nothing checks that."""
+        return self._framework.metadata.annotations.get(names.SUBMITTER_ANNOTATION)
+
+    @property
+    def command(self) -> str | None:
+        """As it was given to `submit`."""
+        return self._framework.metadata.annotations.get(names.COMMAND_ANNOTATION)
+
+    @property
+    def commit(self) -> str | None:
+        """The git commit of its `--code`, followed by `-dirty` if the folder differed from it."""
+        return self._framework.metadata.annotations.get(names.COMMIT_ANNOTATION)
+
+    @property
+    def duration_sec(self) -> int | None:
+        """Its time so far, less any in which it was held, queued or suspended. None before it has been admitted."""
+        if spent := self.seconds_spent:
+            has_begun = self._status and (self._status.run_time or self._status.attempt_status.admit_time)
+            return sum(spent[each] for each in goodput.HOLDING_GPUS) or (0 if has_begun else None)
+        began = self._status and (self._status.run_time or self._status.start_time)  # they were not counted then
+        return max(int(((self.ended or datetime.now(UTC)) - began).total_seconds()), 0) if began else None
 
     @property
     def queue_position(self) -> int | None:
@@ -225,15 +273,7 @@ class Job:
     @property
     def chief(self) -> tuple[str, int] | None:
         """The role and index of the task that speaks for the job."""
-        roles = [role for role in self._framework.spec.task_roles if role.task_number]
-        for role in roles:
-            if indexes := role.framework_attempt_completion_policy.succeeded_task_indexes:
-                return role.name, indexes[0]
-        present = [role.name for role in roles]
-        deciding = [
-            role.name for role in roles if role.framework_attempt_completion_policy.min_succeeded_task_count > 0
-        ]
-        return next(((name, 0) for name in ("chief", "master", *deciding, "worker", *present) if name in present), None)
+        return self._framework.spec.chief
 
     @functools.cached_property
     def tasks(self) -> list[Task]:

@@ -59,7 +59,9 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
 
 
-def length(seconds: int) -> str:
+def length(seconds: int | None) -> str:
+    if seconds is None:
+        return "-"
     for size, unit, smaller_size, smaller in _UNITS:
         if seconds >= 2 * size:
             whole, rest = divmod(seconds, size)

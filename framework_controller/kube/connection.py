@@ -6,7 +6,7 @@ In that mode the library raises no error for a status and repeats nothing, so bo
 import asyncio
 import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from typing import Protocol
 from urllib.parse import urlencode
 
@@ -45,6 +45,8 @@ class Api(Protocol):
     ) -> bytes: ...
 
     def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]: ...
+
+    def stream(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]: ...
 
 
 class RateLimit:
@@ -110,13 +112,19 @@ class Connection:
 
     async def watch(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]:
         """The events of one watch. The server ends it after `seconds`; if it does not, the connection is dead."""
-        pairs = [*query.items(), ("watch", "true"), ("timeoutSeconds", str(seconds))]
-        identity, splitter = await self._identity(), LineSplitter()
+        query, splitter = {**query, "watch": "true", "timeoutSeconds": str(seconds)}, LineSplitter()
+        async with aclosing(self.stream(path, query, seconds)) as chunks:
+            async for chunk in chunks:
+                for line in splitter.feed(chunk):
+                    yield line
+
+    async def stream(self, path: str, query: Query, seconds: int) -> AsyncGenerator[bytes]:
+        """The body of one reply as it arrives. If that takes much longer than `seconds`, it is an error."""
+        identity = await self._identity()
         try:
-            async with await self._send(identity, "GET", path, pairs, None, None, seconds) as response:
+            async with await self._send(identity, "GET", path, list(query.items()), None, None, seconds) as response:
                 async for chunk in response.content.iter_any():
-                    for line in splitter.feed(chunk):
-                        yield line
+                    yield chunk
         except _NO_ANSWER as error:
             raise ApiError.unanswered(self.host, error) from error
 

@@ -41,7 +41,7 @@ class ApiError(Exception):
 
     @classmethod
     def unanswered(cls, host: str, cause: object) -> "ApiError":
-        text = f"no answer from the API server at {host}: {str(cause) or 'timed out'}"
+        text = f"no answer from the API server at {host}: {_in_words(cause)}"
         return cls(None, re.sub(r"://[^/\s]*@", "://", text))  # without a proxy's password
 
     @classmethod
@@ -135,3 +135,21 @@ class ApiError(Exception):
     @property
     def is_failed_patch_test(self) -> bool:
         return self.status == 422 and "the server rejected our request" in self.message
+
+
+def _in_words(cause: object) -> str:
+    """The libraries wrap what the system said, and their own texts name their classes and objects."""
+    inner = cause
+    while isinstance(inner, BaseException):
+        if isinstance(inner, TimeoutError):
+            return "timed out"
+        if said := getattr(inner, "verify_message", None):
+            return f"certificate verify failed: {said}"
+        if isinstance(inner, ConnectionRefusedError | ConnectionResetError):
+            return f"Connection {'refused' if isinstance(inner, ConnectionRefusedError) else 'reset'}"
+        deeper = inner.__cause__ or next((each for each in inner.args if isinstance(each, BaseException)), None)
+        if deeper is None:
+            break
+        inner = deeper
+    text = re.sub(r"^\[\w+[^]]*\] | \(_ssl\.c:\d+\)", "", str(inner))
+    return "the connection broke off" if re.search(r"<\w|\w\(", text) else text or "timed out"

@@ -16,6 +16,11 @@ class LineSplitter:
     def __init__(self) -> None:
         self._partial: list[bytes] = []
 
+    @property
+    def beginning(self) -> bytes:
+        """Of the line that has not ended."""
+        return next(filter(None, self._partial), b"")
+
     def feed(self, chunk: bytes) -> list[bytes]:
         *ends, rest = chunk.split(b"\n")
         if ends:

@@ -75,3 +75,12 @@ def add_volume(spec: Json, volume: Json, mount_path: str) -> None:
         mounts = objects(container, "volumeMounts", path)
         if all(mount.get("mountPath") != mount_path for mount in mounts):
             mounts.append({"name": volume["name"], "mountPath": mount_path})
+
+
+def volume_for_claim(volumes: list[Json], claim: str, name: str) -> object:
+    """The name of the one that is there, or of one that it adds. A pod with two for one claim never starts."""
+    for each in volumes:
+        if isinstance(source := each.get("persistentVolumeClaim"), dict) and source.get("claimName") == claim:
+            return each.get("name")
+    volumes.append({"name": name, "persistentVolumeClaim": {"claimName": claim}})
+    return name

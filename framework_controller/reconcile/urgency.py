@@ -26,6 +26,7 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
     return (
         status.retry_policy_status,
         status.prerequisites,
+        status.notifications,
         (attempt.stage, attempt.restart_count, phases.of(status)),
         gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.nominated_nodes, gang.admitted_tasks),
         [

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from framework_controller.api.status import FrameworkStatus
-from framework_controller.reconcile import admission, elastic, features
+from framework_controller.reconcile import admission, elastic, features, notifications
 from framework_controller.reconcile.agents import waiting as agents
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.inputs import Inputs
@@ -22,3 +22,4 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     yield from agents.blockers(inputs, status)
     yield from ordering.blockers(inputs, status, is_restarting)
     yield from admission.blockers(inputs, status)
+    yield from notifications.blockers(inputs)

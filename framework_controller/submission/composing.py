@@ -7,7 +7,7 @@ import re
 from framework_controller.api import kueue, mpi, names, patterns, quantity
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
-from framework_controller.submission import cloning, shell, tensorboard, tolerations
+from framework_controller.submission import cloning, recording, shell, tensorboard, tolerations
 from framework_controller.submission.literal import literal
 from framework_controller.submission.request import Request
 from framework_controller.submission.requirements import Requirements
@@ -48,8 +48,8 @@ def framework(request: Request, pip: Requirements | None) -> Json:
         if not 0 < request.time < 2**31 - 1:
             raise UserError("--time must be above 0 and below 68 years; leave it out for no limit")
         spec["activeDeadlineSec"] = math.ceil(request.time)
-    if request.after:
-        spec["after"] = list(dict.fromkeys(request.after))
+    spec |= _filled({"after": list(dict.fromkeys(request.after)), "afterAny": list(dict.fromkeys(request.after_any))})
+    spec |= recording.spec(request)
     if request.kind == "mpijob":
         spec["discovery"] = _for_mpi(request) | ({"port": mpi.UNPRIVILEGED_PORT} if pip else {})
     elif request.kind == "pytorchjob" or sum(sizes.values()) > 1:

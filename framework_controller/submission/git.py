@@ -45,7 +45,7 @@ class Repository:
 
 @contextlib.contextmanager
 def opened(root: Path) -> Iterator[Repository]:
-    env = {key: value for key, value in os.environ.items() if key not in _OF_ANOTHER_REPOSITORY} | {"GIT_FLUSH": "1"}
+    env = _environment() | {"GIT_FLUSH": "1"}
     git, pipe = [*_GIT, "-C", str(root), "--work-tree=."], subprocess.PIPE
     try:
         listed = subprocess.run([*git, "ls-files", "-z"], env=env, capture_output=True, check=True).stdout
@@ -58,3 +58,23 @@ def opened(root: Path) -> Iterator[Repository]:
         assert checker.stdin
         assert checker.stdout
         yield Repository(root, os.fsdecode(listed).split("\0"), checker.stdin, checker.stdout)
+
+
+def commit(folder: Path) -> str:
+    """Followed by -dirty if anything in the folder differs from it. Empty if git knows of none."""
+
+    def ask(*arguments: str) -> bytes:
+        command = [*_GIT, "--no-optional-locks", "-C", str(folder), *arguments]
+        return subprocess.run(command, env=_environment(), capture_output=True, check=True).stdout.strip()
+
+    try:
+        if not ask("ls-files", "--", "."):  # such as an ignored folder in a repository of dotfiles
+            return ""
+        changes = ask("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none", "--", ".")
+        return ask("rev-parse", "--verify", "HEAD").decode() + "-dirty" * bool(changes)
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        return ""
+
+
+def _environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in _OF_ANOTHER_REPOSITORY}

@@ -17,8 +17,9 @@ from framework_controller.jobs.job import Job
 from framework_controller.kube.apply import apply
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
-from framework_controller.submission import secrets, shipping, tensorboard
+from framework_controller.submission import origin, secrets, shipping, tensorboard
 from framework_controller.submission.listener import Listener
+from framework_controller.submission.roles import owner
 from framework_controller.submission.snapshot import Snapshot
 
 _LEAST_SEC = 300
@@ -42,7 +43,7 @@ def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, 
         if source and not source.claim:
             store.prepare(source, can_upload=snapshot is not None)
         try:
-            for framework in frameworks:
+            for framework in signed(api, frameworks):
                 uninterrupted.submit(create, framework).result()
                 add_tensorboard(api, made[-1])
             if source and not source.claim:
@@ -50,7 +51,7 @@ def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, 
             elif snapshot and allowed:
                 from framework_controller.submission import claims  # its imports are slow
 
-                claims.upload(session, made[0], owner(made[0]), snapshot, allowed, listener)
+                claims.upload(session, made[0], snapshot, allowed, listener)
             if allowed and time.monotonic() - began > allowed - _MARGIN_SEC:
                 raise FrameworkError(f"the upload took nearly {allowed} s, which is the limit; ship less")
             return [Job(_start(api, each) if allowed else each) for each in made]
@@ -70,8 +71,9 @@ def add_tensorboard(api: Client, stored: Json) -> None:
         apply(api, manifest, stored["metadata"]["namespace"])
 
 
-def owner(stored: Json) -> Json:
-    return {"apiVersion": names.API_VERSION, "kind": names.KIND} | {k: stored["metadata"][k] for k in ("name", "uid")}
+def signed(api: Client, frameworks: list[Json]) -> list[Json]:
+    name = origin.submitter(api)
+    return [_annotated(each, names.SUBMITTER_ANNOTATION, name) for each in frameworks] if name else frameworks
 
 
 def lingering(framework: Json) -> Json:

@@ -41,7 +41,12 @@ class SubmitOptions(TypedDict, total=False):
     tensorboard_cpu: Value
     tensorboard_memory: str
     logdir: str
+    logs: str
+    metric: Sequence[str] | Mapping[str, str | None]
+    best: str
+    notify: str
     after: Sequence[str]
+    after_any: Sequence[str]
     gang: bool
     queue: str
     priority: int

@@ -17,7 +17,9 @@ FILE_NAMES = ("frameworkctl.yaml", "frameworkctl.yml")
 _OF_A_GANG = ("queue", "priority", "priority_class", "preemptible")
 _OF_A_CLONE = ("sync_mode", "sync_source", "sync_branch")
 _NO_DEFAULT = {
-    **dict.fromkeys(("name", "after", "sweep", "command"), "differs from job to job, so it is given with each"),
+    **dict.fromkeys(
+        ("name", "after", "after_any", "sweep", "command"), "differs from job to job, so it is given with each"
+    ),
     **dict.fromkeys(("namespace", "context", "kubeconfig"), "is the kubeconfig's, so that all commands agree on it"),
 }
 

@@ -64,7 +64,12 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     tensorboard_cpu: str | None = None
     tensorboard_memory: str | None = None
     logdir: str = "/training_logs"
+    logs: str | None = None
+    metric: tuple[str, ...] = ()
+    best: str | None = None
+    notify: str | None = None
     after: tuple[str, ...] = ()
+    after_any: tuple[str, ...] = ()
     max_parallel: Annotated[int, msgspec.Meta(ge=1, le=_INT32_MAX)] | None = None
     gang: bool | None = None
     queue: str | None = None
@@ -99,6 +104,8 @@ def read(option: str, value: object, label: str) -> Any:
     shape = _PLAIN_TYPES[option]
     if shape == dict[str, str]:
         return pairs(value, label)
+    if option == "metric" and isinstance(value, Mapping):
+        value = [f"{name}={text(pattern or '', label)}" for name, pattern in value.items()]
     if shape == tuple[str, ...]:
         items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
         return tuple(text(each, label) for each in items)

@@ -10,13 +10,13 @@ from framework_controller.access.session import Session, stored_frameworks
 from framework_controller.api import names
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
-from framework_controller.jobs.job import Job
+from framework_controller.jobs.job import Job, framework_of
 from framework_controller.submission import checking, lookup, request, resizing, shipping
 from framework_controller.submission.listener import Listener
 from framework_controller.submission.request import Request
 from framework_controller.submission.roles import main_container, pod_spec, roles, set_variables
 from framework_controller.submission.snapshot import packed
-from framework_controller.submission.submitting import Submission
+from framework_controller.submission.submitting import Submission, ship
 
 _CHANGES = {"env", "image", "gpus", "workers", "code"}
 
@@ -41,8 +41,7 @@ def prepared(session: Session, name: str, options: Mapping[str, object], listene
     claim = wish.code_claim or (old and old.claim) or None
     with packed(wish.code, not claim, listener) if wish.code else contextlib.nullcontext() as snapshot:
         if snapshot:
-            source = shipping.Source(snapshot.digest, snapshot.size, old.image if old else wish.code_image, claim)
-            shipping.add(framework, source, None)
+            ship(session, framework, snapshot, old.image if old else wish.code_image, claim, None)
         if is_changed:
             checking.check(session, framework, listener)
         yield Submission(framework["metadata"]["name"], [framework], snapshot)
@@ -60,11 +59,12 @@ def _copy(session: Session, job: Job, wish: Request) -> Json:
         if job.succeeded and values != job.values:  # its result stands, and this is one more trial
             del annotations[names.TRIAL_ANNOTATION]
     metadata = {"name": wish.name or _free_name(session, stem), "labels": old.get("labels", {})}
-    spec = {
-        k: copy.deepcopy(v) for k, v in job.document["spec"].items() if k not in ("executionType", "suspend", "after")
-    }
-    if after := lookup.predecessors(session, wish.after or _still_awaited(job)):
+    dropped = "executionType", "suspend", "after", "afterAny"
+    spec = {key: copy.deepcopy(value) for key, value in job.document["spec"].items() if key not in dropped}
+    if after := lookup.predecessors(session, wish.after or _still_awaited(job, "after")):
         spec["after"] = after
+    if after_any := lookup.predecessors(session, () if wish.after else _still_awaited(job, "afterAny"), False):
+        spec["afterAny"] = after_any
     return {
         "apiVersion": names.API_VERSION,
         "kind": names.KIND,
@@ -73,10 +73,12 @@ def _copy(session: Session, job: Job, wish: Request) -> Json:
     }
 
 
-def _still_awaited(job: Job) -> tuple[str, ...]:
-    seen = (job.document.get("status") or {}).get("prerequisites", {}).get("after") or ()
-    succeeded = {each["name"] for each in seen if each.get("hasSucceeded")}
-    return tuple(each for each in job.document["spec"].get("after", ()) if each not in succeeded)
+def _still_awaited(job: Job, key: str) -> tuple[str, ...]:
+    """A stopped trial is left out only if it did not keep the job from starting."""
+    seen = (status := framework_of(job).status) and status.prerequisites
+    are_stops_excused = key == "afterAny" or (seen and any(each.has_succeeded for each in seen.after))
+    done = {e.name for e in (seen.after if seen else ()) if e.has_succeeded or (e.is_excused and are_stops_excused)}
+    return tuple(each for each in job.document["spec"].get(key, ()) if each not in done)
 
 
 def _free_name(session: Session, stem: str) -> str:

@@ -1,5 +1,6 @@
 """The parts of a Framework's manifest, to be changed in place."""
 
+from framework_controller.api import names
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
 from framework_controller.submission.literal import literal
@@ -30,3 +31,8 @@ def set_variables(framework: Json, values: dict[str, str]) -> None:
         fresh = {key: {"name": key, "value": literal(value)} for key, value in values.items()}
         kept = [fresh.get(each.get("name"), each) for each in main.get("env") or ()]
         main["env"] = kept + [each for each in fresh.values() if each not in kept]
+
+
+def owner(stored: Json) -> Json:
+    """A reference to it, for an object that is to go with it."""
+    return {"apiVersion": names.API_VERSION, "kind": names.KIND} | {k: stored["metadata"][k] for k in ("name", "uid")}

@@ -7,6 +7,7 @@ whose user then owns the files.
 import contextlib
 import copy
 import math
+import posixpath
 from typing import Annotated
 
 import msgspec
@@ -14,6 +15,7 @@ import msgspec
 from framework_controller.api import names
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
+from framework_controller.pods.template import volume_for_claim
 from framework_controller.submission.roles import main_container, pod_spec, roles
 
 PART_BYTES = 1_000_000  # a Secret holds at most 1 MiB
@@ -35,6 +37,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     size: int
     image: str
     claim: str | None = None
+    # The start of the claim's UID. Claims of several namespaces may share a volume, and each clears only its own.
+    folder: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]*$")] = ""
 
     @property
     def short(self) -> str:
@@ -47,7 +51,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def path_on_claim(self) -> str:
-        return f"{CLAIM_FOLDER}/{self.short}.tar.gz"
+        return posixpath.join(CLAIM_FOLDER, self.folder, f"{self.short}.tar.gz")
 
 
 def source_of(framework: Json) -> Source | None:
@@ -68,7 +72,8 @@ def add(framework: Json, source: Source, folder: str | None) -> None:
                 raise UserError(f"the code needs a folder of its own, and {folder} is taken; choose a --working-dir")
             mounts.append({"name": _FOLDER, "mountPath": folder})
         pod["volumes"] = [*_others(pod, "volumes"), *_volumes(source)]
-        pod["initContainers"] = [*_containers(source, main), *_others(pod, "initContainers")]
+        volume = volume_for_claim(pod["volumes"], source.claim, _SOURCE) if source.claim else _SOURCE
+        pod["initContainers"] = [*_containers(source, main, volume), *_others(pod, "initContainers")]
 
 
 def brings_tools(container: Json) -> bool:
@@ -81,12 +86,8 @@ def _others(pod: Json, key: str) -> list[Json]:
 
 def _volumes(source: Source) -> list[Json]:
     parts = [{"secret": {"name": name, "items": [{"key": "part", "path": name}]}} for name in source.secrets]
-    on_claim: Json = {"persistentVolumeClaim": {"claimName": source.claim}}
-    return [
-        {"name": _FOLDER, "emptyDir": {}},
-        {"name": _TOOLS, "emptyDir": {}},
-        {"name": _SOURCE} | (on_claim if source.claim else {"projected": {"sources": parts}}),
-    ]
+    in_secrets = [] if source.claim else [{"name": _SOURCE, "projected": {"sources": parts}}]
+    return [{"name": _FOLDER, "emptyDir": {}}, {"name": _TOOLS, "emptyDir": {}}, *in_secrets]
 
 
 def helper(main: Json) -> Json:
@@ -101,14 +102,14 @@ def helper(main: Json) -> Json:
     return {"securityContext": security} | ({"resources": resources} if resources else {})
 
 
-def _containers(source: Source, main: Json) -> list[Json]:
+def _containers(source: Source, main: Json, volume: object) -> list[Json]:
     def tools() -> Json:
         return {"name": _TOOLS, "mountPath": f"{_MOUNTS}/tools"}
 
     files = [f"{_MOUNTS}/source/{each}" for each in source.secrets or [source.path_on_claim]]
     mounts = [
         tools(),
-        {"name": _SOURCE, "mountPath": f"{_MOUNTS}/source", "readOnly": True},
+        {"name": volume, "mountPath": f"{_MOUNTS}/source", "readOnly": True},
         {"name": _FOLDER, "mountPath": f"{_MOUNTS}/folder"},
     ]
     bring = {"name": _TOOLS, "image": source.image, "command": ["cp", "/bin/busybox", _BUSYBOX]}

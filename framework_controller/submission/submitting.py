@@ -18,7 +18,9 @@ from framework_controller.submission import (
     checking,
     composing,
     lookup,
+    origin,
     project,
+    recording,
     request,
     requirements,
     shipping,
@@ -56,19 +58,32 @@ def prepared(
         raise UserError("--max-parallel is for a sweep; add --sweep KEY=V1,V2")
     if wish.code_claim and not wish.code:
         raise UserError("--code-claim needs --code DIR")
-    if session and wish.after:
-        wish = replace(wish, after=tuple(lookup.predecessors(session, wish.after)))
+    if session:
+        after, after_any = lookup.predecessors(session, wish.after), lookup.predecessors(session, wish.after_any, False)
+        wish = replace(wish, after=tuple(after), after_any=tuple(after_any))
+        if wish.logs:
+            lookup.claim_id(session, wish.logs)  # or its pods would wait for ever
+    if "best" in explicit and not grid:
+        raise UserError("--best is for a sweep; add --sweep KEY=V1,V2")
     if session and "name" in explicit:
         _refuse_namesake(session, wish.name, is_sweep=bool(grid))
     with packed(wish.code, not wish.code_claim, listener) if wish.code else contextlib.nullcontext() as snapshot:
         framework = composing.framework(wish, requirements.read(wish.pip, snapshot) if wish.pip else None)
+        origin.note_command(framework, wish.command)
         if snapshot:
-            source = shipping.Source(snapshot.digest, snapshot.size, wish.code_image, wish.code_claim)
-            shipping.add(framework, source, composing.working_dir(wish))
-        frameworks = sweeps.trials(framework, grid, wish.max_parallel) if grid else [framework]
+            ship(session, framework, snapshot, wish.code_image, wish.code_claim, composing.working_dir(wish))
+        frameworks = sweeps.trials(framework, grid, wish.max_parallel, recording.goal(wish)) if grid else [framework]
         if validates:
             checking.check(session, frameworks[-1], listener)  # the trials differ only in values
         yield Submission(wish.name, frameworks, snapshot)
+
+
+def ship(
+    session: Session | None, framework: Json, snapshot: Snapshot, image: str, claim: str | None, folder: str | None
+) -> None:
+    on_claim = lookup.claim_id(session, claim) if session and claim else ""
+    shipping.add(framework, shipping.Source(snapshot.digest, snapshot.size, image, claim, on_claim), folder)
+    origin.note_code(framework, snapshot.root)
 
 
 def _request(

@@ -76,7 +76,7 @@ def read(values: Mapping[str, Iterable[object]], variables: Iterable[str]) -> Gr
     return grid
 
 
-def trials(base: Json, grid: Grid, max_parallel: int | None) -> list[Json]:
+def trials(base: Json, grid: Grid, max_parallel: int | None, goal: str | None) -> list[Json]:
     name, size, made = base["metadata"]["name"], math.prod(map(len, grid.values())), []
     for number, combination in enumerate(itertools.product(*grid.values()), 1):
         trial, values = copy.deepcopy(base), dict(zip(grid, combination, strict=True))
@@ -86,6 +86,8 @@ def trials(base: Json, grid: Grid, max_parallel: int | None) -> list[Json]:
         metadata.setdefault("labels", {})[names.SWEEP_LABEL] = name
         metadata.setdefault("annotations", {})[names.VALUES_ANNOTATION] = json.dumps(values)
         metadata["annotations"][names.SWEEP_SIZE_ANNOTATION] = str(size)
+        if goal:
+            metadata["annotations"][names.BEST_ANNOTATION] = goal
         if max_parallel:
             trial["spec"]["concurrency"] = {"group": name, "limit": max_parallel}
         made.append(trial)

@@ -1,12 +1,18 @@
 """Which containers `exec`, `cp` and `port-forward` reach."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from framework_controller.access import remote
 from framework_controller.access.errors import FrameworkError, NotFound
 from framework_controller.access.remote import Target
+from framework_controller.access.session import Session
 from framework_controller.api import wrappable
 from framework_controller.jobs.job import Job, framework_of
+from framework_controller.submission import claims
+from framework_controller.submission.listener import Listener
 
 
 def words_of(command: Sequence[str]) -> list[str]:
@@ -39,3 +45,23 @@ def choose(job: Job, role: str | None, index: int | None, all_tasks: bool, conta
     tasks = {each.name: each.task for each in framework_of(job).whole_spec.task_roles}
     mains = {name: wrappable.main_container(task, task.pod.get("spec")).get("name", "") for name, task in tasks.items()}
     return [Target(task.name, task.pod_name, container or mains.get(task.role, "")) for task in running]
+
+
+class Reached(NamedTuple):
+    pods: remote.Remote
+    targets: list[Target]
+    path: str
+
+
+@contextlib.contextmanager
+def for_copying(
+    session: Session, job: Job, path: str, choice: tuple[str | None, int | None, bool, str | None], listener: Listener
+) -> Iterator[Reached]:
+    """`choice` is as for `choose`. Of a job that has ended or is suspended, a pod of our own reaches the claims."""
+    if (job.completed or job.status == "Suspended") and choice[0] in (None, *job.roles) and job.roles:
+        with claims.holding(session, job, choice[0], path, listener) as (visit, whole):
+            yield Reached(visit.pods, [visit.target], whole)
+    else:
+        chosen = choose(job, *choice)
+        with remote.opened(session) as pods:
+            yield Reached(pods, chosen, path)

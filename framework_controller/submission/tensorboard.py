@@ -7,6 +7,7 @@ from framework_controller.documents.manifest import Json
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
 from framework_controller.submission.literal import literal
+from framework_controller.submission.roles import owner
 
 PORT = 6006
 _ANNOTATION = f"internal.{names.GROUP}/tensorboard"  # the Deployment's pod, or nothing for a sidecar
@@ -74,8 +75,7 @@ def objects(framework: Json) -> list[Json]:
     own_pod = stored.get("annotations", {}).get(_ANNOTATION)
     if own_pod is None:
         return []
-    owner = {"apiVersion": names.API_VERSION, "kind": names.KIND, "name": stored["name"], "uid": stored["uid"]}
-    metadata = {"name": _name(framework), "ownerReferences": [owner]}
+    metadata = {"name": _name(framework), "ownerReferences": [owner(framework)]}
     chief = framework["spec"]["taskRoles"][0]["name"]
     labels = names.task_labels(stored["name"], chief, 0)
     result: list[Json] = []

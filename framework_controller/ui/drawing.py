@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import jinja2
 from markupsafe import Markup
 
-from framework_controller.jobs import layout
+from framework_controller.jobs import layout, metrics
 from framework_controller.ui.views import shares
 from framework_controller.ui.views.view import View, group_of
 
@@ -32,6 +32,7 @@ class Drawer:
             clock=_clock,
             number="{:,}".format,
             of=_of,
+            figure=metrics.shown,
         )
 
     def parts(self, view: View) -> dict[str, str]:

@@ -22,6 +22,7 @@ from framework_controller.kube.informer import Informer
 from framework_controller.kube.wire import decode_any_depth
 from framework_controller.occupancy import GpuNode
 from framework_controller.ui.controllers import Controllers
+from framework_controller.ui.permissions import Permissions
 
 T = TypeVar("T")
 Key = tuple[str, str]  # a namespace and a name
@@ -146,7 +147,7 @@ class Mirror:
     def __init__(self, api: Connection, namespace: str) -> None:
         self.api, self.namespace = api, namespace
         self.listeners: set[asyncio.Event] = set()
-        self.controllers = Controllers()
+        self.controllers, self.permissions = Controllers(), Permissions()
         jobs = {Reach.CLUSTER: names.frameworks_path(), Reach.NAMESPACE: names.frameworks_path(namespace)}
         pods = {Reach.CLUSTER: "/api/v1/pods", Reach.NAMESPACE: f"/api/v1/namespaces/{namespace}/pods"}
         self.frameworks = Watched(self, jobs, {}, lambda document: Stored(document, self._known_until))

@@ -97,7 +97,8 @@ def test_a_large_folder_goes_through_a_claim_and_its_requirements_are_installed(
     assert (refused.returncode, "noise (9 MB)" in refused.stderr, editor.list()) == (1, True, [])
     done = editor.ctl("submit", "job", *flags, "--code-claim=shared", "python3 -m mine; wc -c <noise")
     assert (done.returncode, "[worker-0] installed\n[worker-0] 9000000\n" in done.stdout) == (0, True), done
-    assert (editor.stored(), [each.suffix for each in (shared / ".frameworkctl-code").iterdir()]) == ({}, [".gz"])
+    folder = shared / ".frameworkctl-code" / editor.space.get("persistentvolumeclaims/shared")["metadata"]["uid"][:8]
+    assert (editor.stored(), [each.suffix for each in folder.iterdir()]) == ({}, [".gz"])
     until(lambda: len(editor.space.pods()) == 1)
 
 

@@ -82,6 +82,9 @@ class Link:
             raise reply
         return reply
 
+    async def stream(self, path, query, seconds):
+        yield await self.request("GET", path)
+
     async def watch(self, path, query, seconds):
         resource = None if _is_about_nominations(query) else _target(path)[0]
         log, position = self._server.log, int(query["resourceVersion"])

@@ -142,3 +142,41 @@ async def test_a_job_whose_upload_was_cut_off_says_so_and_is_deleted(world):
     world.edit("started", executionType="Start")
     await asyncio.sleep(60)
     assert list(world.server.objects["frameworks"]) == ["started"]
+
+
+def trial(world, name, **spec):
+    manifest = job(role(), name=name, **spec)
+    manifest["metadata"]["labels"] = {names.SWEEP_LABEL: "lr"}
+    world.create(manifest)
+
+
+@pytest.mark.parametrize(("stopped", "ending"), [(["lr-1"], 0), (["lr-1", "lr-2"], -351)])
+def test_a_stopped_trial_holds_nothing_up_as_long_as_another_succeeds(stopped, ending):
+    @in_a_calm_cluster
+    async def story(world):
+        for name in ("lr-1", "lr-2"):
+            trial(world, name, executionType="Create", completedRetainSec=0)
+        world.submit("next", 1, {"after": ["lr-1", "lr-2"]})
+        for name in ("lr-1", "lr-2"):
+            await asyncio.sleep(20)
+            assert world.status("next")["message"].startswith("waits for")
+            world.edit(name, executionType="Stop" if name in stopped else "Start")
+        await asyncio.sleep(300)
+        assert (code(world.status("next")), list(world.server.objects["frameworks"])) == (ending, ["next"])
+
+    story()
+
+
+@in_a_calm_cluster
+async def test_after_any_waits_for_the_end_whatever_it_is(world):
+    earlier = ["stopped", "deleted", "failed"]
+    for name in earlier:
+        world.create(job(role(), name=name, executionType="Create", activeDeadlineSec=1))
+    world.submit("next", 1, {"afterAny": earlier})
+    await asyncio.sleep(10)
+    world.edit("stopped", executionType="Stop")
+    world.server.delete("frameworks", "deleted", "user")
+    await asyncio.sleep(10)
+    assert world.status("next")["message"] == "waits for failed to end"
+    world.edit("failed", executionType="Start")
+    assert (await world.finish("next"), code(world.status("failed")), code(world.status("next"))) == ([], -240, 0)

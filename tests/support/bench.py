@@ -14,7 +14,17 @@ from framework_controller.api.grant import Grant
 from framework_controller.api.kueue import Workload
 from framework_controller.controller.config import Config
 from framework_controller.reconcile.judge import RULES
-from framework_controller.reconcile.model.actions import Create, Delete, KeepLog, Patch, ReadLog, RefusePod, Update
+from framework_controller.reconcile.model.actions import (
+    Create,
+    Delete,
+    KeepLog,
+    Notify,
+    Patch,
+    ReadLog,
+    RefusePod,
+    Remainder,
+    Update,
+)
 from framework_controller.reconcile.model.children import ChildCache, Kind
 from framework_controller.reconcile.model.expectations import Expectations
 from framework_controller.reconcile.model.inputs import Inputs
@@ -49,11 +59,12 @@ class Bench:
         self.metadata = manifest["metadata"] | {"namespace": "ns", "uid": "framework-uid"}
         self.metadata["creationTimestamp"] = timestamp(START)
         self.spec = manifest["spec"]
-        self.settings = Config(**config).settings()
+        self.settings, self.decode = Config(**config).settings(), Config(**config).framework_decoder()
         self.forget()
         self.grant, self.nodes = Grant(), {}
         self.endpoint, self.classes, self.peers = None, Classes(), Peers()
         self.logs, self.kept_logs = {}, {}  # by pod, and by key
+        self.answer_of_destination = ""
         self.status = None
         self.now = START
         self.children = {}  # by name, as the server would hold them
@@ -78,7 +89,7 @@ class Bench:
     @property
     def framework(self):
         document = json.dumps(self.manifest | {"metadata": self.metadata}).encode()
-        return decode_framework(decode_framework(document).document(self.status)).with_status(self.status)
+        return self.decode(decode_framework(document).document(self.status)).with_status(self.status)
 
     @property
     def inputs(self):
@@ -143,8 +154,12 @@ class Bench:
         elif isinstance(action, ReadLog):
             self.expectations.log_read(action, self.logs.get(action.pod, "").encode())
         elif isinstance(action, KeepLog):
-            self.kept_logs[action.key] = action.text.decode()
+            self.expectations.log_is_being_kept(action)
+            if text := action.text.decode() if action.remainder is Remainder.NONE else self.logs.get(action.pod):
+                self.kept_logs[action.id.key] = text
             self.expectations.log_kept(action)
+        elif isinstance(action, Notify):
+            self.expectations.deliveries[action.key] = self.answer_of_destination
         elif not hasattr(action, "verb"):
             return False
         elif error := self.refusals.get((action.verb, action.name)):

@@ -81,7 +81,14 @@ spec:
         volumeMounts:
         - {name: config, mountPath: /etc/frameworkcontroller, readOnly: true}
         - {name: tmp, mountPath: /tmp}
+        {{- if .Values.destinationsSecret }}
+        - {name: destinations, mountPath: /etc/destinations, readOnly: true}
+        {{- end }}
       volumes:
+      {{- with .Values.destinationsSecret }}
+      - name: destinations
+        secret: {secretName: {{ . | quote }}}
+      {{- end }}
       - name: tmp
         emptyDir: {medium: Memory, sizeLimit: 1Mi}
       - name: config

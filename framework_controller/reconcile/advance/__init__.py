@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from framework_controller.api import codes
 from framework_controller.api.grant import Grant
 from framework_controller.api.status import FrameworkStatus, State
-from framework_controller.reconcile import admission, elastic
+from framework_controller.reconcile import admission, elastic, notifications
 from framework_controller.reconcile.advance import activity, steps, totals
 from framework_controller.reconcile.advance.tasks import Advanced, advance_tasks
 from framework_controller.reconcile.advance.transitions import move
@@ -32,14 +32,15 @@ def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) ->
     generation = inputs.framework.metadata.generation
     if status.state is State.COMPLETED:
         # One that another controller completed is left as it is.
-        is_ours = status.observed_generation is not None
+        status, is_ours = notifications.advance(inputs, status), status.observed_generation is not None
         return Advanced(replace(status, observed_generation=generation) if is_ours else status), inputs
     advanced = _advance_framework(inputs, status, verdict)
     status = totals.with_active_time(inputs, advanced.status)
     inputs = inputs.at(status).seeing(status)
     status = totals.with_counts(inputs, status)
-    status = activity.with_time_spent(inputs, status)
-    wake_at = earliest((advanced.wake_at, restart.next_moment(inputs, status)))
+    status = notifications.advance(inputs, activity.with_time_spent(inputs, status))
+    moments = restart.next_moment(inputs, status), notifications.next_moment(inputs, status)
+    wake_at = earliest((advanced.wake_at, *moments))
     return Advanced(replace(status, observed_generation=generation), advanced.notices, wake_at), inputs
 
 

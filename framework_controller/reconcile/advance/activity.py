@@ -22,7 +22,11 @@ def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         since = (attempt.run_time or status.transition_time) if activity else None
         first = (Period(activity=activity, since=since),) if since else UNSET
         return replace(status, seconds_spent=SecondsSpent(), activity=activity, activity_since=since, timeline=first)
-    if activity is status.activity and stored and status.progress == stored.progress:
+    if (
+        activity is status.activity
+        and stored
+        and (status.progress, status.metrics) == (stored.progress, stored.metrics)
+    ):
         return status
     spent, began = goodput.seconds_spent(status, inputs.now), inputs.stamp
     if activity is Activity.HUNG and attempt.hang and status.activity:  # only now is it known what the silence was

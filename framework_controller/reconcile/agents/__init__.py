@@ -5,5 +5,6 @@ settings.py            what an agent is told
 failures.py, blame.py  failures that agents report, and whose it was  (observe, judge)
 own_exits.py           ends that are the agent's own doing            (observe)
 progress.py            the step                                       (advance)
+figures.py             what spec.metrics asks for                     (advance)
 waiting.py             why an agent is missing, or can do less        (explain)
 """

@@ -1,4 +1,4 @@
-"""`status.progress`. Agents tell it with their heartbeats, and it is stored seldom."""
+"""`status.progress`. Agents tell it with their heartbeats, and it is stored seldom. The figures share its writes."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from framework_controller import times
 from framework_controller.api.spec import Recovery
 from framework_controller.api.status import Activity, FrameworkStatus, Progress
-from framework_controller.reconcile.agents import settings, watched
+from framework_controller.reconcile.agents import figures, settings, watched
 from framework_controller.reconcile.model.inputs import Inputs
 
 _JITTER = timedelta(seconds=1)  # the same progress, told twice, may fall into the next second
@@ -21,9 +21,17 @@ def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     finishing = (watched.is_news(inputs, each.role, each.task) for each in watched.unsteady(inputs, status))
     has_ended = attempt.run_outcome or attempt.hang or any(finishing)
     is_first = not old or (status.activity is not Activity.RUNNING and old.time <= attempt.run_start)
-    if not (has_ended or is_first or inputs.now >= _due(status)):
+    retiring = list(watched.retiring(inputs, status))
+    is_due = has_ended or retiring or inputs.now >= _due(status) or figures.are_in_log(inputs, status)
+    if not (is_due or is_first):
         return status
     tasks = list(watched.everyone(inputs, status))
+    status = _with_step(status, tasks)
+    return figures.renewed(inputs, status, tasks + retiring) if is_due or status.progress != old else status
+
+
+def _with_step(status: FrameworkStatus, tasks: list[watched.Watched]) -> FrameworkStatus:
+    old = status.progress
     reports = [(moment, heard.report) for each in tasks if (heard := each.current) and (moment := heard.progress_at)]
     old_step = old.step if old else None
     if not reports or (old_step is not None and not any(report.has_stepped for _, report in reports)):

@@ -38,3 +38,7 @@ def live_settings(spec: FrameworkSpec, task: TaskSpec) -> Json:
 def usable_pattern(recovery: Recovery) -> str | None:
     pattern = recovery.progress_pattern
     return pattern if pattern and not patterns.problem(pattern) else None
+
+
+def usable_metrics(spec: FrameworkSpec) -> dict[str, str]:
+    return {name: own or "" for name, own in (spec.metrics or {}).items() if not patterns.problem_of_metric(name, own)}

@@ -23,7 +23,7 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
                 if each.heard
                 else "the image may lack Python 3.8, or the pod may not reach the controller; see the pod's log"
             )
-            text = f"no word from its agent, so hangs go unnoticed and a retry replaces the pod: {cause}"
+            text = f"no word from its agent, so {wrappable.loss(inputs.framework.spec, 'the pod')}: {cause}"
             yield Blocker("AgentMissing", text, stalls=False, warns=True, subject=each.name, shown_from=due)
 
 
@@ -31,12 +31,16 @@ def _limits(inputs: Inputs, status: FrameworkStatus) -> Iterator[str]:
     spec = inputs.framework.spec
     recovery = spec.recovery or Recovery()
     if not inputs.endpoint:
-        yield "spec.recovery has no effect: the controller serves no agents; see its flag --agent-address"
+        asked = "spec.logs" if spec.log_claim else "spec.metrics" if spec.metrics else "spec.recovery"
+        yield f"{asked} has no effect: the controller serves no agents; see its flag --agent-address"
         return
     if recovery.progress_pattern and (problem := patterns.problem(recovery.progress_pattern)):
         yield f"any output counts as progress, since progressPattern {problem}"
+    for name, pattern in (spec.metrics or {}).items():
+        if problem := patterns.problem_of_metric(name, pattern):
+            yield f"the metric {name[:63]} is not read, since it {problem}"
     for role in spec.task_roles:
         if role.name in (status.roles_without_agent or ()):
-            yield f"role {role.name} {wrappable.WITHOUT_AGENT}: its image has no {settings.SHELL}"
-        elif role.task_number and (limit := wrappable.limit(recovery, role.task)):
+            yield f"role {role.name} {wrappable.without_agent(spec)}: its image has no {settings.SHELL}"
+        elif role.task_number and (limit := wrappable.limit(spec, role.task)):
             yield f"role {role.name} {limit}"

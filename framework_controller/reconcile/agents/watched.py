@@ -66,6 +66,14 @@ def unsteady(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
             yield watch(inputs, status, role, task)
 
 
+def retiring(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    """Those that have ended just now, and their role's stage with them."""
+    for role in (each for each in status.attempt_status.roles if not each.is_present):
+        for task in inputs.steady.unsteady(role):
+            if is_news(inputs, role.name, task):
+                yield watch(inputs, status, role, task)
+
+
 def with_failure_reported(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
     return _whose_agent(inputs, status, lambda heard: heard and heard.report.failure)
 

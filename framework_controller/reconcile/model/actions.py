@@ -1,8 +1,10 @@
 """The requests that reconcile can ask for. Each `key` names what backs off when the request fails."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
+from framework_controller.api.runs import LogId, RunId
 from framework_controller.reconcile.model.children import Kind
 
 
@@ -131,6 +133,17 @@ class ReadLog:
     pod: str
     uid: str
     container: str
+    run: RunId
+    is_whole: bool  # the container has ended
+    metrics: tuple[tuple[str, str | None], ...]  # whose last values are to be read from it
+
+
+class Remainder(Enum):
+    """How the lines that have not been read are fetched. Nothing waits for that."""
+
+    NONE = auto()
+    READ = auto()
+    FOLLOW = auto()  # until the container ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,9 +152,21 @@ class KeepLog:
 
     pod: str
     uid: str
-    key: str
+    container: str
+    id: LogId
     text: bytes
-    earlier: tuple[str, ...]  # the prefixes of the keys that stay
+    remainder: Remainder
+    runs: frozenset[RunId]  # those whose logs stay
+    foremost: frozenset[tuple[str, int]] = frozenset()  # the tasks of this run whose logs get most of the room
+
+
+@dataclass(frozen=True, slots=True)
+class Notify:
+    key: tuple[str, int]  # the Framework's UID, and the notification's number
+    destination: str
+    title: str
+    body: str
+    is_bad: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,4 +175,4 @@ class DeleteFramework:
 
 
 ChildRequest = Create | CreateKeys | Delete | LookUp | Patch | Update
-Action = ChildRequest | RefusePod | ReviewAccess | ReadLog | KeepLog | DeleteFramework
+Action = ChildRequest | RefusePod | ReviewAccess | ReadLog | KeepLog | Notify | DeleteFramework

@@ -9,9 +9,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from framework_controller.agent.protocol import Phase
+from framework_controller.agent.series import MOST_POINTS
 from framework_controller.api.record import Record
+from framework_controller.api.spec import MAX_METRICS
+from framework_controller.api.status import NotFinite
 
 _Age = Annotated[float, Meta(ge=0, le=1e9)]
+_Step = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Words = Annotated[str, Meta(max_length=4096)]
 
 
@@ -34,19 +38,27 @@ class ProcessStack(Record, frozen=True, kw_only=True):
     processes: Annotated[int, Meta(ge=1, le=10_000)] = 1
 
 
+class Series(Record, frozen=True, kw_only=True):
+    last: float | NotFinite
+    min: float | None = None
+    max: float | None = None
+    points: Annotated[tuple[tuple[_Age, _Step | None, float | None], ...], Meta(min_length=1, max_length=MOST_POINTS)]
+
+
 class Report(Record, frozen=True, kw_only=True):
     restart_count: int
     phase: Phase
     has_stepped: bool = False  # this run is past its start-up
     is_starting: bool = False  # it is younger than firstStepTimeoutSec
     is_silent: bool = False  # it has shown no progress for hangTimeoutSec
-    step: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
+    step: _Step | None = None
     progress_age_sec: _Age | None = None
     age_sec: _Age = 0  # of its failure, or else of the run
     failure: Failure | None = None
     error: _Words = ""  # in its output, when it failed or was told to stop
     killed: Annotated[str, Meta(max_length=64)] = ""  # a process that outlasted the grace period
     stacks: Annotated[tuple[ProcessStack, ...], Meta(max_length=16)] = ()
+    figures: Annotated[dict[str, Series], Meta(max_length=MAX_METRICS + 1)] = {}  # noqa: RUF012 (msgspec copies it)
 
     @property
     def state(self) -> tuple[object, ...]:

@@ -53,6 +53,9 @@ _PRESENT = (Presence.REPLIED, Presence.WATCHED)
 class Log(NamedTuple):
     text: bytes  # its end. Empty once that is kept elsewhere, or if it could not be read
     error: str
+    figures: dict[str, float]  # the last value of each
+    restart_count: int
+    is_whole: bool
 
 
 @dataclass(slots=True)
@@ -71,6 +74,10 @@ class Cached(Generic[AnyChild]):
     agent: Heard | None = None
     agent_rested_at: float = 0  # when its allowance of reports will be full again
     log: Log | None = None  # once it has been read
+    kept_run: int | None = None  # the restart count of the last run whose log has been kept
+
+    def log_of(self, restart_count: int) -> Log | None:
+        return self.log if self.log and self.log.restart_count == restart_count else None
 
     @property
     def present(self) -> bool:

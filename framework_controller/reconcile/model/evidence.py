@@ -14,6 +14,7 @@ from framework_controller.api.status import (
     FailedTask,
     FrameworkStatus,
     Outcome,
+    PausedRun,
     PreviousAttempt,
     TaskOutcome,
     TaskStatus,
@@ -87,8 +88,11 @@ def archive(status: FrameworkStatus) -> FrameworkStatus:
     """Before a retry replaces the attempt, or its run."""
     attempt = status.attempt_status
     outcome = attempt.completion_status
-    if outcome is None or retry.is_faultless(outcome):
+    if outcome is None or (retry.is_faultless(outcome) and not attempt.run_time):
         return status
+    if retry.is_faultless(outcome):
+        paused = PausedRun(id=attempt.id, restart_count=attempt.restart_count, phrase=outcome.phrase)
+        return replace(status, paused_runs=(*(status.paused_runs or ()), paused)[-ATTEMPTS_KEPT:])
     trigger = attempt.triggering_task
     entry = PreviousAttempt(
         id=attempt.id,
@@ -122,6 +126,7 @@ def of_task(role: str, task: TaskStatus, outcome: Outcome, finished: datetime, w
         phrase=outcome.phrase,
         finish_time=finished,
         log_tail=tail(words, TAIL_CHARACTERS),
+        task_attempt_id=task.attempt_status.id or UNSET,
     )
 
 

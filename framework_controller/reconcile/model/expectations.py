@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from framework_controller import times
 from framework_controller.agent import lastwords
-from framework_controller.api import codes, names
+from framework_controller.api import codes, log_text, names, patterns
 from framework_controller.api.core import Child, Companion, Pod
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, TaskOutcome
 from framework_controller.kube.errors import ApiError
@@ -23,13 +23,12 @@ from framework_controller.reconcile.model.actions import (
     Patch,
     ReadLog,
     RefusePod,
+    Remainder,
     TaskAttemptId,
     Update,
     role_key,
 )
 from framework_controller.reconcile.model.children import ChildCache, Log, Presence, Unwatched
-
-KEPT_LOG_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,8 @@ class Expectations:
         "_children",
         "_written",
         "backoffs",
+        "deliveries",
+        "followed",
         "keys_known_at",
         "nudges",
         "refusals",
@@ -80,6 +81,8 @@ class Expectations:
         self.nudges: dict[str, Nudged] = {}  # by pod UID
         self.reviews: dict[str, Review] = {}  # by service account
         self.keys_known_at: float | None = None  # when a reply last showed that the Secret of ssh keys exists
+        self.followed: frozenset[str] = frozenset()  # the UIDs of pods whose last lines are still to be kept
+        self.deliveries: dict[tuple[str, int], str | None] = {}  # why a notification failed; None while on its way
         self._written: dict[str, tuple[dict[str, Any], Companion]] = {}  # by UID: the spec sent, and the reply
         self._children = children
         self._attempt: object = None
@@ -99,6 +102,9 @@ class Expectations:
     def status_stored(self, framework_uid: str, status: FrameworkStatus, unwatched: Unwatched) -> None:
         """Drop what the status has taken in. `unwatched` is from before that reconcile, as more may have come since."""
         self.refusals.clear()
+        if self.deliveries:
+            pending = [e.number for e in status.notifications.latest if e.is_pending] if status.notifications else []
+            self.deliveries = {key: each for key, each in self.deliveries.items() if key[1] in pending}
         attempt = framework_uid, status.attempt_status.id, status.completion_time
         is_new_attempt, self._attempt = attempt != self._attempt, attempt
         if is_new_attempt:  # how requests went for one attempt says nothing of the next
@@ -162,15 +168,25 @@ class Expectations:
     def reviewed(self, account: str, allowed: bool | None, now: float) -> None:
         self.reviews[account] = Review(allowed, now)
 
-    def log_read(self, read: ReadLog, text: bytes) -> None:
+    def log_read(self, read: ReadLog, log: bytes) -> None:
         if cached := self._children.pods.find(read.pod, read.uid):
-            text = text[-KEPT_LOG_BYTES:]
-            cached.log = Log(text, lastwords.find_error(text.decode(errors="replace")))
+            end = log_text.end_of(log)
+            lines = [log_text.unstamped(each)[1] for each in end.decode(errors="replace").split("\n")]
+            text = "\n".join(lines)
+            plain = lastwords.plain_lines(text) if read.metrics else []
+            found = ((name, patterns.last_figure(name, pattern, plain)) for name, pattern in read.metrics)
+            figures = {name: value for name, value in found if value is not None}
+            cached.log = Log(end, lastwords.find_error(text), figures, read.run.restart_count, read.is_whole)
+
+    def log_is_being_kept(self, keep: KeepLog) -> None:
+        """It is not tried again, however it goes."""
+        if cached := self._children.pods.find(keep.pod, keep.uid):
+            cached.kept_run, cached.log = keep.id.run.restart_count, cached.log and cached.log._replace(text=b"")
+        if keep.remainder is not Remainder.NONE:
+            self.followed |= {keep.uid}
 
     def log_kept(self, keep: KeepLog) -> None:
-        """Or not, if the request failed."""
-        if (cached := self._children.pods.find(keep.pod, keep.uid)) and cached.log:
-            cached.log = cached.log._replace(text=b"")
+        self.followed -= {keep.uid}
 
     def refused(self, refusal: RefusePod) -> None:
         self._refuse(refusal.task_attempt, codes.POD_INVALID, refusal.cause)

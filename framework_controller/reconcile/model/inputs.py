@@ -1,7 +1,7 @@
 """All that one reconcile may know. No stage changes any of it."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -36,6 +36,7 @@ class Settings:
     cluster_domain: str
     keeps_logs: bool
     queues: frozenset[str]  # the built-in ones that are configured
+    destinations: Mapping[str, frozenset[str]]  # of notifications, each with the namespaces that may use it
 
 
 @dataclass(frozen=True, slots=True)

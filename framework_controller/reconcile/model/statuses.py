@@ -78,7 +78,8 @@ def first_phase(role: TaskRole) -> RolePhase | UnsetType:
 
 
 def first_status(inputs: Inputs) -> FrameworkStatus:
-    return FrameworkStatus(start_time=inputs.stamp, transition_time=inputs.stamp, attempt_status=new_attempt(inputs, 0))
+    now, claim = inputs.stamp, inputs.framework.spec.log_claim or UNSET
+    return FrameworkStatus(start_time=now, transition_time=now, attempt_status=new_attempt(inputs, 0), log_claim=claim)
 
 
 def new_attempt(inputs: Inputs, number: int, last: FrameworkAttempt | None = None) -> FrameworkAttempt:

@@ -1,4 +1,4 @@
-"""`after` and `concurrency`: a Framework is held until others have succeeded, and until its group has room.
+"""`after`, `afterAny` and `concurrency`: a Framework is held until others have ended, and until its group has room.
 
 Until the status says that they are met, the spec in force has `executionType: Create`. So no other part of the
 controller needs to know of them. `board.py` tells each Framework of the others.
@@ -6,9 +6,10 @@ controller needs to know of them. `board.py` tells each Framework of the others.
 
 from collections.abc import Iterator
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
-from framework_controller.api import codes
+from framework_controller.api import codes, names
 from framework_controller.api.framework import Framework
 from framework_controller.api.names import some
 from framework_controller.api.status import Awaited, FrameworkStatus, Prerequisites
@@ -22,8 +23,9 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         return status
     framework, seen = inputs.framework, _seen(status)
     for name, other in inputs.peers.earlier.items():
-        known = seen.get(name) or Awaited(name=name, uid=other.metadata.uid)
-        seen[name] = replace(known, has_succeeded=True) if _is(known, other) and _has_succeeded(other) else known
+        sweep = other.metadata.labels.get(names.SWEEP_LABEL, UNSET)
+        seen.setdefault(name, Awaited(name=name, uid=other.metadata.uid, sweep=sweep))
+    seen = {name: known if known.is_settled else _renewed(inputs, known) for name, known in seen.items()}
     is_free = not (framework.whole_spec.is_held or framework.metadata.deleting or _unmet(inputs, seen))
     met = Prerequisites(are_met=is_free and inputs.peers.has_turn, after=tuple(seen.values()))
     return replace(status, prerequisites=met)
@@ -37,7 +39,8 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
         text = f"waits for {some(missing, 3)}, which this namespace does not have"
         yield Blocker("PrerequisiteMissing", text, delays_admission=True)
     elif unmet:
-        yield Blocker("WaitingForJob", f"waits for {some(unmet, 3)} to succeed", False, delays_admission=True)
+        verb = "succeed" if set(unmet) <= set(spec.after or ()) else "end"
+        yield Blocker("WaitingForJob", f"waits for {some(unmet, 3)} to {verb}", False, delays_admission=True)
     elif spec.concurrency:
         text = f"waits for its turn: {spec.concurrency.group} runs at most {spec.concurrency.limit} at once"
         yield Blocker("WaitingForTurn", text, stalls=False, delays_admission=True)
@@ -46,13 +49,35 @@ def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
 def unmet_for_good(inputs: Inputs, status: FrameworkStatus) -> Answer:
     if status.has_met_prerequisites:
         return None
-    for known in _seen(status).values():
-        if not known.has_succeeded and (fate := _fate(known, inputs.peers.earlier.get(known.name))):
+    seen = _seen(status)
+    for known in seen.values():
+        fate = "" if known.is_settled else _fate(known, inputs.peers.earlier.get(known.name))
+        if fate := fate or "was stopped" * _leaves_no_trial(inputs, known, seen):
             return ends_with(codes.PREREQUISITE_FAILED, one_line(f"It was to run after {known.name}, which {fate}"))
     if cycle := inputs.peers.cycle:
         chain = ", which waits for ".join(cycle)
         return ends_with(codes.PREREQUISITE_FAILED, one_line(f"It can never start: it waits for {chain}"))
     return None
+
+
+def _renewed(inputs: Inputs, known: Awaited) -> Awaited:
+    other = inputs.peers.earlier.get(known.name)
+    is_there = other is not None and _is(known, other)
+    if (code := _final_code(other) if is_there else None) == 0:
+        return replace(known, has_succeeded=True)
+    if known.name in (inputs.framework.spec.after or ()):
+        is_excused = bool(known.sweep) and code == codes.STOPPED.number
+    else:
+        is_excused = not is_there or code is not None
+    return replace(known, is_excused=True) if is_excused else known
+
+
+def _leaves_no_trial(inputs: Inputs, known: Awaited, seen: dict[str, Awaited]) -> bool:
+    """To stop a poor trial is no failure of its sweep, as long as another that is waited for succeeds."""
+    needed = inputs.framework.spec.after or ()
+    if not (known.is_excused and known.name in needed):
+        return False
+    return all(name in seen and (seen[name].sweep != known.sweep or seen[name].is_excused) for name in needed)
 
 
 def _fate(known: Awaited, other: Framework | None) -> str:
@@ -72,13 +97,17 @@ def _seen(status: FrameworkStatus) -> dict[str, Awaited]:
 
 
 def _unmet(inputs: Inputs, seen: dict[str, Awaited]) -> list[str]:
-    return [name for name in inputs.framework.spec.after or () if not (name in seen and seen[name].has_succeeded)]
+    return [
+        name
+        for name in inputs.framework.spec.awaited
+        if not (name in seen and seen[name].is_settled) or _leaves_no_trial(inputs, seen[name], seen)
+    ]
 
 
 def _is(known: Awaited, other: Framework) -> bool:
     return known.uid == other.metadata.uid
 
 
-def _has_succeeded(other: Framework) -> bool:
-    outcome = other.status and other.status.attempt_status.completion_status
-    return bool(other.is_completed and outcome and outcome.succeeded)
+def _final_code(other: Framework | None) -> int | None:
+    outcome = other.status.attempt_status.completion_status if other and other.status and other.is_completed else None
+    return outcome.code if outcome else None

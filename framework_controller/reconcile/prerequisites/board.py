@@ -113,7 +113,7 @@ def _standing(framework: Framework | None) -> _Standing | None:
     spec, status, metadata = framework.whole_spec, framework.status, framework.metadata
     has_turn = bool(status and status.has_met_prerequisites)
     recorded = status.prerequisites.after if status and status.prerequisites else ()
-    awaits = frozenset(spec.after or ()) - {each.name for each in recorded if each.has_succeeded}
+    awaits = frozenset(spec.awaited) - {each.name for each in recorded if each.is_settled}
     is_stuck = bool(awaits or spec.is_held or metadata.deleting or framework.status_problem)
     return _Standing(
         uid=metadata.uid,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from framework_controller.api.status import CHILDLESS_STATES, FrameworkStatus, State
-from framework_controller.reconcile import admission, features
+from framework_controller.reconcile import admission, features, notifications
 from framework_controller.reconcile.blockers import requests as request_blockers
 from framework_controller.reconcile.model import logs
 from framework_controller.reconcile.model.actions import Action, ChildRequest
@@ -63,6 +63,7 @@ def provide(inputs: Inputs, status: FrameworkStatus) -> Provision:
 def _needs(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker | Recheck]:
     """The most pressing first. They are worked out one by one, so no pod is built that the batch has no room for."""
     attempt = status.attempt_status
+    yield from notifications.requests(inputs, status)
     yield from removal.of_stray_config_maps(inputs, status)
     yield from admission.upkeep(inputs, status)
     yield from removal.of_abandoned_framework(inputs)
@@ -72,14 +73,15 @@ def _needs(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker
         return
     yield from tracking.of_recorded_children(inputs, attempt)
     strays = stray_pods(inputs, attempt)
-    if evidence := logs.requests(inputs, status):
-        yield from evidence
+    yield from (of_logs := logs.requests(inputs, status))
+    if of_logs and attempt.run_outcome:  # until all is read, it is not known whose log is to be kept
         return
-    yield from removal.of_pods(inputs, status, strays)
+    yield from removal.of_pods(inputs, status, strays, spared={each.uid for each in of_logs})
     if attempt.completion_status:
         # The ConfigMap goes last: its pods would go with it, but the garbage collector is slow.
         if not strays and all(task.state is State.COMPLETED for task in attempt.tasks):
-            yield from removal.of_config_map(inputs, attempt)
+            due = logs.awaited_until(inputs, attempt)
+            yield from [Recheck(due)] if inputs.now < due else removal.of_config_map(inputs, attempt)
     elif (found := config_map_is(inputs, status)) is ConfigMapIs.NOT_CREATED and not strays:
         yield from config_map.creation(inputs, status)
     elif found is ConfigMapIs.PRESENT:

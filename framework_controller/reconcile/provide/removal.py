@@ -28,13 +28,13 @@ _KEPT_IN_GIT = (
 Needs = Iterator[Action | Recheck]
 
 
-def of_pods(inputs: Inputs, status: FrameworkStatus, strays: list[Cached[Pod]]) -> Needs:
+def of_pods(inputs: Inputs, status: FrameworkStatus, strays: list[Cached[Pod]], spared: set[str]) -> Needs:
     pods, attempt = inputs.children.pods, status.attempt_status
     specs = {} if attempt.completion_status else {role.name: role.task for role in inputs.framework.spec.task_roles}
     for role in attempt.roles:
         for task in inputs.steady.unsteady(role):
             own = task.attempt_status
-            if own.completion_status is None or task.state in CHILDLESS_STATES:
+            if own.completion_status is None or task.state in CHILDLESS_STATES or own.pod_uid in spared:
                 continue
             left, cached = leftover(inputs, pods, own.pod_name, own.pod_uid), pods.find(own.pod_name, own.pod_uid)
             if left is Leftover.UNANSWERED_CREATE:

@@ -1,7 +1,10 @@
 // A job's buttons, and the arrow keys in its grid of tasks.
 
+import { LAST_LIST } from "./live.js";
+
 const element = (id) => document.getElementById(id);
 const underWay = new Set(); // by verb, since the page may show an action's result before its answer has come
+const lastList = () => sessionStorage.getItem(LAST_LIST) ?? "";
 
 async function perform(verb, uid) {
   const refusal = element("refusal");
@@ -13,7 +16,7 @@ async function perform(verb, uid) {
   } catch {
     answer = { error: `Could not ${verb} it: frameworkctl ui gave no answer.` };
   }
-  if ("next" in answer) return location.assign(document.body.dataset.root + answer.next);
+  if ("next" in answer) return location.assign(document.body.dataset.root + (answer.next || lastList()));
   refusal.textContent = answer.error ?? "";
   refusal.hidden = !answer.error;
   underWay.delete(verb);

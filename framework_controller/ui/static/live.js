@@ -3,9 +3,10 @@
 import { morph } from "./morph.js";
 
 export const RECONNECT_MS = 2000;
+export const LAST_LIST = "list"; // the key under which this tab remembers the filters of the list of jobs
 const SILENCE_MS = 5000; // the server says something every second
 let socket;
-let toShow; // the id of an element to scroll to, once it has been drawn
+let toShow; // of a link: the id of an element to scroll to once it has been drawn, and which part of it
 
 // A socket whose server or tunnel hangs stays open for minutes, so silence counts as its end too.
 export function listen(path, onMessage, onLoss) {
@@ -62,7 +63,8 @@ function draw({ title, ...parts }) {
   }
   if (document.activeElement !== focused) focused.focus({ preventScroll: true }); // its row has moved
   document.dispatchEvent(new Event("drawn"));
-  document.getElementById(toShow)?.scrollIntoView({ block: "nearest" });
+  document.getElementById(toShow?.show)?.scrollIntoView({ block: toShow.block ?? "nearest" });
+  if (document.getElementById("table")) sessionStorage.setItem(LAST_LIST, location.search);
   toShow = undefined;
 }
 
@@ -82,7 +84,7 @@ document.addEventListener("click", (event) => {
   const url = withFields(link.getAttribute("href"));
   if (url.href === location.href) return document.getElementById(link.dataset.show)?.scrollIntoView();
   history.pushState(null, "", url);
-  toShow = link.dataset.show;
+  toShow = { ...link.dataset };
   askAgain();
 });
 

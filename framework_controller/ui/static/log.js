@@ -6,16 +6,18 @@ const LINE_PX = 18; // as in job.css
 const SPARE_LINES = 30;
 const HUES = 10;
 
-const [view, paper, shown, search, count, empty, latest, ending, again] =
-  ["window", "paper", "lines", "search", "count", "empty", "latest", "ending", "again"].map((name) =>
+const [view, paper, shown, search, count, empty, latest, ending, again, context] =
+  ["window", "paper", "lines", "search", "count", "empty", "latest", "ending", "again", "context"].map((name) =>
     document.getElementById(`log-${name}`),
   );
 
 let source = {}; // what the server says of the log to show
 let socket;
 let lines = []; // each has a number, a task, a text and a time
-let matches = [];
+let matches = []; // those that are listed
 let needle = "";
+let chosen; // a match that is shown among all the lines around it
+const openBars = new Map(); // by task: the line that its bar's next drawing replaces
 let follows = true;
 let isPainting = false;
 let hasEnded = false;
@@ -25,7 +27,7 @@ let nextTry;
 const rows = new Map(); // by line
 
 function open() {
-  [lines, matches, follows] = [[], [], true];
+  [lines, matches, follows, chosen] = [[], [], true, undefined];
   ending.textContent = "";
   connect();
   repaint();
@@ -47,8 +49,11 @@ function lose() {
 
 function receive(message) {
   if (message.lines) {
-    if (isOutdated) [lines, matches, isOutdated] = [[], [], false];
-    add(message.lines.map(([task, text, time]) => ({ task, text, time })));
+    if (isOutdated) {
+      [lines, matches, chosen, isOutdated] = [[], [], undefined, false];
+      openBars.clear();
+    }
+    add(message.lines.map(([task, text, time, part]) => ({ task, text, time, part })).filter(isNew));
     dropOldest();
   } else {
     socket.drop();
@@ -58,6 +63,18 @@ function receive(message) {
     if (message.mayPass) nextTry = setTimeout(connect, RECONNECT_MS);
   }
   repaint();
+}
+
+// A bar's new drawing goes into the line of its last one.
+function isNew(line) {
+  const bar = line.part && openBars.get(line.task);
+  if (line.part === "open") openBars.set(line.task, bar || line);
+  else if (line.part) openBars.delete(line.task);
+  if (!bar) return true;
+  bar.text = line.text;
+  rows.get(bar)?.remove();
+  rows.delete(bar);
+  return false;
 }
 
 // Each task's lines arrive in order, but apart from the others'. So the newest are sorted again, by their times.
@@ -73,7 +90,7 @@ function add(fresh) {
   for (const line of fresh) {
     line.number = ++number;
     lines.push(line);
-    if (isMatch(line)) matches.push(line);
+    if (isListed(line)) matches.push(line);
   }
 }
 
@@ -86,15 +103,31 @@ function dropOldest() {
 
 const showsTasks = () => new URLSearchParams(source.log).get("task") === "all";
 const isMatch = (line) => !needle || line.text.toLowerCase().includes(needle);
+const isListed = (line) => chosen || isMatch(line);
 
 function find() {
   if (needle === search.value.toLowerCase()) return;
   needle = search.value.toLowerCase();
-  matches = lines.filter(isMatch);
-  follows = true;
+  list(undefined);
+}
+
+// Without a line, only the matches. With one, all lines, and that one in the middle.
+function list(line) {
+  chosen = line;
+  matches = lines.filter(isListed);
+  follows = !line;
   shown.replaceChildren();
   rows.clear();
+  paper.style.height = `${matches.length * LINE_PX}px`;
+  if (line) view.scrollTop = matches.indexOf(line) * LINE_PX - view.clientHeight / 2;
   repaint();
+}
+
+// The match before the chosen one, or after it. From the list, the last one.
+function step(backwards) {
+  const all = lines.filter(isMatch);
+  const next = all.at(chosen ? (all.indexOf(chosen) + (backwards ? -1 : 1)) % all.length : -1);
+  if (needle && next) list(next);
 }
 
 function repaint() {
@@ -112,7 +145,10 @@ function paint() {
   placeRows(inSight);
   const total = `${lines.length.toLocaleString("en")} line${lines.length === 1 ? "" : "s"}`;
   const kept = lines.length >= source.most ? `the last ${total}` : total;
-  count.textContent = needle ? `${matches.length.toLocaleString("en")} of ${kept}` : kept;
+  count.textContent = needle && !chosen ? `${matches.length.toLocaleString("en")} of ${kept}` : kept;
+  shown.classList.toggle("filtered", Boolean(needle && !chosen));
+  context.hidden = !(needle && matches.length);
+  context.textContent = chosen ? "Only matches" : "Show context";
   const nothing = hasEnded ? "No line of this log is kept." : source.silence;
   empty.textContent = matches.length || !again.hidden ? "" : lines.length ? "No line matches." : nothing;
   latest.hidden = follows;
@@ -131,6 +167,7 @@ function placeRows(inSight) {
     if (rows.has(line)) next = next.nextSibling;
     else rows.set(line, shown.insertBefore(rowOf(line), next));
     rows.get(line).dataset.number = line.number;
+    rows.get(line).classList.toggle("chosen", line === chosen);
   }
 }
 
@@ -167,7 +204,7 @@ function noticeSource() {
 }
 
 view.addEventListener("scroll", () => {
-  follows = view.scrollHeight - view.scrollTop - view.clientHeight < LINE_PX;
+  follows = !chosen && view.scrollHeight - view.scrollTop - view.clientHeight < LINE_PX;
   repaint();
 });
 latest.onclick = () => {
@@ -176,6 +213,12 @@ latest.onclick = () => {
   repaint();
 };
 again.onclick = open;
+context.onclick = () => (chosen ? list(undefined) : step());
+shown.onclick = ({ target }) => {
+  const [line] = [...rows].find(([, row]) => row.contains(target)) ?? [];
+  if (line && needle && !chosen && getSelection().isCollapsed) list(line);
+};
 search.addEventListener("input", find);
+search.addEventListener("keydown", (event) => event.key === "Enter" && step(event.shiftKey));
 document.addEventListener("drawn", noticeSource);
 noticeSource();

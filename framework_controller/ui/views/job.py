@@ -7,12 +7,17 @@ from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from framework_controller.access.session import MOST_LOG_STREAMS
+from framework_controller.api import wrappable
+from framework_controller.api.runs import RunId, earlier_runs
 from framework_controller.client import Job, Task
+from framework_controller.jobs import description
 from framework_controller.jobs.failures import Failure, failures
 from framework_controller.jobs.job import framework_of
-from framework_controller.ui import actions, log_stream
+from framework_controller.ui import log_stream
+from framework_controller.ui.actions import Action, offered
 from framework_controller.ui.mirror import Mirror
 from framework_controller.ui.views import timeline
+from framework_controller.ui.views.charts import Chart, of_job
 from framework_controller.ui.views.timeline import Timeline
 from framework_controller.ui.views.view import View, place_of
 
@@ -53,9 +58,27 @@ class JobView(View):
         self.exists, self.title = stored is not None, name
         if stored:
             self.job, self.gpus, self.title = stored.job, stored.gpus, f"{name}: {stored.job.status}"
-            self.actions = actions.offered(self.job)
+            self.origin = description.origin(self.job)
             self._look_back(self.job)
             self._choose_log(self.job)
+
+    async def prepare(self) -> None:
+        if not self.mirror.lost:
+            await self.mirror.permissions.look(self.mirror.api, self.namespace, self.name)
+
+    @property
+    def actions(self) -> list[Action]:
+        others = (each.job for key, each in self.mirror.frameworks.items.items() if key[0] == self.namespace)
+        return offered(self.job, others, self.mirror.permissions.refused(self.namespace, self.name))
+
+    def charts(self) -> list[tuple[Chart, str]]:
+        return list(of_job(self.job, self.timeline)) if self.timeline else []
+
+    def link_to_log(self, failure: Failure) -> str:
+        task = failure.blamed.name if failure.blamed else log_stream.ALL_TASKS
+        retry = None if failure.run or not failure.blamed else str(failure.blamed.task_attempt_id or 0)
+        run = failure.log_run if failure.runs_back or retry else None
+        return self.link(task=task, run=run, retry=retry, container=None)
 
     @property
     def progress_time(self) -> datetime | None:
@@ -86,11 +109,29 @@ class JobView(View):
         self.default_task = blamed.name if blamed else "{}-{}".format(*job.chief) if job.chief else log_stream.ALL_TASKS
         self.task_name = self.query.get("task") or self.default_task
         self.task = next((each for each in job.tasks if each.name == self.task_name), None)
-        self.earlier_run = self._failure(self.query.get("run", ""))
-        run = {"run": self.earlier_run.key} if self.earlier_run else {}
-        self.log_query = urlencode({"uid": job.uid, "task": self.task_name, **run})
+        status = framework_of(job).status
+        self.runs = {str(run): phrase for run, phrase in earlier_runs(status).items()} if status else {}
+        self.run = str(RunId.parse(self.query.get("run", "")) or "")
+        self.retry = retry if (retry := self.query.get("retry", "")[:9]).isdecimal() else ""
+        self.containers = _other_containers(job, self.task_name)
+        self.container = container if (container := self.query.get("container", "")) in self.containers else ""
+        choice = {"run": self.run, "retry": self.retry, "container": self.container}
+        self.log_query = urlencode({"uid": job.uid, "task": self.task_name} | {k: v for k, v in choice.items() if v})
         has_no_pod = not any(each.node for each in ([self.task] if self.task else job.tasks))
         self.silence = "Lines appear here once it runs." if has_no_pod and not job.completed else "No line so far."
 
     def _failure(self, key: str) -> Failure | None:
         return next((each for each in self.failures if each.key == key), None)
+
+
+def _other_containers(job: Job, task: str) -> list[str]:
+    """All but the main one, as the template of the task's role names them."""
+    found: dict[str, None] = {}
+    for role in framework_of(job).whole_spec.task_roles:
+        if task in (log_stream.ALL_TASKS, f"{role.name}-{task.rpartition('-')[2]}"):
+            pod = spec if isinstance(spec := role.task.pod.get("spec"), dict) else {}
+            lists = (pod.get("initContainers"), pod.get("containers"))
+            every = [each for given in lists if isinstance(given, list) for each in given if isinstance(each, dict)]
+            main = wrappable.main_container(role.task, pod)
+            found |= dict.fromkeys(str(each.get("name")) for each in every if each is not main)
+    return list(found)

@@ -76,7 +76,7 @@ class Timeline:
     def marks(self, failures: Sequence[Failure]) -> list[Mark]:
         found: list[Mark] = []
         for number, failure in enumerate(failures, 1):
-            place = self._place(failure.moment or self.start)
+            place = self.place(failure.moment or self.start)
             taken = {each.lane for each in found if abs(each.place - place) < _MARK_WIDTH}
             found.append(Mark(failure, number, place, next(n for n in itertools.count() if n not in taken)))
         return found
@@ -90,12 +90,12 @@ class Timeline:
         first = math.ceil((self.start.timestamp() + offset) / step) * step - int(offset)
         for seconds in range(first, int(self.end.timestamp()) + 1, step):
             moment = datetime.fromtimestamp(seconds, UTC)
-            yield self._place(moment), moment.astimezone().strftime(form)
+            yield self.place(moment), moment.astimezone().strftime(form)
 
     def _bar(self, stretch: Stretch) -> Bar:
-        left = self._place(stretch.start)
-        width = max(round(self._place(stretch.end) - left, 2), _THINNEST)
+        left = self.place(stretch.start)
+        width = max(round(self.place(stretch.end) - left, 2), _THINNEST)
         return Bar(stretch, min(left, 100 - width), width)
 
-    def _place(self, moment: datetime) -> float:
+    def place(self, moment: datetime) -> float:
         return round(100 * min(max((moment - self.start).total_seconds() / self._seconds, 0), 1), 2)

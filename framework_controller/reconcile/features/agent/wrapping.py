@@ -6,14 +6,22 @@ import re
 from framework_controller import times
 from framework_controller.agent import protocol
 from framework_controller.api import barrier, names, wrappable
+from framework_controller.api.core import Metadata
 from framework_controller.api.spec import Recovery
-from framework_controller.pods.template import Json, add_variables, objects, plain_variables, use_cluster_dns
-from framework_controller.reconcile.agents.settings import SHELL, fingerprint, live_settings
+from framework_controller.pods.template import (
+    Json,
+    add_variables,
+    objects,
+    plain_variables,
+    use_cluster_dns,
+    volume_for_claim,
+)
+from framework_controller.reconcile.agents.settings import SHELL, fingerprint, live_settings, usable_metrics
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.feature import ConfigMapEntry, Member
 from framework_controller.reconcile.model.inputs import Inputs
 
-_VOLUME = "frameworkagent"
+_VOLUME, _LOGS_VOLUME = "frameworkagent", "frameworklogs"
 _PROGRAM_KEY, _DIGEST_KEY, _DIRECTIONS_KEY = ".agent.zip", ".agent-digest", ".agent-controller"
 _TOKEN_SEC = 3600
 _MAY_CHANGE = re.compile(r"\$\(\w+\)")
@@ -54,13 +62,20 @@ def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
         "restartCount": attempt.restart_count,
         "inPlace": recovery.in_place and holds_failures,
         "holdsFailures": holds_failures,
-        "watchesOutput": bool(recovery.hang_timeout_sec or recovery.progress_pattern),
+        "watchesOutput": bool(recovery.hang_timeout_sec or recovery.progress_pattern or framework.spec.metrics),
         "patienceSec": times.AGENT_PATIENCE_SEC if recovery.in_place else 1,
         "directory": protocol.DIRECTORY,
         "barrierDirectory": protocol.BARRIER_DIRECTORY,
         "terminationLog": container.get("terminationMessagePath") or "/dev/termination-log",
         "settings": live_settings(framework.spec, member.spec),
+        "metrics": usable_metrics(framework.spec),
+        "isChief": framework.spec.chief == (member.role.name, member.task.index),
     }
+    if claim := framework.spec.log_claim:
+        setup["log"] = _log_settings(framework.metadata, member, claim)
+        volume = volume_for_claim(objects(spec, "volumes", "spec."), claim, _LOGS_VOLUME)
+        mounts = objects(container, "volumeMounts", "spec.containers[].")
+        mounts.append({"name": volume, "mountPath": protocol.LOGS_DIRECTORY})
     if setup["inPlace"]:
         setup |= {"written": _with_references(container), "sharedMemory": _own_shared_memory(spec, container)}
     # A kubelet would expand the dollars of a pattern.
@@ -80,6 +95,17 @@ def entries(endpoint: Endpoint) -> list[ConfigMapEntry]:
         ConfigMapEntry(_DIRECTIONS_KEY, endpoint.directions),
         ConfigMapEntry(_DIGEST_KEY, endpoint.program_digest, attachment=(_PROGRAM_KEY, lambda: endpoint.program)),
     ]
+
+
+def _log_settings(framework: Metadata, member: Member, claim: str) -> Json:
+    folder = names.log_folder(framework.namespace, framework.name, framework.uid)
+    return {
+        "place": f"{folder} on the claim {claim}",
+        "folder": f"{protocol.LOGS_DIRECTORY}/{folder}",
+        "attempt": member.status.attempt_status.id,
+        "task": f"{member.role.name}-{member.task.index}",
+        "retry": member.task.attempt_status.id,
+    }
 
 
 def _with_references(container: Json) -> Json:

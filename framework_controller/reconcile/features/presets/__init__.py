@@ -58,10 +58,7 @@ def renewed_variables(
     if not (task and Presets().applies(spec) and isinstance(pod := task.pod.get("spec"), dict)):
         return {}
     # A task that is retried by itself keeps only its name, and a pod that cannot stay is only ever told names.
-    needs_names = any(
-        each.task.retry_policy.may_retry or wrappable.limit(spec.recovery or Recovery(), each.task)
-        for each in spec.task_roles
-    )
+    needs_names = any(each.task.retry_policy.may_retry or wrappable.limit(spec, each.task) for each in spec.task_roles)
     values = _variables(framework, attempt, role, index, pod, None if needs_names else addresses)
     own = {each.get("name") for each in wrappable.main_container(task, pod).get("env") or ()}
     return {name: value for name, value in values.items() if name not in own and _TWINS.get(name, name) not in own}

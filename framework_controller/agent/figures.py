@@ -1,0 +1,109 @@
+"""Read the figures of `spec.metrics` from a run's output, and keep a thin history of each and of the step.
+
+The output's threads only set aside the lines that may have a figure. So a rare one is found in any flood of others.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import re
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Optional, Tuple
+
+from framework_controller.agent import bars, searching
+from framework_controller.agent.lastwords import plain_lines
+from framework_controller.agent.protocol import STEPS
+from framework_controller.agent.searching import LONGEST_LINE
+from framework_controller.agent.series import MOST_POINTS, number, thinned, usual_pattern
+
+_SET_ASIDE_BYTES = 32 * 1024  # of each figure's newest lines, between two looks
+_MOST_LINES = 200
+_LEADING_WORDS = re.compile(r"""[\w '"=:/-]+(?![?*{])""", re.ASCII)
+
+Point = Tuple[float, Optional[int], Optional[float]]  # a time, the step, and the value if that is finite
+
+
+class Series(NamedTuple):
+    last: float
+    least: float | None  # of the finite values
+    most: float | None
+    points: Sequence[Point]
+
+
+class Figures:
+    def __init__(self, metrics: dict[str, str]) -> None:
+        """An empty pattern stands for the usual one."""
+        self.series: dict[str, Series] = {}
+        self._patterns = {name: searching.anywhere(own or usual_pattern(name)) for name, own in metrics.items()}
+        self._needles = {name: (_needle(own) if own else name).encode() for name, own in metrics.items()}
+        self._open_lines: dict[int, bytes] = {}  # by stream
+        self._set_aside: dict[str, bytes] = {}
+        self._lock = threading.Lock()
+
+    def sift(self, stream: int, chunk: bytes) -> None:
+        text = self._open_lines.get(stream, b"") + (chunk or b"\n")
+        end = text.rfind(b"\n") + 1
+        end = max(text.rfind(b"\r", end) + 1, end)  # a number at the end of an open line may not be whole
+        self._open_lines[stream] = text[end:][-LONGEST_LINE:]
+        for name, needle in self._needles.items():
+            if end and (first := text.find(needle, 0, end)) >= 0:
+                stop = text.find(b"\n", text.rfind(needle, 0, end), end) + 1 or end
+                lines = text[text.rfind(b"\n", 0, first) + 1 : stop]
+                with self._lock:
+                    self._set_aside[name] = (self._set_aside.get(name, b"") + lines)[-_SET_ASIDE_BYTES:]
+
+    def look(self, step: int | None) -> None:
+        if step is not None and not (STEPS in self.series and self.series[STEPS].last == step):
+            self._note(STEPS, [step], step)
+        with self._lock:
+            waiting, self._set_aside = self._set_aside, {}
+        for name, text in waiting.items():
+            lines = plain_lines(text.decode(errors="replace"))
+            values, last = [], self.series[name].last if name in self.series else None
+            for line, value in self._found(name, lines[len(text) == _SET_ASIDE_BYTES :]):  # the first may be cut
+                if repr(value) != repr(last) or not bars.parse(line):  # a bar shows the same until there is news
+                    values.append(last := value)
+            if values:
+                self._note(name, values, step)
+
+    def report(self, with_history: bool) -> dict[str, Any]:
+        """Called by the link's thread."""
+        now = time.monotonic()
+        return {
+            name: {
+                "last": last if math.isfinite(last) else str(last),
+                "min": least,
+                "max": most,
+                "points": [(round(now - at, 2), *rest) for at, *rest in (points if with_history else points[-1:])],
+            }
+            for name, (last, least, most, points) in self.series.copy().items()
+        }
+
+    def _found(self, name: str, lines: list[str]) -> list[tuple[str, float]]:
+        """The newest are searched first, in case the time runs out."""
+        pattern, needle, found = self._patterns[name], self._needles[name].decode(), []
+        with contextlib.suppress(searching.TooSlow), searching.time_limit():
+            for line in (each for each in reversed(lines) if needle in each):
+                match = pattern.match(line, 0, LONGEST_LINE)
+                if match and (value := number(next(filter(None, match.groups()), None))) is not None:
+                    found.append((line, value))
+                    if len(found) == _MOST_LINES:
+                        break
+        return found[::-1]
+
+    def _note(self, name: str, values: Sequence[float], step: int | None) -> None:
+        known, now = self.series.get(name) or Series(math.nan, None, None, ()), time.monotonic()
+        finite = [each for each in (*values, known.least, known.most) if each is not None and math.isfinite(each)]
+        shown = values[:: -math.ceil(len(values) / 8)][::-1]  # they all have the same time
+        points = [*known.points, *((now, step, each if math.isfinite(each) else None) for each in shown)]
+        points = thinned(points, MOST_POINTS * 3 // 4) if len(points) > MOST_POINTS else points
+        self.series[name] = Series(values[-1], min(finite, default=None), max(finite, default=None), points)
+
+
+def _needle(pattern: str) -> str:
+    """Words that every match begins with, if that is plain to see."""
+    found = "|" not in pattern and _LEADING_WORDS.match(pattern)
+    return found[0] if found else ""
