@@ -17,7 +17,7 @@ from framework_controller.controller.agents.program import program
 from framework_controller.reconcile.features.agent.wrapping import LAUNCH
 
 _BYTES = 1_000_000_000
-_LINE = "step 12345: loss 0.6931, accuracy 0.5000, 1234.5 samples a second, and some more words to fill the line"
+_LINE = "step 12345: loss 0.6931, accuracy=0.5000, 1234.5 samples a second, and some more words to fill the line"
 
 
 def measure(repeats: int) -> Results:
@@ -27,12 +27,22 @@ def measure(repeats: int) -> Results:
         settings = {"hangTimeoutSec": 600, "firstStepTimeoutSec": 600, "progressPattern": r"step (\d+)"}
         setup = {"framework": "job", "restartCount": 0, "inPlace": True, "holdsFailures": True, "watchesOutput": True}
         setup |= {"directory": directory, "barrierDirectory": directory, "terminationLog": os.devnull}
-        variables = os.environ | {
-            protocol.SETTINGS_VARIABLE: json.dumps(setup | {"patienceSec": 1, "settings": settings})
-        }
+        setup |= {"patienceSec": 1, "settings": settings}
+        files = Path(directory, "logs")
+        log = {"place": "", "folder": str(files), "attempt": 0, "task": "a-0", "retry": 0}
+        recording = setup | {"log": log, "metrics": {"loss": r"loss ([\d.]+)", "accuracy": ""}, "isChief": True}
+        path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
         agent = ["sh", "-c", LAUNCH.replace(protocol.DIRECTORY, directory), "sh"]
-        variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
-        return stage.in_turns(repeats, {"bare": partial(_run, [], variables), "agent": partial(_run, agent, variables)})
+
+        def run(prefix: list[str], own: dict[str, object]) -> Figures:
+            figures = _run(prefix, os.environ | path | {protocol.SETTINGS_VARIABLE: json.dumps(own)})
+            if files.exists():
+                figures["in the file MB"] = sum(each.stat().st_size for each in files.rglob("*.log")) / 1e6
+                shutil.rmtree(files)
+            return figures
+
+        subjects = {"bare": ([], setup), "agent": (agent, setup), "with a record": (agent, recording)}
+        return stage.in_turns(repeats, {name: partial(run, *each) for name, each in subjects.items()})
 
 
 def _run(prefix: list[str], variables: dict[str, str]) -> Figures:

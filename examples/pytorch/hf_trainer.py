@@ -12,6 +12,7 @@ from transformers.trainer_utils import get_last_checkpoint
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--output", required=True, help="a folder that all workers share")
 parser.add_argument("--steps", type=int, default=300)
+parser.add_argument("--lr", type=float, default=3e-3)
 parser.add_argument("--hang-at", type=int, help="make the second worker hang after this step, in the first run")
 flags = parser.parse_args()
 
@@ -41,7 +42,7 @@ arguments = TrainingArguments(
     output_dir=flags.output,
     max_steps=flags.steps,
     per_device_train_batch_size=32,
-    learning_rate=3e-3,
+    learning_rate=flags.lr,
     eval_strategy="steps",
     logging_steps=50,
     save_steps=50,

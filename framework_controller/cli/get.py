@@ -26,10 +26,11 @@ _HOME, _ERASE_LINE, _ERASE_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 @click.command()
 @name_argument
 @click.option("-w", "--watch", is_flag=True, help="Keep it up to date, until it completes.")
-@click.option("--sort", "order", metavar="COLUMN", help="Of a sweep's trials. -COLUMN puts the greatest first.")
+@click.option("--sort", "order", metavar="COLUMN", help="Sort a sweep's trials, the least first.")
+@click.option("-r", "--reverse", is_flag=True, help="The greatest first.")
 @output_option
 @cluster_options
-def get(name: str, watch: bool, order: str | None, form: str | None) -> None:
+def get(name: str, watch: bool, order: str | None, reverse: bool, form: str | None) -> None:
     """Show a Framework's tasks and why it waits or how it ended, or a sweep's trials and their results."""
     from framework_controller.client import Job
     from framework_controller.submission import lookup
@@ -37,7 +38,7 @@ def get(name: str, watch: bool, order: str | None, form: str | None) -> None:
     client = connect()
     found = lookup.either(client, name)
     states: Iterator[Any]
-    if order:
+    if order := f"-{order or 'name'}" if reverse else order:
         _require_column(found, order)
     if isinstance(found, Job):
         describe, states = _describer(client, form == "wide"), client.watch(name) if watch else iter([found])

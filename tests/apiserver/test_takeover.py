@@ -82,7 +82,7 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
     after = statuses(bare)
     for name, status in before.items():
         status.pop("observedGeneration", None)
-        if name == "recovering":
+        if name in ("recovering", "recorded"):
             del status["message"]  # which soon says that no agent has called
         if name == "nominee":  # its node is not in this cluster, so it queues behind the head
             bare.says("waiting behind", name)

@@ -4,35 +4,18 @@ import contextlib
 import re
 import signal
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.support import browser as browsers
 from tests.support.browser import fits_a_narrow_window, serve
 from tests.support.build import SLEEP, UNTIL_GO, job, policy, python_role, role, unscheduled, with_gpu
-from tests.support.clusters import unavailable
 from tests.support.editor import kubeconfig_of_editor
 from tests.support.kubelets import finish
 from tests.support.programs import sockets_of
 from tests.support.relay import Relay
-from tests.support.space import code, restarts
+from tests.support.space import code, restarts, retries, tasks
 from tests.support.waiting import until
 
 HOSTILE = """</pre></div><img src=x onerror="alert(1)"><script>alert(2)</script>{{ 7 * 7 }}"""
-
-
-@pytest.fixture(scope="module")  # and no wider, since it keeps an event loop running
-def browser():
-    if not browsers.CHROMIUM:
-        unavailable(browsers.MISSING)
-    with browsers.chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    with browsers.watched_page(browser) as opened:
-        yield opened
 
 
 def press(page, name):
@@ -78,7 +61,7 @@ def test_a_user_of_one_namespace_sees_jobs_appear_and_can_search_filter_and_sort
 
     page.get_by_role("link", name="2 more trials").click()
     expect(page).to_have_title("Sweep lr · frameworkctl")
-    expect(page.locator(".value")).to_have_text([f"LR={each}" for each in values["LR"]])
+    expect(page.locator("td.cell")).to_have_text([str(each) for each in values["LR"]])
     colours = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
@@ -130,8 +113,12 @@ def test_a_crash_and_a_hang_are_marked_and_explained_and_a_hostile_log_stays_tex
 
     details.get_by_role("link", name="a-1 in attempt 0, run 0").click()
     expect(lines.last).to_have_text(f"ValueError: {HOSTILE}")
-    page.get_by_role("link", name="Back to the latest").click()
-    page.get_by_role("link", name="All tasks").click()
+    page.get_by_role("link", name="All tasks").click()  # which keeps the run, and merges its tasks by time
+    expect(lines.last).to_have_text(f"a-1ValueError: {HOSTILE}")
+    assert sorted(each[-16:] for each in lines.all_text_contents() if "of task" in each) == [
+        f"step 0 of task {index}" for index in range(3)
+    ]
+    page.locator("#runs").get_by_role("link", name="Latest").click()
     page.get_by_role("searchbox").fill("STEP 2 OF")
     for _ in range(2):  # the address holds all of that
         expect(lines).to_have_count(3)
@@ -179,8 +166,10 @@ def test_every_action_is_carried_out_and_asks_first_if_work_would_be_lost(live, 
 
     press(page, "Rerun")
     expect(page).to_have_url(f"{address}jobs/{live.name}/job-2")
+    page.goto(f"{address}?namespace={live.name}&q=job-2")
+    page.get_by_role("link", name="job-2").click()
     confirm(page, "Delete", "deleted for good")
-    expect(page).to_have_url(address)
+    expect(page).to_have_url(f"{address}?namespace={live.name}&q=job-2")
     until(lambda: live.get("frameworks/job-2") is None)
 
     page.goto(f"{address}jobs/{live.name}/job")
@@ -242,6 +231,14 @@ def test_a_thousand_tasks_and_a_long_log_are_shown_and_the_log_is_let_go_afterwa
     assert lines.count() < 100
     page.get_by_role("searchbox").fill("9999")
     expect(page.locator("#log-count")).to_have_text("19 of 100,000 lines")
+    lines.first.click()
+    expect(page.locator("#log-lines .chosen")).to_have_text("9999")
+    expect(page.locator("#log-lines .chosen + div")).to_be_in_viewport()
+    expect(page.locator("#log-lines .chosen + div")).to_have_text("10000")
+    page.get_by_role("searchbox").press("Enter")
+    expect(page.locator("#log-lines .chosen")).to_have_text("19999")
+    page.get_by_role("button", name="Only matches").click()
+    expect(lines).to_have_count(19)
 
     def connections():
         return sum(each.remote_port == live.sandbox.blueprint.port for each in sockets_of(program.process.pid))
@@ -290,6 +287,41 @@ def test_a_failed_init_container_is_named_with_its_log(live, page):
     page.goto(f"{serve(live).address}jobs/{live.name}/job")
     expect(page.locator("#log-lines div")).to_have_text(["no such bucket"])
     expect(page.locator("body")).to_contain_text("The init container fetch failed")
+
+
+def test_a_bar_moves_in_its_line_and_a_failures_link_opens_the_try_that_failed(recovering, page):
+    bar = """
+        if os.environ["FC_TASK_ATTEMPT_ID"] == "0": sys.exit("the first try fails")
+        for step in (1, 2):
+            sys.stderr.write(f"\\r{step}/2"); sys.stderr.flush()
+            until_go()
+    """
+    fetching = {"name": "fetch", "image": "busybox", "command": ["echo", "fetched"]}
+    recovering.create(job(python_role(code=bar, retry=policy(1), initContainers=[fetching]), recovery={}))
+    recovering.when(lambda status: retries(tasks(status)[0]))
+    page.goto(f"{serve(recovering).address}jobs/{recovering.name}/job")
+    lines = page.locator("#log-lines div")
+    expect(lines).to_have_text(["1/2"])
+    recovering.let_go("job-a-0")
+    expect(lines).to_have_text(["2/2"])
+    page.locator("#containers").get_by_role("link", name="fetch").click()
+    expect(lines).to_have_text(["fetched"])
+    page.locator("#failures .row").click()
+    page.get_by_role("link", name="in the try that failed").click()
+    expect(lines).to_have_text(["the first try fails"])
+
+
+def test_a_reader_gets_no_buttons_and_the_next_page_begins_at_its_top(space, page):
+    for number in range(100):
+        space.create(job(name=f"job-{number}"))
+    reader = kubeconfig_of_editor(space, role="view")
+    page.goto(serve(space, KUBECONFIG=reader).address + "?sort=name")
+    page.get_by_role("link", name="Next").click()
+    first = page.get_by_role("link", name="job-50")
+    expect(first).to_be_in_viewport()
+    first.click()
+    expect(page.locator("h1")).to_have_text("job-50")
+    assert page.locator("#heading button").count() == 0
 
 
 def test_without_the_token_the_browser_gets_nothing(space, page):

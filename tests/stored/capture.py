@@ -28,6 +28,7 @@ CONFIG = {
     "frameworkMinRetryDelaySecForTransientConflictFailed": CENTURY // 2,
     "frameworkMaxRetryDelaySecForTransientConflictFailed": CENTURY // 2 + 1,
     "barrierImage": "example.com/barrier",
+    "destinations": {"dead": {"url": "json://127.0.0.1:1", "namespaces": ["*"]}},
 }
 
 
@@ -146,6 +147,26 @@ def recover(space):
     return call.send({"restartCount": 1, "phase": "Running"} | stepping)
 
 
+def keep_a_record(space):
+    """One that was suspended once, has figures, and has a message that cannot be sent. Returns the agent's call."""
+    record = {"logs": {"claim": "logs"}, "metrics": {"loss": None}, "notify": {"to": "dead"}, "afterAny": ["completed"]}
+    space.create(framework("recorded", unscheduled(), **record))
+    for is_suspended in (True, False):
+        space.launched("recorded")
+        run(space, pod(space, "recorded-a-0"))
+        space.running("recorded")
+        if is_suspended:
+            space.edit("suspend", True, "recorded")
+            space.when(lambda status: status.get("pausedRuns"), "recorded")
+            space.edit("suspend", False, "recorded")
+    points = {"min": 0.5, "max": 2, "points": [[1, 1, 2], [0.5, 2, 0.5], [0, 3, None]]}
+    figures = {"loss": {"last": "nan"} | points, "": {"last": 3} | points}
+    report = {"restartCount": 0, "phase": "Running", "hasStepped": True, "step": 3, "progressAgeSec": 0}
+    call = agent_of(space, "recorded-a-0").send(report | {"figures": figures})
+    space.when(lambda status: "metrics" in status, "recorded")
+    return call
+
+
 def main(program):
     with tempfile.TemporaryDirectory() as directory:
         sandbox = Sandbox(Layout(Path(directory)))
@@ -158,7 +179,7 @@ def main(program):
             controller = space.start(Path(program).absolute(), ON_LOOPBACK)
             until(lambda: _is_served(space))
             set_the_scene(space)
-            _call = recover(space)
+            _calls = recover(space), keep_a_record(space)
             line_up(space)
             take_turns(space)
             queue_up(space)

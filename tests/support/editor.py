@@ -9,12 +9,13 @@ from tests.support.waiting import until
 NO_NODE = {"image": "busybox", "selector": {"no": "node"}}
 
 
-def kubeconfig_of_editor(space):
+def kubeconfig_of_editor(space, role="edit"):
     """Returns its path. Its context names the namespace."""
     installed = yaml.safe_load_all((programs.ROOT / "deploy" / "install.yaml").read_text())
-    space.apply(*(each for each in installed if each and each["metadata"]["name"] == "framework-controller-edit"))
-    space.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor")
-    until(lambda: not space.kubectl("auth", "can-i", "create", "frameworks", "--as=editor", check=False).returncode)
+    space.apply(*(each for each in installed if each and each["metadata"]["name"] == f"framework-controller-{role}"))
+    space.kubectl("create", "rolebinding", "editor", f"--clusterrole={role}", "--user=editor")
+    verb = "create" if role == "edit" else "list"
+    until(lambda: not space.kubectl("auth", "can-i", verb, "frameworks", "--as=editor", check=False).returncode)
     config = yaml.safe_load(space.sandbox.layout.kubeconfig.read_text())
     config["users"][0]["user"]["as"] = "editor"
     config["contexts"][0]["context"]["namespace"] = space.name

@@ -89,3 +89,22 @@ def test_a_bad_file_is_refused_with_its_cause(load, text, cause):
         load(text)
     assert "c.yaml" in str(raised.value)
     assert cause in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("destination", "words"),
+    [
+        (
+            "{url: 'nosuch://secret-token', namespaces: [a]}",
+            "the destination team has a URL that Apprise does not know",
+        ),
+        ("{urlFile: /nonexistent, namespaces: [a]}", "the destination team cannot read /nonexistent: No such file"),
+        ("{namespaces: [a]}", "needs either url or urlFile"),
+        ("{url: 'json://secret-token'}", "missing required field `namespaces`"),
+    ],
+)
+def test_a_bad_destination_is_refused_without_its_url(tmp_path, destination, words):
+    (path := tmp_path / "config.yaml").write_text(f"destinations: {{team: {destination}}}")
+    with pytest.raises(UserError, match=words) as refusal:
+        config.load(path)
+    assert "secret-token" not in str(refusal.value)

@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import socket
 import subprocess
 import sys
+from http.client import IncompleteRead
 
+import aiohttp
 import pytest
+import urllib3
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
@@ -188,3 +192,20 @@ def test_too_deep_a_value_is_cut_and_the_rest_is_kept():
     document = b'{"before": "[\\"{", "deep": %s, "after": [1]}' % (b"[" * 200_000 + b"]" * 200_000)
     decoded = decode_any_depth(json.loads, document)
     assert (decoded["before"], decoded["after"]) == ('["{', [1])
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        (urllib3.exceptions.ProtocolError("Connection broken: IncompleteRead(0)", IncompleteRead(b"")), "broke off"),
+        (
+            urllib3.exceptions.ProtocolError("Connection aborted.", ConnectionResetError(104, "reset")),
+            "Connection reset",
+        ),
+        (aiohttp.ClientPayloadError("not completed: <TransferEncodingError: 400, message='x'>"), "broke off"),
+        (aiohttp.SocketTimeoutError("Timeout on reading data from socket"), "timed out"),
+        (socket.gaierror(-2, "Name or service not known"), ": Name or service not known"),
+    ],
+)
+def test_a_lost_connection_is_told_without_the_names_of_classes(cause, words):
+    assert ApiError.unanswered("https://cluster", cause).message.endswith(words)

@@ -64,7 +64,6 @@ function draw({ title, ...parts }) {
   if (document.activeElement !== focused) focused.focus({ preventScroll: true }); // its row has moved
   document.dispatchEvent(new Event("drawn"));
   document.getElementById(toShow?.show)?.scrollIntoView({ block: toShow.block ?? "nearest" });
-  if (document.getElementById("table")) sessionStorage.setItem(LAST_LIST, location.search);
   toShow = undefined;
 }
 
@@ -107,5 +106,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   search.focus();
 });
+
+addEventListener("pagehide", () => document.getElementById("table") && sessionStorage.setItem(LAST_LIST, location.search));
 
 connect();
