@@ -76,6 +76,7 @@ class Archive:
                     file = _File(piece.path)
                 written = file.write(piece)
             except OSError as error:
+                file = None  # its handle may have gone stale
                 self._outlast(error)
                 continue
             with self._changed:

@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 
 from framework_controller.access.errors import FrameworkError
@@ -21,6 +22,7 @@ ORPHAN_DAYS = 30
 _BLOCK = 1 << 16
 _ROOT = "/claim"
 _TIDY_START_SEC = 60
+_JOBS_FOLDER = re.compile("[a-z0-9-]+-[0-9a-f]{8}")
 # The archive gets its name only once it is whole.
 _RECEIVE = """\
 umask 022; mkdir -p "${1%/*}" && cat >"$1" && echo "$3  $1" | sha256sum -c >/dev/null && mv "$1" "$2" && exit
@@ -90,7 +92,7 @@ def clear_up_after(session: Session, deleted: Sequence[Job], listener: Listener)
 
 def _remove_logs(session: Session, visit: Visit, deleted: list[Job]) -> None:
     folder = f"{_ROOT}/{names.log_folder(session.namespace)}"
-    found = visit.shell(_LIST, folder).splitlines()
+    found = list(filter(_JOBS_FOLDER.fullmatch, visit.shell(_LIST, folder).splitlines()))
     needed = (each["metadata"] for each in stored_frameworks(session, None, all_namespaces=False))
     kept = {posixpath.basename(names.log_folder(session.namespace, each["name"], each["uid"])) for each in needed}
     if deleted:

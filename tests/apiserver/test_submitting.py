@@ -77,7 +77,7 @@ def test_a_sweep_takes_turns_and_is_handled_as_one_and_a_job_after_it_fails_with
     assert editor.ctl("list", "s").stdout.count("A=") == 4
     assert editor.ctl("stop", "s").stdout.count("is stopping") == 4
     done = editor.ctl("wait", "s")
-    assert (done.returncode, "4 of 4 trials did not succeed: s-1, s-2" in done.stderr) == (1, True)
+    assert (done.returncode, "every trial of s was stopped" in done.stderr) == (1, True)
     assert (code(space.completed("last")), "which was stopped" in editor.why("last")) == (-351, True)
     with pytest.raises(FrameworkError, match="it would wait for s-1, which has ended as Stopped"):
         editor.rerun("last")

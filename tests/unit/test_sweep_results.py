@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from framework_controller.api import names
-from framework_controller.client import Job, Sweep
+from framework_controller.cli.trials import require_success
+from framework_controller.client import FrameworkError, Job, Sweep
 from framework_controller.jobs.failures import failures
 from framework_controller.ui.views.charts import Chart, Series
 from framework_controller.ui.views.job import JobView
@@ -158,3 +159,8 @@ def test_a_job_records_its_command_and_its_commit_and_whether_the_folder_was_dir
     assert recorded().commit == git("rev-parse", "HEAD")
     write(folder, {"code/new.py": ""})
     assert recorded().commit == git("rev-parse", "HEAD") + "-dirty"
+
+
+def test_a_failed_trial_is_named_and_a_stopped_one_is_not():
+    with pytest.raises(FrameworkError, match="1 of 4 trials did not succeed: s-3;"):
+        require_success(sweep(*TRIALS))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from framework_controller.agent.protocol import STEPS
 from framework_controller.agent.series import thinned
 from framework_controller.api.status import Figure, FrameworkStatus, NotFinite, Point
+from framework_controller.reconcile.agents.settings import usable_metrics
 from framework_controller.reconcile.agents.watched import Watched
 from framework_controller.reconcile.model.agents import Heard
 from framework_controller.reconcile.model.inputs import Inputs
@@ -23,7 +24,7 @@ def renewed(inputs: Inputs, status: FrameworkStatus, tasks: Sequence[Watched]) -
     chief = "{}-{}".format(*inputs.framework.spec.chief or ("", ""))
     tasks = sorted((each for each in tasks if each.current or each.name == chief), key=lambda each: each.name != chief)
     metrics = dict(status.metrics or {})
-    for name in inputs.framework.spec.metrics or ():
+    for name in usable_metrics(inputs.framework.spec):
         old = metrics.get(name)
         # It is the chief's if that prints it. Another task's takes no turns with a third's.
         may_speak = (chief, old.task) if old and _is_of_this_run(status, old) else None

@@ -40,6 +40,7 @@ class Chart:
         self._scale: Callable[[float], float] = math.log if self.is_logarithmic else lambda value: value / 2
         self._least, self._most = self._scale(least), self._scale(most)
         middle = math.sqrt(least) * math.sqrt(most) if self.is_logarithmic else least / 2 + most / 2
+        middle = min(max(float(f"{middle:.3g}"), least), most)
         self.levels = [(self._height(each), shown(each)) for each in dict.fromkeys((most, middle, least))]
         self.curves = [self._curve(each) for each in series]
 
