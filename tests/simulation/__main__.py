@@ -8,11 +8,12 @@ from pathlib import Path
 
 from framework_controller.controller.main import collect_garbage_seldom
 from tests.simulation.planted_bugs import BUGS
-from tests.simulation.schedule import ALWAYS_RUN, complaints, first_complaints
+from tests.simulation.schedule import complaints, first_complaints
 from tests.support.virtual_time import EPOCH, now
 
 _ROOT = Path(__file__).resolve().parents[2]
 _BATCH = 100
+_SEARCHED = range(5000)  # for a seed that finds a planted bug
 
 
 def _show(change):
@@ -66,7 +67,7 @@ def _run(seeds, cores):
 
 def _find(name):
     (bug,) = (each for each in BUGS if each.plant.__name__ == name)
-    seed = next(filter(bug.is_found_by, ALWAYS_RUN), None)
+    seed = next(filter(bug.is_found_by, _SEARCHED), None)
     print("no schedule finds it" if seed is None else seed)
     return seed is not None
 

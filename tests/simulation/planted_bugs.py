@@ -208,7 +208,7 @@ def grow_without_a_pause(monkeypatch):
 class Bug(NamedTuple):
     plant: Callable
     symptom: str
-    seed: int  # of a schedule that shows it, and that test_schedules.py shows to pass without it
+    seed: int  # of a schedule that shows it, and that passes without it
 
     def is_found_by(self, seed):
         with pytest.MonkeyPatch.context() as monkeypatch:
@@ -229,9 +229,7 @@ BUGS = [
     Bug(believe_the_watch, "though nobody deleted|has the outcome -101", 1),
     Bug(forget_the_last_leader, "lives on after its attempt|made again", 15),
     Bug(restart_before_all_have_stopped, "overlaps with the runs", 3),
-    Bug(
-        believe_a_report_of_an_earlier_run, "overlaps with the runs|a restart for|has the outcome|not all complete", 278
-    ),
+    Bug(believe_a_report_of_an_earlier_run, "overlaps with the runs|begins after a later run|a restart for", 1023),
     Bug(restart_for_free, "miscounts its restart", 3),
     Bug(take_one_silent_task_for_a_hang, "a hang is declared while", 28),
     Bug(miss_every_hang, "not all complete", 13),
