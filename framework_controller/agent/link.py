@@ -1,4 +1,8 @@
-"""The agent's connection to the controller, kept up by a thread of its own."""
+"""The agent's connection to the controller, kept up by a thread of its own.
+
+The agent must report at any moment while it waits for an order, and the standard library has no WebSocket. So this is
+plain TLS, on which a heartbeat costs no request.
+"""
 
 from __future__ import annotations
 

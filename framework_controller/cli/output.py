@@ -1,4 +1,7 @@
-"""Print lines and objects."""
+"""Print lines and objects.
+
+It uses no markup library, so a line of a job's log cannot be taken for markup.
+"""
 
 import json
 import shutil

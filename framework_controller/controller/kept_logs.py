@@ -1,4 +1,8 @@
-"""Read the end of a pod's log, and keep it in a ConfigMap of the Framework's. A failure here costs only that log."""
+"""Read the end of a pod's log, and keep it in a ConfigMap of the Framework's. A failure here costs only that log.
+
+A log is stored before its pod is deleted, which survives a crash of the controller. It is stored again once the
+container has ended, with what a trainer prints as it saves.
+"""
 
 import asyncio
 import contextlib

@@ -1,4 +1,7 @@
-"""Import one module of a library without all that its packages would import."""
+"""Import one module of a library without all that its packages would import.
+
+A Kubernetes client's class for every kind of object takes 0.25 s and 35 MB, which is more than most commands need.
+"""
 
 import importlib
 import importlib.util

@@ -1,4 +1,8 @@
-"""kubernetes-asyncio's ApiClient, set up to send JSON that is already encoded, with our own credentials."""
+"""kubernetes-asyncio's ApiClient, set up to send JSON that is already encoded, with our own credentials.
+
+The library's models cost far more for each event than msgspec, and its `Watch` does not recover when its position has
+expired. It gets our pool of connections too, since watches could fill its own.
+"""
 
 from collections.abc import Awaitable, Mapping
 from typing import Any, cast

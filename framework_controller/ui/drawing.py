@@ -1,4 +1,8 @@
-"""Draw a view with its templates. They escape every value, so nothing from the cluster can become markup."""
+"""Draw a view with its templates. They escape every value, so nothing from the cluster can become markup.
+
+The server draws, so that the page shares every word and figure with the CLI and needs no build step. Its marks are
+ordinary links, which work with a keyboard and under a policy that forbids inline scripts and styles.
+"""
 
 from datetime import UTC, datetime
 

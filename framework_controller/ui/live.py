@@ -1,4 +1,8 @@
-"""Keep an open page current: send it each of its parts that has changed."""
+"""Keep an open page current: send it each of its parts that has changed.
+
+It uses a WebSocket. A browser opens only six HTTP connections to one server, so with server-sent events a few tabs
+would block the next.
+"""
 
 import asyncio
 import contextlib
