@@ -58,6 +58,7 @@ def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
         "crowd": {"ours": barriers.crowd},
         "failover": {"ours": reactions.failover},
         "explanation": {"ours": reactions.explanation},
+        "notification": {"ours": reactions.notification},
         "gangs": {each.label: partial(gangs.run, each, seed) for each in programs},
         "decision": {name: partial(waiting.decision, name) for name in waiting.CLUSTERS},
         "waiting": {"ours": waiting.one_admission},

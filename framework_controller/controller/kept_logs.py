@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 
 import msgspec
 import structlog
+import tenacity
 
 from framework_controller import times
 from framework_controller.api import log_text, names, quantity
@@ -47,9 +48,10 @@ class LogKeeper:
         self._locks = weakref.WeakValueDictionary[str, asyncio.Lock]()  # by Framework UID
 
     async def read(self, framework: Metadata, wanted: ReadLog | KeepLog) -> bytes:
+        retrying = tenacity.AsyncRetrying(retry=tenacity.retry_if_exception(_is_early), wait=tenacity.wait_fixed(0.2))
         try:
             async with asyncio.timeout(times.LOG_READING_SEC):
-                text = await self._api.request("GET", _path(framework, wanted), query=_query(wanted))
+                text: bytes = await retrying(self._api.request, "GET", _path(framework, wanted), query=_query(wanted))
         except (ApiError, TimeoutError) as error:
             log.info("cannot read a log", pod=f"{framework.namespace}/{wanted.pod}", cause=str(error) or "timed out")
             return b""
@@ -122,6 +124,11 @@ class LogKeeper:
             for key, hard in quota.status.hard.items()
             if key in ("configmaps", "count/configmaps")
         )
+
+
+def _is_early(error: BaseException) -> bool:
+    """A kubelet notices a container's start about a second late, and refuses its log until then."""
+    return isinstance(error, ApiError) and any(each in error.message for each in ("waiting to start", "not available"))
 
 
 def _fitted(logs: Mapping[LogId, bytes], new: KeepLog) -> dict[str, bytes]:

@@ -1,9 +1,17 @@
 """What is left of a run once its pods have gone."""
 
+import asyncio
 import contextlib
 import os
 import re
 
+from framework_controller import times
+from framework_controller.api.core import Metadata
+from framework_controller.api.runs import RunId
+from framework_controller.controller.errands import Errands
+from framework_controller.controller.kept_logs import LogKeeper
+from framework_controller.kube.connection import connect
+from framework_controller.reconcile.model.actions import ReadLog
 from framework_controller.sandbox import images
 from tests.support.build import job, policy, python_role, role, with_gpu
 from tests.support.cli import ok, refusal
@@ -161,3 +169,16 @@ def test_a_bar_is_seen_while_it_moves_and_a_task_that_was_retried_alone_has_the_
         recovering.let_go("job-b-0")
         assert [(each.text[-3:], each.is_provisional) for each in lines] == [("3/3", False)]
     assert ok(recovering, "logs", "job", "--role=b", "-i0") == "3/3\n"
+
+
+async def test_a_log_that_the_kubelet_does_not_know_of_yet_is_asked_for_again(live, monkeypatch):
+    monkeypatch.setattr(times, "LOG_READING_SEC", PATIENCE_SEC)
+    held = {"name": "hold", "image": "busybox", "command": ["sh", "-c", "until [ -e /go ]; do sleep 0.1; done"]}
+    live.create(job(role(script="echo hello", initContainers=[held]), keepPods="All"))
+    until(lambda: "running" in str(live.pods().get("job-a-0", {}).get("status", {}).get("initContainerStatuses")))
+    async with connect(live.sandbox.location) as api:
+        wanted = ReadLog("job-a-0", "", "main", RunId(0, 0), False, ())
+        job_metadata = Metadata(name="job", namespace=live.name)
+        reading = asyncio.create_task(LogKeeper(api, Errands(), {}).read(job_metadata, wanted))
+        await asyncio.to_thread(live.kubectl, "exec", "job-a-0", "-c", "hold", "--", "sh", "-c", ">/go")
+        assert (await reading).endswith(b" hello\n")

@@ -192,13 +192,13 @@ def test_the_cluster_shows_used_reserved_and_free_gpus_and_the_queue(gpus, page)
     gpus.running("first")
     for name in ("second", "third"):
         gpus.create(job(with_gpu(role(script=SLEEP, size=2), 2), name=name, gang={}))
-    expect(cells["reserved"]).to_have_count(3)
-    assert (cells["used"].count(), cells["free"].count()) == (1, 0)
     queue = [re.compile(r"1\s*second.*4 GPUs.*Starts within \d+m", re.S), re.compile(r"2\s*third.*No estimate", re.S)]
     expect(page.locator("#queue li", has_text=gpus.name)).to_have_text(queue)
     expect(page.locator("#holders li")).to_have_text(
         [re.compile("first.*1 GPU", re.S), re.compile("second.*3 res", re.S)]
     )
+    for use, count in (("reserved", 3), ("used", 1), ("free", 0)):  # `third` may have been the head for a moment
+        expect(cells[use]).to_have_count(count)
     fills = {cells[use].first.evaluate("cell => getComputedStyle(cell).fill") for use in ("used", "reserved")}
     assert (len(fills), fits_a_narrow_window(page)) == (2, True)
 

@@ -82,19 +82,21 @@ def _suspects(inputs: Inputs, attempt: FrameworkAttempt) -> Iterator[_Source]:
 def _source(inputs: Inputs, attempt: FrameworkAttempt, role: str, task: TaskStatus) -> Iterator[_Source]:
     own = task.attempt_status
     cached = None if own.node_lost else inputs.children.pods.find(own.pod_name, own.pod_uid)
-    if not (cached and cached.latest and cached.latest.spec.node_name and (container := _container(cached.latest))):
+    if not (cached and cached.latest and cached.latest.spec.node_name):
         return
-    if cached.log_of(attempt.restart_count) or (cached.present and not cached.deletion_asked):
+    container = _container(cached.latest, has_heard_agent=cached.agent is not None)
+    if container and (cached.log_of(attempt.restart_count) or (cached.present and not cached.deletion_asked)):
         yield _Source(LogId(RunId.of(attempt), role, task.index, own.id), task, cached, container)
 
 
-def _container(pod: Pod) -> ContainerStatus | None:
-    """The one that failed, or else the main one."""
+def _container(pod: Pod, has_heard_agent: bool) -> ContainerStatus | None:
+    """The one that failed, or else the main one. An agent may report its end before the kubelet reports its start."""
     started = [each for each in pod.own_containers if not each.state.waiting or each.last_state.terminated]
     failed = [each for each in started if (end := each.state.terminated) and end.exit_code]
     first = next((each.name for each in pod.spec.containers), "")
     name = pod.metadata.annotations.get(names.MAIN_CONTAINER_ANNOTATION, first)
-    return next(iter(failed or [each for each in started if each.name == name] or started[::-1]), None)
+    main = [each for each in started if each.name == name] or [ContainerStatus(name=name)] * has_heard_agent
+    return next(iter(failed or main or started[::-1]), None)
 
 
 def _goes(source: _Source) -> bool:

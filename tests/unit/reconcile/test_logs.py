@@ -7,7 +7,7 @@ from framework_controller.reconcile.model.actions import Delete, ReadLog
 from tests.support.bench import Bench
 from tests.support.build import job, policy, role
 from tests.support.lineup import finish, ordered, start
-from tests.support.recovery import ENDPOINT, training
+from tests.support.recovery import ENDPOINT, created, training
 from tests.unit.agent.test_lastwords import PEER, traceback, under_torchrun
 
 VICTIM, CULPRIT = (under_torchrun(traceback(error, "[rank0]: ")) for error in (PEER, "ValueError: bad"))
@@ -97,6 +97,17 @@ def test_a_pod_that_stays_has_its_log_kept_for_each_run_and_an_old_error_is_not_
         ["a-0"],
         ["a-1"],
     ] * 2
+
+
+@pytest.mark.parametrize("inits", [[], [{"name": "fetch", "state": {"terminated": {"exitCode": 0}}}]])
+def test_a_crash_that_the_agent_reports_before_the_kubelet_has_seen_its_container_keeps_that_containers_log(inits):
+    bench = created(role(), recovery={"inPlace": False}).bind("a-0")
+    waiting = [{"name": "main", "state": {"waiting": {"reason": "PodInitializing"}}}]
+    bench.show("job-a-0", phase="Pending", initContainerStatuses=inits, containerStatuses=waiting)
+    bench.logs["job-a-0"] = CULPRIT
+    bench.crash("a-0").settle()
+    assert [each.container for each in bench.actions if isinstance(each, ReadLog)] == ["main"]
+    assert bench.kept_logs == {"0.0.a-0": CULPRIT}
 
 
 def test_the_job_completes_only_once_the_last_lines_are_kept_or_overdue():
