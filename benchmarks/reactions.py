@@ -79,5 +79,6 @@ async def notification() -> Figures:
             await bench.report(f"{name}-a-0", "Failed")
             await rig.until(lambda told=told: told)
             figures[f"{name} s"] = told[0] - began
+        await bench.completed(f"{FRAMEWORKS}/failover")
         await standby.idle()
     return figures | {"messages of 2": sum(map(len, arrivals.values()))}

@@ -40,12 +40,11 @@ def advance(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     if not (inputs.framework.spec.notify or status.notifications):
         return status
     told, stored = status.notifications or Notifications(), inputs.framework.status
-    if status.state is State.COMPLETED:
-        if not (inputs.framework.is_completed or inputs.framework.metadata.deleting):
-            told = _with(inputs, told, *_end(status))
+    if status.run_time and not (stored and stored.run_time):
+        told = _with(inputs, told, Occasion.STARTED, f"It runs with {inputs.framework.spec.task_total} task(s).")
+    if status.attempt_status.completion_status and not status.activity:
+        told = _with_end(inputs, status, told)
     else:
-        if status.run_time and not (stored and stored.run_time):
-            told = _with(inputs, told, Occasion.STARTED, f"It runs with {inputs.framework.spec.task_total} task(s).")
         told = _with_failure(inputs, status, told)
         if (due := _recovery_time(status, told)) and inputs.now >= due:
             told = _with(inputs, told, Occasion.RECOVERED, f"It goes on in run {RunId.of(status.attempt_status)}.")
@@ -101,6 +100,20 @@ def _with_answer(inputs: Inputs, each: Notification) -> Notification:
     return replace(each, delivery=Delivery.FAILED if answer else Delivery.SENT, text=answer)
 
 
+def _with_end(inputs: Inputs, status: FrameworkStatus, told: Notifications) -> Notifications:
+    """It does not wait for Completed, which a long grace period, a failover or a lost node would hold up."""
+    if inputs.framework.is_completed or inputs.framework.metadata.deleting or not _are_logs_read(inputs, status):
+        return told
+    occasion, text = _end(status)
+    is_told = any(each.occasion is occasion and each.time >= status.attempt_status.start_time for each in told.latest)
+    return told if is_told else _with(inputs, told, occasion, text)
+
+
+def _are_logs_read(inputs: Inputs, status: FrameworkStatus) -> bool:
+    """They may show the cause, and the last figures."""
+    return status.state is State.COMPLETED or not any(isinstance(e, ReadLog) for e in logs.requests(inputs, status))
+
+
 def _with_failure(inputs: Inputs, status: FrameworkStatus, told: Notifications) -> Notifications:
     """In a crash loop, the pause between two messages doubles."""
     if not (failure := _latest_failure(inputs, status)) or str(failure[0]) == told.failed_run:
@@ -116,11 +129,10 @@ def _with_failure(inputs: Inputs, status: FrameworkStatus, told: Notifications) 
 
 
 def _latest_failure(inputs: Inputs, status: FrameworkStatus) -> tuple[RunId, str] | None:
-    """Of a run that another follows, once the logs that may show its cause have been read."""
+    """Of a run that another follows."""
     attempt = status.attempt_status
     if outcome := attempt.run_outcome:
-        is_read = not any(isinstance(each, ReadLog) for each in logs.requests(inputs, status))
-        if not (_is_failure(outcome) and status.activity and is_read):
+        if not (_is_failure(outcome) and _are_logs_read(inputs, status)):
             return None
         return RunId.of(attempt), _cause(outcome, attempt.failed_tasks)
     for run in status.previous_attempts[-1:]:

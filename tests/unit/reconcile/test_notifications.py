@@ -56,6 +56,16 @@ def test_it_tells_only_of_what_is_asked_for_and_before_the_framework_is_deleted(
     assert not expected or bench.actions.index(sent(bench)[0]) < bench.actions.index(DeleteFramework())
 
 
+def test_the_end_is_told_once_and_does_not_wait_for_a_pod_that_will_not_go():
+    bench = notifying().settle()
+    bench.stuck.add("job-a-0")
+    crash(bench)
+    assert (bench.pods, titles(bench)) == (["a-0"], ["has started", "has failed"])
+    assert sent(bench)[-1].body.endswith("ValueError: bad")
+    bench.restart().settle(after=60).remove("job-a-0").settle(after=60)
+    assert (bench.status.state, len(sent(bench))) == ("Completed", 2)
+
+
 def test_a_day_of_crashing_sends_a_few_messages_which_count_the_others():
     bench = notifying(retryPolicy=policy(-1))
     for _ in range(288):

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from framework_controller.agent.protocol import NO_RESULT
 from framework_controller.api.migrations import migrated
+from framework_controller.reconcile.model.actions import KeepLog
 from tests.support.bench import START, counts, ended
 from tests.support.build import BARRIER_DIRECTORY, container, policy, role, template, with_barrier
 from tests.support.recovery import ENDPOINT, PEER, created, dumping, replacing, stopping, training
@@ -47,7 +48,8 @@ def test_the_count_rises_only_when_every_agent_has_stopped_and_nothing_else_chan
         (0, 1),
         ["Run"] * 2,
     )
-    assert ([bench.uid(pod) for pod in bench.pods], bench.actions[actions:], bench.status.message) == (uids, [], "")
+    assert ([bench.uid(pod) for pod in bench.pods], bench.status.message) == (uids, "")
+    assert list(map(type, bench.actions[actions:])) == [KeepLog]
     assert (bench.last_run.in_place, bench.last_run.failed_tasks[0].name, bench.attempt.failed_tasks) == (
         True,
         "a-0",
