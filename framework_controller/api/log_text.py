@@ -1,6 +1,7 @@
 """The text of a log, as a kubelet hands it out with times, and as its end is kept."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -42,6 +43,11 @@ def end_of(log: bytes) -> bytes:
         for stamp, text in settled(map(unstamped, lines), lambda each: each[1])
     )
     return last_lines("".join(kept).encode(), KEPT_BYTES) if log else b""
+
+
+def unpacked(kept: bytes) -> bytes:
+    """Only so much of it, since users may edit a ConfigMap. It raises zlib.error for what is no gzip."""
+    return zlib.decompressobj(31).decompress(kept, 2 * KEPT_BYTES)
 
 
 def last_lines(text: bytes, most_bytes: int) -> bytes:

@@ -43,6 +43,7 @@ def run_on_all(pods: Remote, targets: list[Target], command: Sequence[str]) -> i
 
 class _Lines:
     def __init__(self, task: str) -> None:
+        self._printer = output.LogPrinter(with_prefix=True)
         self._task = task
         self._splitter = LineSplitter()
         self._is_open = False
@@ -50,7 +51,7 @@ class _Lines:
     def write(self, data: bytes) -> None:
         self._is_open = not data.endswith(b"\n")
         for line in self._splitter.feed(data):
-            output.LogPrinter(with_prefix=True).show(LogLine(task=self._task, text=line.decode(errors="replace")))
+            self._printer.show(LogLine(task=self._task, text=line.decode(errors="replace")))
 
     def finish(self) -> None:
         if self._is_open:

@@ -35,8 +35,7 @@ def ends(client: Client, job: Job, run: RunId) -> dict[LogId, list[LogLine]]:
     with contextlib.suppress(ApiError, KeyError, zlib.error):
         kept = {LogId.parse(key): packed for key, packed in client.get(path)["binaryData"].items()}
         for each in (each for each in kept if each and each.run == run):
-            text = zlib.decompressobj(31).decompress(base64.b64decode(kept[each]), 2 * log_text.KEPT_BYTES)
-            texts[each] = text.decode(errors="replace")
+            texts[each] = log_text.unpacked(base64.b64decode(kept[each])).decode(errors="replace")
     return {each: _lines(each.task, text) for each, text in texts.items() if text}
 
 

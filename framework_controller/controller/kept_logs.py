@@ -147,7 +147,7 @@ def _cut(packed: bytes, most_bytes: int) -> bytes:
     if len(packed) <= most_bytes:
         return packed
     try:
-        text = zlib.decompressobj(31).decompress(packed, 2 * log_text.KEPT_BYTES)  # users may edit a ConfigMap
+        text = log_text.unpacked(packed)
     except zlib.error:
         return b""
     while text and len(packed) > most_bytes:

@@ -23,7 +23,7 @@ _JITTER_SEC = 1  # two reports do not give quite the same time for one point
 def renewed(inputs: Inputs, status: FrameworkStatus, tasks: Sequence[Watched]) -> FrameworkStatus:
     chief = "{}-{}".format(*inputs.framework.spec.chief or ("", ""))
     tasks = sorted((each for each in tasks if each.current or each.name == chief), key=lambda each: each.name != chief)
-    metrics = dict(status.metrics or {})
+    metrics, in_log = dict(status.metrics or {}), are_in_log(inputs, status)
     for name in usable_metrics(inputs.framework.spec):
         old = metrics.get(name)
         # It is the chief's if that prints it. Another task's takes no turns with a third's.
@@ -32,7 +32,7 @@ def renewed(inputs: Inputs, status: FrameworkStatus, tasks: Sequence[Watched]) -
             if each.current and name in each.current.report.figures and (not may_speak or each.name in may_speak):
                 metrics[name] = _figure(status, old, each.name, each.current, name)
                 break
-        if (last := are_in_log(inputs, status).get(name)) is not None and tasks and tasks[0].name == chief:
+        if (last := in_log.get(name)) is not None and tasks and tasks[0].name == chief:
             metrics[name] = _ending_with(status, metrics.get(name), tasks[0], last)
         if old and not _is_news(old.history, metrics[name].history) and metrics[name].last == old.last:
             metrics[name] = replace(old, min=metrics[name].min, max=metrics[name].max)
