@@ -79,6 +79,29 @@ def load(archive: Path) -> None:
     click.echo(f"Loaded {archive}.")
 
 
+@sandbox.command("break")
+@click.argument("node")
+@click.option(
+    "--how",
+    type=click.Choice(["power", "network"], case_sensitive=False),
+    default="power",
+    show_default=True,
+    help="power ends all of its processes at once. network cuts it off, and they run on.",
+)
+def break_node(node: str, how: str) -> None:
+    """Lose a NODE, as a real cluster does."""
+    _running_sandbox().break_node(node, how)
+    click.echo(f"{node} has lost its {how}. `frameworkctl sandbox mend {node}` brings it back.")
+
+
+@sandbox.command()
+@click.argument("node")
+def mend(node: str) -> None:
+    """Bring a broken NODE back, and wait until it is ready."""
+    _running_sandbox().mend_node(node)
+    click.echo(f"{node} is ready.")
+
+
 @sandbox.command()
 @click.argument("image")
 def fetch(image: str) -> None:

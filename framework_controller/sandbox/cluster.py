@@ -21,7 +21,17 @@ from framework_controller.kube.apply import apply
 from framework_controller.kube.blocking import Client, Json
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import Location
-from framework_controller.sandbox import cgroups, credentials, furnishing, images, preflight, supervisor, tools, webhook
+from framework_controller.sandbox import (
+    cgroups,
+    credentials,
+    furnishing,
+    images,
+    outages,
+    preflight,
+    supervisor,
+    tools,
+    webhook,
+)
 from framework_controller.sandbox.components import python_module
 from framework_controller.sandbox.layout import Blueprint, Layout, node_name
 
@@ -124,6 +134,18 @@ class Sandbox:
         for number in blueprint.node_numbers:
             images.load(Path(blueprint.node_tools), self.layout.node(number), archive)
 
+    def break_node(self, node: str, how: str) -> None:
+        """`power` ends all of its processes at once. `network` cuts it off, and they run on."""
+        self._ask(how, node)
+
+    def mend_node(self, node: str) -> None:
+        """Returns once it is ready again."""
+        client, lease = self.client(), f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}"
+        self._ask(outages.MEND, node)
+        last = client.get(lease)["spec"]["renewTime"]
+        self._await(node, lambda: client.get(lease)["spec"]["renewTime"] != last and node in self.ready_nodes())
+        self._advertise_gpus(node)  # a kubelet that starts anew takes them away
+
     def ready_nodes(self) -> list[str]:
         return [
             node["metadata"]["name"]
@@ -191,11 +213,21 @@ class Sandbox:
         claim = f"/api/v1/namespaces/default/persistentvolumeclaims/{furnishing.SHARED_CLAIM}"
         self._await("the shared volume", lambda: client.get(claim)["status"]["phase"] == "Bound")
         self._await("the nodes", lambda: _untainted_nodes(client) == len(self.ready_nodes()) == blueprint.nodes)
-        for number in blueprint.node_numbers if blueprint.gpus else ():
-            gpus = {GPU: str(blueprint.gpus)}
-            patch = {"status": {"capacity": gpus, "allocatable": gpus}}
+        for number in blueprint.node_numbers:
+            self._advertise_gpus(node_name(number))
+
+    def _advertise_gpus(self, node: str) -> None:
+        if count := self.blueprint.gpus:
+            patch = {"status": {"capacity": {GPU: str(count)}, "allocatable": {GPU: str(count)}}}
             headers = {"Content-Type": "application/merge-patch+json"}
-            client.request("PATCH", f"/api/v1/nodes/{node_name(number)}/status", patch, headers=headers)
+            self.client().request("PATCH", f"/api/v1/nodes/{node}/status", patch, headers=headers)
+
+    def _ask(self, action: str, node: str) -> None:
+        numbers = {node_name(number): number for number in self.blueprint.node_numbers}
+        if node not in numbers:
+            raise UserError(f"the sandbox has no node {node}; it has {', '.join(numbers) or 'none'}")
+        if trouble := outages.ask(self.layout, action, numbers[node]):
+            raise UserError(f"the sandbox failed to change {node}: {trouble}")
 
     def _await(self, what: str, is_ready: Callable[[], object]) -> None:
         deadline = time.monotonic() + _START_TIMEOUT_SEC

@@ -85,9 +85,13 @@ def api_clients(layout: Layout, blueprint: Blueprint) -> Commands:
         (layout.state / "Corefile").write_text(_COREFILE)
         commands |= _commands(blueprint.node_tools, {"coredns": {"conf": "Corefile"}})
     for number in blueprint.node_numbers:
-        enter = ["nsenter", f"--net={network_namespace(layout, number)}", "unshare", "--mount", "--uts"]
-        commands[node_name(number)] = enter + python_module("framework_controller.sandbox.node", layout.root, number)
+        commands |= node(layout, number)
     return commands
+
+
+def node(layout: Layout, number: int) -> Commands:
+    enter = ["nsenter", f"--net={network_namespace(layout, number)}", "unshare", "--mount", "--uts"]
+    return {node_name(number): enter + python_module("framework_controller.sandbox.node", layout.root, number)}
 
 
 def network_namespace(layout: Layout, number: int) -> Path:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from framework_controller.sandbox import cgroups, components, network, webhook
-from framework_controller.sandbox.layout import API_ADDRESS, Blueprint, Layout
+from framework_controller.sandbox.layout import API_ADDRESS, Blueprint, Layout, node_name
+from framework_controller.sandbox.outages import Outages
 
 _SETTLED_SEC = 5  # a program that ends sooner than this could not start
 _POLL_SEC = 0.1
@@ -23,6 +24,7 @@ class Init:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._running: dict[int, tuple[str, subprocess.Popen[bytes], float]] = {}
+        self.outages = Outages(layout, boot=lambda number: self.start(components.node(layout, number)))
 
     def start(self, commands: components.Commands) -> None:
         for name, command in commands.items():
@@ -37,6 +39,8 @@ class Init:
             return
         name, process, started = self._running.pop(pid)
         process.returncode = os.waitstatus_to_exitcode(status)
+        if name in map(node_name, set(self.outages.unpowered)):
+            return
         if name.startswith("node") or time.monotonic() - started < _SETTLED_SEC:
             log = self._layout.logs / f"{name}.log"
             last_line = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])
@@ -91,6 +95,8 @@ def main(layout: Layout, listener_descriptor: int) -> None:
         init.reap(block=False)
         time.sleep(_POLL_SEC)
     init.start(components.api_clients(layout, blueprint))
+    if blueprint.nodes:
+        threading.Thread(target=init.outages.serve, daemon=True).start()
     while True:
         init.reap(block=True)
 

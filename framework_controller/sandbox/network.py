@@ -4,7 +4,6 @@ There is no route out. The host reaches the API server through a relay on its lo
 """
 
 import contextlib
-import os
 import socket
 import subprocess
 import threading
@@ -24,22 +23,38 @@ def pod_range(number: int) -> str:
 
 
 def build_hub(namespaces: dict[int, Path]) -> None:
-    """Makes each node's namespace, which lives as long as the mount on its path."""
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")  # of this namespace, not of the host
     with IPRoute() as ip:
         _bring_up(ip, "lo")
-        ip.link("add", ifname="hub", kind="bridge")
+        ip.link("add", ifname="hub", kind="bridge", address=_hardware_address(0))
         hub = _bring_up(ip, "hub")
         for address, bits in ((GATEWAY, 24), (API_ADDRESS, 32), (DNS_ADDRESS, 32)):
             ip.addr("add", index=hub, address=address, prefixlen=bits)
-        for number, path in namespaces.items():
-            path.touch()
-            subprocess.run(["unshare", f"--net={path}", "true"], check=True)
-            namespace = os.open(path, os.O_RDONLY)
-            ip.link("add", ifname=node_name(number), kind="veth", peer={"ifname": "eth0", "net_ns_fd": namespace})
-            os.close(namespace)
-            ip.link("set", index=_bring_up(ip, node_name(number)), master=hub)
-            ip.route("add", dst=pod_range(number), gateway=node_address(number))
+    for number, path in namespaces.items():
+        path.touch()
+        attach(number, path)
+
+
+def attach(number: int, path: Path) -> None:
+    """Makes a new namespace for the node, which lives as long as the mount on that path."""
+    subprocess.run(["unshare", f"--net={path}", "true"], check=True)
+    with IPRoute() as ip, path.open() as namespace:
+        for old in ip.link_lookup(ifname=node_name(number)):
+            ip.link("del", index=old)
+        inner = {"ifname": "eth0", "net_ns_fd": namespace.fileno(), "address": _hardware_address(number)}
+        ip.link("add", ifname=node_name(number), kind="veth", peer=inner)
+        ip.link("set", index=_bring_up(ip, node_name(number)), master=socket.if_nametoindex("hub"))
+        ip.route("replace", dst=pod_range(number), gateway=node_address(number))
+
+
+def set_link(number: int, is_up: bool) -> None:
+    with IPRoute() as ip:
+        ip.link("set", index=socket.if_nametoindex(node_name(number)), state="up" if is_up else "down")
+
+
+def _hardware_address(number: int) -> str:
+    """It is fixed, so that what the others remember of it still holds after a node has booted again."""
+    return f"02:00:00:00:00:{number:02x}"
 
 
 def join_hub(number: int) -> None:

@@ -52,7 +52,7 @@ def _arrange_mounts(layout: Layout, blueprint: Blueprint, number: int) -> None:
     for target, descriptor in opened.items():
         linux.bind(Path(f"/proc/self/fd/{descriptor}"), target)
     for name in ("lib", "log"):
-        (_OWN / name).mkdir()
+        (_OWN / name).mkdir(exist_ok=True)
         linux.bind(_OWN / name, Path("/var") / name)
     for setting in _MACHINE_SETTINGS:
         real, copy = Path("/proc/sys") / setting, _OWN / setting.replace("/", ".")
@@ -66,7 +66,7 @@ def _snapshotter() -> str:
     """Overlays cannot be stacked on every file system, such as the one inside a container."""
     lower, upper, work, merged = (_OWN / "trial" / name for name in ("lower", "upper", "work", "merged"))
     for directory in (lower, upper, work):
-        directory.mkdir(parents=True)
+        directory.mkdir(parents=True, exist_ok=True)
     try:
         linux.mount("overlay", merged, f"lowerdir={lower},upperdir={upper},workdir={work}")
     except OSError:
@@ -82,7 +82,7 @@ def _write_containerd_config(number: int, snapshotter: str) -> Path:
         "hairpinMode": True,
         "ipam": {"type": "host-local", "subnet": network.pod_range(number)},
     }
-    (_OWN / "cni").mkdir()
+    (_OWN / "cni").mkdir(exist_ok=True)
     (_OWN / "cni" / "pods.conflist").write_text(
         json.dumps({"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]})
     )
@@ -130,7 +130,8 @@ def _write_kubelet_config() -> Path:
 
 def main(layout: Layout, number: int) -> None:
     blueprint = Blueprint.read(layout)
-    layout.node(number).mkdir()
+    layout.node(number).mkdir(exist_ok=True)  # after a power cut, its disk is as it was
+    (layout.node(number) / images.CONTAINERD_SOCKET).unlink(missing_ok=True)
     for source in (layout.inner_kubeconfig, layout.images):
         shutil.copy(source, layout.node(number))
     with (layout.logs / f"{node_name(number)}-containerd.log").open("ab") as log:
