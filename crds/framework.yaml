@@ -105,6 +105,10 @@ spec:
                     description: 'Retry, and do not count it, when the cluster ended the attempt: a drain, a preemption or
                       a node''s fault.'
                     type: boolean
+                  retryNodeFaults:
+                    description: 'Leave a lost or sick node, and do not count that. Default: true if any retry, or recovery,
+                      is asked for.'
+                    type: boolean
                   avoidFailedNodes:
                     description: Prefer other nodes than those where earlier attempts failed. It is no ban.
                     type: boolean
@@ -210,6 +214,10 @@ spec:
                               description: 'Retry, and do not count it, when the cluster ended the attempt: a drain, a preemption
                                 or a node''s fault.'
                               type: boolean
+                            retryNodeFaults:
+                              description: 'Leave a lost or sick node, and do not count that. Default: true if any retry,
+                                or recovery, is asked for.'
+                              type: boolean
                             avoidFailedNodes:
                               description: Prefer other nodes than those where earlier attempts failed. It is no ban.
                               type: boolean
@@ -311,6 +319,12 @@ spec:
                     description: 'For builtin: it uses what others leave, reserved GPUs too, and gives way with -132. That
                       costs no retry.'
                     type: boolean
+                  spareNodes:
+                    description: 'For builtin: room for so many more nodes'' tasks is kept for it, and lent to preemptible
+                      gangs meanwhile.'
+                    type: integer
+                    minimum: 0
+                    maximum: 10000
                 nullable: true
               discovery:
                 description: How tasks find each other. Cannot be edited.
@@ -415,6 +429,26 @@ spec:
                     type: integer
                     minimum: 0
                     maximum: 2147483647
+                  nodeCheck:
+                    description: 'A task moves if this fails on its node, before a first run or after a fault. Default: the
+                      controller''s.'
+                    type: object
+                    required:
+                    - command
+                    properties:
+                      command:
+                        description: It runs in the task's container, and exits 0 if the node is fit. Empty for no check.
+                        type: array
+                        maxItems: 100
+                        items:
+                          type: string
+                          maxLength: 10000
+                      timeoutSec:
+                        description: A check that takes longer has failed.
+                        type: integer
+                        minimum: 1
+                        maximum: 2147483647
+                        default: 120
                 nullable: true
               suspend:
                 description: Remove the pods, and start a new attempt when this is false again. It costs no retry.
@@ -796,6 +830,19 @@ spec:
                       - taskStatuses.attemptStatus.nodeLost: The pod''s node is not ready or has been deleted, so nobody knows
                       whether the pod still runs.
 
+                      - taskStatuses.attemptStatus.nodeSignal: The cluster says that the pod''s node is unhealthy.
+
+                      - taskStatuses.attemptStatus.nodeSignal.text: The signal.
+
+                      - taskStatuses.attemptStatus.nodeSignal.since: When it was first seen.
+
+                      - taskStatuses.attemptStatus.lease: The pod''s agent has fallen silent, and its lease runs out.
+
+                      - taskStatuses.attemptStatus.lease.withheldTime: Since when it is not renewed.
+
+                      - taskStatuses.attemptStatus.lease.hasExpired: The command cannot run any more, so the pod is deleted
+                      by force.
+
                       - taskStatuses.attemptStatus.completionStatus: The attempt''s outcome. Once set it stays.
 
                       - taskStatuses.attemptStatus.completionStatus.code: 0 for success, a container''s exit code, or a negative
@@ -941,6 +988,9 @@ spec:
                             frames:
                               description: A line for each call, innermost first. Empty if they gave no stack.
                               type: string
+                  checkedRun:
+                    description: The restart and stage for which all node checks have passed.
+                    type: string
                   stage:
                     description: 'With dependsOn: the current stage. Absent in the first, which is 0.'
                     type: integer
@@ -1473,3 +1523,45 @@ spec:
                   pauseSec:
                     description: For this long after a failure is told, further ones are passed over.
                     type: integer
+              nodeFaults:
+                description: The bad nodes that it has met.
+                type: object
+                properties:
+                  latest:
+                    description: The last 64, oldest first.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        nodeName:
+                          description: The node.
+                          type: string
+                        task:
+                          description: The first task that left it.
+                          type: string
+                        run:
+                          description: The attempt and the restart, such as 0.2.
+                          type: string
+                        time:
+                          description: When the task ended.
+                          type: string
+                          format: date-time
+                        code:
+                          description: From -104 to -107.
+                          type: integer
+                        evidence:
+                          description: What showed the fault.
+                          type: string
+                        barredUntil:
+                          description: The job's new pods keep off the node until then.
+                          type: string
+                          format: date-time
+                        movedTo:
+                          description: The node on which the task then ran.
+                          type: string
+                  claims:
+                    description: How many free moves it has had on its own word.
+                    type: integer
+                  skipsCheck:
+                    description: The controller's node check fails everywhere, and is left out.
+                    type: boolean

@@ -1,12 +1,14 @@
 """Who uses the cluster's GPUs, and for whom they are reserved. `frameworkctl top` and the web page both show this."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from framework_controller.api import resources
+from framework_controller.api import resources, signals
 from framework_controller.api.capacity import BoundPod
 from framework_controller.api.core import Node
+from framework_controller.api.grant import SPARE
+from framework_controller.api.node_record import NodeRecord, Standing
 from framework_controller.api.nodes import health
 from framework_controller.api.resources import GPUS
 from framework_controller.jobs.job import Job, framework_of
@@ -32,12 +34,28 @@ class Gpus:
 class GpuNode:
     name: str
     size: int
-    state: str  # Ready, NotReady or Cordoned
+    state: str  # Ready, Cordoned, or one of `nodes.STATES`
+    why: str = ""
 
-    @classmethod
-    def of(cls, node: Node) -> "GpuNode":
-        state = "NotReady" if health(node).trouble else "Cordoned" if node.spec.unschedulable else "Ready"
-        return cls(node.metadata.name, resources.counted(resources.parsed(node.status.allocatable))[GPUS], state)
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("Ready", Standing.SUSPECTED)
+
+
+def assessed(nodes: Collection[Node], record: NodeRecord, now: float) -> list[GpuNode]:
+    """As the controller sees them. It must be given all nodes, since only a share of them is ever avoided."""
+    findings, known = record.findings({node.metadata.name for node in nodes}, now), signals.with_known(record.signals)
+
+    def assess(node: Node) -> GpuNode:
+        standing, why = findings.get(node.metadata.name, (Standing.SOUND, ""))
+        own = health(node, known)._replace(standing=standing)
+        if cause := own.trouble or (own.alarm and own.alarm.text):
+            why = f"it {cause}"
+        state = own.state if own.trouble or own.is_closed or not node.spec.unschedulable else "Cordoned"
+        gpus = resources.counted(resources.parsed(node.status.allocatable))[GPUS]
+        return GpuNode(node.metadata.name, gpus, "Ready" if state == Standing.SOUND else state, why)
+
+    return list(map(assess, nodes))
 
 
 class Occupancy:
@@ -62,13 +80,16 @@ class Occupancy:
         return sorted(everyone, key=lambda user: (-self.used.by_user[user].total(), user))
 
     def _reserve(self, job: Job, sizes: dict[str, int]) -> None:
-        """A reservation also covers GPUs that are still in use, and those are left out."""
+        """A reservation, or a spare, also covers GPUs that are still in use, and those are left out."""
         framework = framework_of(job)
-        gang = framework.status and framework.status.gang
+        gang = (status := framework.status) and status.gang
         nodes = (gang and (gang.reserved_nodes or gang.nominated_nodes)) or {}
-        for role in framework.spec.task_roles:
-            for node, pods in nodes.get(role.name, {}).items():
-                gpus = pods * resources.gpus(role.task.pod)
+        asked = {role.name: resources.gpus(role.task.pod) for role in framework.spec.task_roles}
+        if gang and gang.nodes and status and not status.attempt_status.completion_status:
+            nodes = nodes or {SPARE: gang.nodes.get(SPARE, {})}
+        for role, counts in nodes.items():
+            for node, pods in counts.items():
+                gpus = pods * asked.get(role, max(asked.values(), default=0))
                 kept = self.reserved.on(node)
                 size = sizes.get(node, 0) if sizes else kept + gpus  # a node out of sight has that many at least
                 self.reserved.add((job.namespace, job.name), node, min(gpus, max(size - self.used.on(node) - kept, 0)))

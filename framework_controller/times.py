@@ -121,3 +121,18 @@ QUEUE_NEWS_SEC: float = 2  # a start follows an end at once, and those that wait
 PASSED_OVER_SEC: float = 30  # for a gang whose write is refused, or has held up others this long
 LONGEST_SCHEDULER_REST_SEC: float = 60  # a longer one means that the clock has jumped
 AUTOSCALER_CHECK_SEC: float = 60  # no watch reports one
+
+# Bad nodes. The agents' lease has its times in agent/protocol.py.
+SIGNAL_SETTLES_SEC: float = 3  # a signal that reaches many nodes takes a moment, and the next place may get it too
+FIRST_MOVE_BACKOFF_SEC: int = 60  # before a job's third move for a signal within an hour. It doubles
+LONGEST_MOVE_BACKOFF_SEC: int = 1800  # as for growth
+MOVES_FORGOTTEN_SEC: int = 3600  # the hour in which those moves count
+NO_STEP_SEC: float = 600  # a job on a sick node that makes no step for so long loses nothing by waiting for room
+LOST_NODE_BARRED_SEC: int = 600  # by then Kubernetes knows that it is gone, or it is back
+FAULTY_NODE_BARRED_SEC: int = 3600  # for the job that met the fault. It doubles if that happens there again
+UNSEEN_NODE_BARRED_SEC: int = 120  # without nodes in sight, nobody knows whether there is another
+CLAIM_EARNED_SEC: int = 20 * 86400  # of one node's work, for one more free move. Real ones fail a tenth as often
+NODE_AVOIDED_SEC: float = 6 * 3600  # for so long a mark in a node's record may close it
+NODE_SUSPECTED_SEC: float = 24 * 3600  # a quarter of real faults come back within a day
+NODE_RECORD_WRITE_SEC: float = 2  # so that the marks of many jobs share a write
+NODE_RECORD_REVIEW_SEC: float = 60  # marks fade with no event

@@ -10,8 +10,9 @@ import signal
 from pathlib import Path
 
 from framework_controller.agent import processes, protocol
+from framework_controller.agent.guard import Guard
 from framework_controller.agent.link import Link
-from framework_controller.agent.supervisor import News, Supervisor
+from framework_controller.agent.supervisor import Json, News, Supervisor
 
 
 def main(command: list[str]) -> None:
@@ -24,5 +25,12 @@ def main(command: list[str]) -> None:
         with contextlib.suppress(OSError):  # the C library keeps some for itself
             signal.signal(number, lambda received, _: news.put(received))
     processes.adopt_orphans()
-    link = Link(Path(setup["directory"]), setup["framework"], news.put)
-    os._exit(Supervisor(command, environment, setup, link, news).run())  # a thread may be stuck in a write
+    guard = Guard(call_controller=lambda: link.report_now())
+
+    def take(order: Json) -> None:
+        if "lease" in order:  # at once, since the supervisor may be busy
+            guard.take_terms(order["lease"])
+        news.put(order)
+
+    link: Link = Link(Path(setup["directory"]), setup["framework"], take)
+    os._exit(Supervisor(command, environment, setup, link, guard, news).run())  # a thread may be stuck in a write

@@ -6,7 +6,7 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from signal import SIGINT
+from signal import SIGCONT, SIGINT, SIGSTOP
 from typing import NamedTuple
 
 _SET_CHILD_SUBREAPER = 36
@@ -86,6 +86,21 @@ def signal_through_shells(pid: int, number: int) -> None:
                 meant |= children
             else:
                 process.signal(number)
+
+
+def freeze() -> None:
+    """Raises PermissionError if one has become another user."""
+    frozen: set[int] = set()
+    while running := [each.pid for each in descendants() if each.pid not in frozen]:  # they may fork meanwhile
+        frozen.update(running)
+        for pid in running:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, SIGSTOP)
+
+
+def thaw() -> None:
+    for process in descendants():
+        process.signal(SIGCONT)
 
 
 def reap() -> tuple[dict[int, int], bool]:

@@ -23,6 +23,7 @@ SUPERVISED_VARIABLE = "FC_INTERNAL_SUPERVISED"  # tells the shell of `submit` th
 NO_RESULT = "frameworkagent: this exit is the agent's own, and not the command's"  # ends a termination message
 RUN_MARKER = "frameworkagent: starting after restart "  # followed by the count; it divides a pod's log into runs
 FIRST_LINE = "frameworkagent: the whole log is kept in "  # with spec.logs; a log that lacks it has lost its start
+CHECK_FAILED = "frameworkagent: the node check has failed: "  # begins the last line of a termination message
 PROVISIONAL = "\x1b[0K"  # ends a line that shows an open progress bar. The next line that has a \r replaces it
 STEPS = ""  # among the figures of a report, the name of the one that follows the step
 
@@ -31,6 +32,13 @@ PASSED_SIGNALS = (1, 2, 3, 10, 12, 14, 16, 18, 20, 23, 28, 29, 30, *range(34, 65
 
 HEARTBEAT_SEC = 15
 LONGEST_REPORT_BYTES = 128 * 1024
+
+# The lease. Agents of every release count on these, so LEASE_SEC may never grow, nor the sum with its margin shrink.
+LEASE_SEC = 10
+LEASE_MARGIN_SEC = 3  # for an agent on a busy node to act on its end
+SILENT_SEC = 4  # a holder that has missed its pings for so long is reported
+MOST_TESTIMONIES = 128
+LEASE_PORT = 29499  # UDP
 
 
 class Phase(str, Enum):
@@ -49,6 +57,11 @@ class Command(str, Enum):
     DUMP = "Dump"
     STOP = "Stop"
     EXIT = "Exit"
+
+
+def quorum(witnesses: int) -> int:
+    """How many must answer. With the holder, those are most of their group."""
+    return (witnesses + 1) // 2
 
 
 def log_file(attempt: int, restart_count: int, task: str, retry: int) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from framework_controller.agent import lastwords, processes
+from framework_controller.agent import hardware, lastwords, processes
 from framework_controller.agent.figures import Figures
 from framework_controller.agent.output import Output
 from framework_controller.agent.progress import Progress
@@ -88,11 +88,13 @@ class Run:
         message = b"".join(log[-_TAIL_BYTES:].splitlines(keepends=True)[-_TAIL_LINES:])
         with contextlib.suppress(OSError), self._termination_log.open("rb") as file:
             message = file.read(_MESSAGE_BYTES) or message
+        found = hardware.find(self.error(), log.decode(errors="replace"))
         is_out_of_memory = processes.oom_kills() > self._oom_kills
         return {
             "exitCode": self.exit_code,
             "reason": "StartError" if self.start_error else "OOMKilled" if is_out_of_memory else "Error",
             "message": self.start_error or message.decode(errors="replace"),
+            "hardwareError": found.line if found else "",
         }
 
     def _pass_sigterm_on(self) -> None:

@@ -12,8 +12,10 @@ from typing import Any, Dict, Union
 
 from framework_controller.agent import lastwords, preparation, processes, protocol, stacks
 from framework_controller.agent.archive import Archive
+from framework_controller.agent.guard import Guard, clock
 from framework_controller.agent.leftovers import SharedMemory
 from framework_controller.agent.link import Link
+from framework_controller.agent.nodecheck import NodeCheck
 from framework_controller.agent.output import say
 from framework_controller.agent.protocol import Command, Phase
 from framework_controller.agent.run import Run
@@ -31,12 +33,19 @@ _STOPPED, _DUMPED = 128 + signal.SIGTERM, 128 + signal.SIGABRT  # never 0, even 
 
 class Supervisor:
     def __init__(
-        self, command: list[str], environment: dict[str, str], setup: Json, link: Link, news: queue.SimpleQueue[News]
+        self,
+        command: list[str],
+        environment: dict[str, str],
+        setup: Json,
+        link: Link,
+        guard: Guard,
+        news: queue.SimpleQueue[News],
     ) -> None:
         self._command = command
         self._environment = preparation.with_prompt_output(environment) if setup["watchesOutput"] else environment
         self._setup = setup
         self._link = link
+        self._guard = guard
         self._news = news
         self._count: int = setup["restartCount"]
         self._order: Json = {"command": Command.WAIT, "restartCount": self._count, "settings": setup["settings"]}
@@ -44,6 +53,8 @@ class Supervisor:
         self._phase_since = time.monotonic()
         self._run: Run | None = None  # the latest, also once it is over
         self._is_live = False
+        self._check: NodeCheck | None = None  # these two are for the run with this restart count
+        self._is_checked = False
         self._exit_code: int = _STOPPED
         self._evidence: Json = {}
         self._state: Json = {}
@@ -56,23 +67,31 @@ class Supervisor:
         if self._archive:
             say(protocol.FIRST_LINE + self._setup["log"]["place"])
         # A first run needs no order, since no restart can pass this pod by. A later one starts everywhere at once.
-        if self._count == 0 or not self._setup["inPlace"]:
+        if "check" in self._setup:
+            self._is_fit()
+        elif self._count == 0 or not self._setup["inPlace"]:
             self._start()
         self._publish()
         self._link.start(self._report)
-        while self._is_live or self._phase is not Phase.ENDING:
+        while self._is_live or self._is_checking or self._phase is not Phase.ENDING:
             with contextlib.suppress(queue.Empty):
                 self._take(self._news.get(timeout=_LOOK_SEC))
+            self._follow_check()
             self._follow_run()
             self._follow_order()
             self._mind_patience()
             self._publish()
+        self._guard.leave()
         self._link.flush(_LAST_REPORT_SEC, is_worth_a_first_call=bool(self._run and self._run.figures.series))
         if self._run:
             self._run.output.drain(_LAST_OUTPUT_SEC)
         if self._archive:
             self._archive.finish(_LAST_ARCHIVE_SEC)
         return self._exit_code if self._has_result else self._disclaim_exit()
+
+    @property
+    def _is_checking(self) -> bool:
+        return bool(self._check and self._check.is_live)
 
     def _end(self) -> None:
         """Without an order, so the controller learns of it only from the pod."""
@@ -93,13 +112,26 @@ class Supervisor:
                 self._order = news
         elif news == signal.SIGTERM:
             self._end()
+            if self._check:
+                self._check.abandon()
             if self._run and self._is_live:
-                self._run.stop(float("inf"))  # the kubelet kills, when the pod's own grace period is over
-        elif news != signal.SIGCHLD and self._run:
+                # The kubelet kills after the grace period. A frozen run may have a successor, so it must not save.
+                self._run.stop(0 if self._guard.is_frozen else float("inf"))
+        elif news != signal.SIGCHLD and self._run and not self._guard.is_frozen:
             self._run.signal(news)
+
+    def _follow_check(self) -> None:
+        if not (self._check and self._check.is_live):
+            return
+        self._check.follow()
+        if failure := self._check.failure:
+            self._evidence, self._exit_code = {"failure": failure}, failure["exitCode"]
+            self._enter(Phase.FAILED)
 
     def _follow_run(self) -> None:
         run = self._run
+        if self._is_checking:
+            return
         if not (run and self._is_live):
             processes.reap()  # what `kubectl exec` has left behind
             return
@@ -129,7 +161,10 @@ class Supervisor:
         command, count, phase = self._order["command"], self._order["restartCount"], self._phase
         if phase is Phase.ENDING:
             return
-        if self._run and self._is_live:
+        if self._check and self._is_checking:
+            if command == Command.STOP or count > self._count:
+                self._check.abandon()
+        elif self._run and self._is_live:
             if phase is Phase.RUNNING and command == Command.DUMP:
                 error = self._run.error()  # before the stacks bury it
                 self._evidence, self._exit_code = {"error": error, "stacks": stacks.collect(self._run.output)}, _DUMPED
@@ -147,29 +182,46 @@ class Supervisor:
         elif count > self._count or phase is Phase.WAITING:
             self._move_to(count)
             self._enter(Phase.WAITING)
-            if command == Command.RUN:
+            may_start = "check" not in self._setup or self._order.get("allAreChecked", True)
+            if command != Command.EXIT and self._is_fit() and command == Command.RUN and may_start:
                 self._start()
+
+    def _is_fit(self) -> bool:
+        """Whether the node check has passed, or none is due. This begins it."""
+        if "check" in self._setup and self._check is None and self._order.get("isCheckDue", True):
+            with self._guard.lock:
+                if not self._guard.allows_work:
+                    return False
+                self._check = NodeCheck(self._setup["check"], self._environment)
+        self._is_checked = self._check is None or self._check.has_passed
+        return self._is_checked
 
     def _move_to(self, count: int) -> None:
         if count != self._count:
             self._count, self._evidence, self._exit_code = count, {}, _STOPPED
+            self._check, self._is_checked = None, False
 
     def _mind_patience(self) -> None:
         """Training never depends on the controller. Without it, the pod ends as if it had no agent."""
         away_since, limit = self._link.away_since, self._setup["patienceSec"]
-        if self._is_live or self._phase is Phase.ENDING or away_since is None:
+        if self._is_live or self._is_checking or self._phase is Phase.ENDING or away_since is None:
             return
         is_new = self._run is None and self._phase is Phase.WAITING
         limit = limit if self._link.has_answered or is_new else min(limit, _FIRST_CALL_SEC)
         if time.monotonic() < max(away_since, self._phase_since) + limit:
             return
         say(f"frameworkagent: going on without the controller: {self._link.trouble}")
-        if is_new:
+        if is_new and not self._setup.get("needsOrder") and self._guard.allows_work and self._is_fit():
             self._start()
         else:
             self._end()
 
     def _start(self) -> None:
+        with self._guard.lock:
+            if self._guard.allows_work:
+                self._launch()
+
+    def _launch(self) -> None:
         termination_log = Path(self._setup["terminationLog"])
         if self._run:
             with contextlib.suppress(OSError), termination_log.open("r+b") as file:
@@ -208,7 +260,9 @@ class Supervisor:
         """A change of state is reported at once. Progress goes with the next heartbeat, or the end of the run."""
         state: Json = {"restartCount": self._count, "phase": self._phase, "isLive": self._is_live, **self._evidence}
         run, settings, now = self._run, self._order["settings"], time.monotonic()
-        if run and self._phase is not Phase.WAITING:
+        if "check" in self._setup:
+            state["isChecking"], state["isChecked"] = self._is_checking, self._is_checked
+        if run and self._phase is not Phase.WAITING and not (self._check and self._check.failure):
             state["hasStepped"] = run.progress.has_stepped
             if self._phase is Phase.RUNNING and (timeout := settings.get("hangTimeoutSec")):
                 state["isStarting"] = is_starting = now < run.started_at + settings["firstStepTimeoutSec"]
@@ -220,8 +274,8 @@ class Supervisor:
 
     def _report(self) -> Json:
         """Called by the link's thread. Times are given as ages, since the two clocks may differ."""
-        report, run = dict(self._state), self._run
-        if run and report["phase"] is not Phase.WAITING:
+        report, run = {**self._state, **self._guard.state, "sentAt": clock()}, self._run
+        if run and "hasStepped" in report:
             report["step"] = run.progress.step
             report["progressAgeSec"] = _age(run.progress.made_at)
             report["ageSec"] = _age(run.ended_at if "failure" in report else run.started_at)

@@ -28,6 +28,10 @@ CONFIG_MAP_DELETED = Code(-100, "ConfigMapExternalDeleted", (TRANSIENT,))
 POD_DELETED = Code(-101, "PodExternalDeleted", (TRANSIENT,))
 POD_STOPPED = Code(-102, "PodStoppedByNode", (TRANSIENT,))
 POD_REJECTED = Code(-103, "PodRejectedByNode", (TRANSIENT,))
+NODE_LOST = Code(-104, "NodeLost", (TRANSIENT,))
+NODE_UNHEALTHY = Code(-105, "NodeUnhealthy", (TRANSIENT,))
+HARDWARE_ERROR = Code(-106, "NodeHardwareError", (TRANSIENT,))
+NODE_CHECK_FAILED = Code(-107, "NodeCheckFailed", (TRANSIENT,))
 CONFIG_MAP_NEVER_SEEN = Code(-110, "ConfigMapLocalCacheCreationTimeout", (TRANSIENT,))
 POD_NEVER_SEEN = Code(-111, "PodLocalCacheCreationTimeout", (TRANSIENT,))
 YIELDED = Code(-130, "GangPlacementYielded", (TRANSIENT,))
@@ -36,6 +40,7 @@ PREEMPTED = Code(-132, "GangPreempted", (TRANSIENT,))
 AGENT_CANNOT_START = Code(-133, "AgentCannotStart", (TRANSIENT,))
 RESIZED = Code(-134, "GangResized", (TRANSIENT,))
 RESTART_INTERRUPTED = Code(-135, "RestartInterrupted", (TRANSIENT,))
+NODES_REOPENED = Code(-136, "NodesReopened", (TRANSIENT,))
 POD_INVALID = Code(-200, "PodCreationPermanentError", (PERMANENT,))
 STOPPED = Code(-210, "StopFrameworkRequested", (PERMANENT,))
 ATTEMPT_ENDED = Code(-220, "FrameworkAttemptCompletion", (PERMANENT,))
@@ -48,15 +53,19 @@ RESTARTS_EXCEEDED = Code(-330, "ContainerRestartsExceeded")
 HANG = Code(-340, "HangDetected")
 DEPENDENCY_FAILED = Code(-350, "DependencyFailed")
 PREREQUISITE_FAILED = Code(-351, "PrerequisiteFailed", (PERMANENT,))
+CHECK_NEVER_PASSES = Code(-360, "NodeCheckNeverPasses", (PERMANENT,))
 
 # No failures: always retried, and never counted.
 PAUSES = frozenset(
-    each.number for each in (YIELDED, SUSPENDED, PREEMPTED, AGENT_CANNOT_START, RESIZED, RESTART_INTERRUPTED)
+    each.number
+    for each in (YIELDED, SUSPENDED, PREEMPTED, AGENT_CANNOT_START, RESIZED, RESTART_INTERRUPTED, NODES_REOPENED)
 )
 STOPS = frozenset(each.number for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY))  # it did not fail by itself
 NEVER_RETRIED = frozenset(
-    each.number for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY, DEADLINE_EXCEEDED, PREREQUISITE_FAILED)
+    each.number
+    for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY, DEADLINE_EXCEEDED, PREREQUISITE_FAILED, CHECK_NEVER_PASSES)
 )
+NODE_FAULTS = frozenset(each.number for each in (NODE_LOST, NODE_UNHEALTHY, HARDWARE_ERROR, NODE_CHECK_FAILED))
 
 
 def is_disruption(outcome: Outcome) -> bool:

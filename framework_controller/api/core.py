@@ -98,11 +98,21 @@ class ContainerState(Record, frozen=True, kw_only=True):
     terminated: Terminated | None = None
 
 
+class DeviceHealth(Record, frozen=True, kw_only=True):
+    health: str = ""
+
+
+class Devices(Record, frozen=True, kw_only=True):
+    name: str
+    resources: tuple[DeviceHealth, ...] = ()
+
+
 class ContainerStatus(Record, frozen=True, kw_only=True):
     name: str
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
     restart_count: int = 0
+    allocated_resources_status: tuple[Devices, ...] = ()
 
 
 class Condition(Record, frozen=True, kw_only=True):

@@ -32,6 +32,8 @@ class Defaults(NamedTuple):
 
 def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, defaults: Defaults) -> FrameworkSpec:
     """With the defaults, and with what some options cannot do without."""
+    if spec.recovery or (spec.gang and spec.gang.spare_nodes):
+        spec = replace(spec, retry_policy=_leaving_bad_nodes(spec.retry_policy))
     if spec.logs is UNSET and (claim := status.log_claim if status else defaults.log_claim):
         spec = replace(spec, logs=Logs(claim=claim))
     if spec.recovery is None and (spec.log_claim or spec.metrics):  # which are the agent's work
@@ -46,6 +48,8 @@ def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, defaults: 
         spec = replace(spec, task_roles=roles, retry_policy=_with_free_disruptions(spec.retry_policy))
         if not all(map(has_own_rendezvous, elastic)):
             spec = replace(spec, recovery=replace(spec.recovery or Recovery(), in_place=True))
+    if spec.retry_policy.leaves_bad_nodes and any(map(_tolerates_failures, spec.task_roles)):
+        spec = replace(spec, task_roles=tuple(_moving(r) if _tolerates_failures(r) else r for r in spec.task_roles))
     if spec.discovery and Preset.MPI in spec.discovery.presets:
         launcher = (spec.discovery.mpi or Mpi()).launcher
         spec = replace(spec, task_roles=tuple(_deciding(r) if r.name == launcher else r for r in spec.task_roles))
@@ -94,6 +98,20 @@ def _asks_for_gpus(spec: FrameworkSpec) -> bool:
 
 def _with_free_disruptions(policy: RetryPolicy) -> RetryPolicy:
     return replace(policy, retry_disruptions=True) if policy.retry_disruptions is UNSET else policy
+
+
+def _leaving_bad_nodes(policy: RetryPolicy) -> RetryPolicy:
+    is_open = policy.retry_node_faults is UNSET and policy.retry_disruptions is not False
+    return replace(policy, retry_node_faults=True) if is_open else policy
+
+
+def _tolerates_failures(role: TaskRole) -> bool:
+    return role.framework_attempt_completion_policy.min_failed_task_count != 1
+
+
+def _moving(role: TaskRole) -> TaskRole:
+    """Its task's end would not make the job run again, so that task is run again alone."""
+    return replace(role, task=replace(role.task, retry_policy=_leaving_bad_nodes(role.task.retry_policy)))
 
 
 def _surviving(role: TaskRole) -> TaskRole:

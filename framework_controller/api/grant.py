@@ -5,6 +5,8 @@ from msgspec import Struct
 from framework_controller.api.framework import Framework
 from framework_controller.api.status import Assignment, FrameworkStatus, GangPhase, State
 
+SPARE = "+spare"  # in an assignment, the room of gang.spareNodes. No role can have this name
+
 
 class Allocation(Struct, frozen=True, gc=False):
     """From a queue that sees the nodes."""
@@ -15,6 +17,7 @@ class Allocation(Struct, frozen=True, gc=False):
     is_preempted: bool = False
     sizes: dict[str, int] | None = None  # of elastic roles, if they are to change
     gives_way: bool = False  # it shrinks for another gang's sake
+    may_move: frozenset[str] = frozenset()  # nodes with a signal, for whose tasks there is room elsewhere
     # For a gang that places:
     fits: bool = True
     awaits_nodes: bool = False  # it does not fit, and shows its pods to an autoscaler
@@ -39,6 +42,7 @@ class Grant(Struct, frozen=True, gc=False):
     explanation: Explanation | None = None
     allocation: Allocation | None = None
     may_add: dict[str, int] | None = None  # by role, the size up to which tasks added after admission get pods
+    barred: frozenset[str] | None = None  # the nodes that it has barred and can do without, if that is known
     # From a queue that does not see the nodes, for the holder of the token:
     is_head: bool = False  # otherwise it has only a short try
     has_senior_elsewhere: bool = False

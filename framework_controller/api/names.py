@@ -46,6 +46,9 @@ BEST_ANNOTATION = f"internal.{GROUP}/sweep-best"  # min:METRIC or max:METRIC
 VALUES_ANNOTATION = f"internal.{GROUP}/sweep-values"  # of a trial, as JSON
 AGENT_ANNOTATION = f"internal.{GROUP}/agent"  # the container that has one
 IN_PLACE_ANNOTATION = f"internal.{GROUP}/in-place"  # a digest of what the pod was made from
+CHECK_ANNOTATION = f"internal.{GROUP}/node-check"  # its agent has one to run
+NEEDS_ORDER_ANNOTATION = f"internal.{GROUP}/needs-order"  # its agent never starts the command by itself
+BARRED_ANNOTATION = f"internal.{GROUP}/barred-nodes"  # those that we have added to its affinity, with commas
 POD_SETS_ANNOTATION = f"internal.{GROUP}/pod-sets"  # on a Workload: what it was made for
 NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet look at its pod again
 ABRIDGED_ANNOTATION = f"{GROUP}/abridged"  # only ever in a logged snapshot
@@ -56,7 +59,17 @@ IDENTITY_ANNOTATIONS = (
     *(FRAMEWORK_UID, FRAMEWORK_ATTEMPT_ID, FRAMEWORK_ATTEMPT_INSTANCE_UID, CONFIGMAP_UID),
     *(TASKROLE_UID, TASK_UID, TASK_ATTEMPT_ID),
 )
-POD_ANNOTATIONS = frozenset((*IDENTITY_ANNOTATIONS, MAIN_CONTAINER_ANNOTATION, AGENT_ANNOTATION, IN_PLACE_ANNOTATION))
+POD_ANNOTATIONS = frozenset(
+    (
+        *IDENTITY_ANNOTATIONS,
+        MAIN_CONTAINER_ANNOTATION,
+        AGENT_ANNOTATION,
+        IN_PLACE_ANNOTATION,
+        CHECK_ANNOTATION,
+        NEEDS_ORDER_ANNOTATION,
+        BARRED_ANNOTATION,
+    )
+)
 
 GATE_KEY_PREFIX = ".gang-admitted-"  # of the private key in a ConfigMap that a gang's containers wait for
 ORDER_KEY_PREFIX = ".dependencies-ready-"  # of the one that a role with dependsOn waits for

@@ -1,27 +1,67 @@
 """What the controller knows of the nodes. Without the permission to watch them, that is nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from framework_controller.api import signals
 from framework_controller.api.core import Node, Pod
+from framework_controller.api.node_record import Standing
+from framework_controller.api.signals import Action, Alarm, Signal
 
 
 class NodeHealth(NamedTuple):
     has_kubelet: bool
     trouble: str = ""  # continues "the node NAME ..."
+    alarm: Alarm | None = None
+    standing: Standing = Standing.SOUND
+    cleared_at: float = 0  # by an admin
+
+    @property
+    def is_closed(self) -> bool:
+        """It answers, but the queue places nothing there."""
+        return self.alarm is not None or self.standing is Standing.AVOIDED
+
+    @property
+    def state(self) -> str:
+        return "NotReady" if self.trouble else "Unhealthy" if self.alarm else self.standing.value
 
 
-Nodes = Mapping[str, NodeHealth]
+STATES = ("NotReady", "Unhealthy", *(each.value for each in Standing))
+
+
+class Nodes(dict[str, NodeHealth]):
+    """By name. It keeps the closed ones at hand, since every new pod asks for them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.closed: set[str] = set()
+
+    def __setitem__(self, name: str, node: NodeHealth) -> None:
+        super().__setitem__(name, node)
+        (self.closed.add if node.is_closed and not node.trouble else self.closed.discard)(name)
+
 
 DELETED = "has been deleted"
 
 
-def health(node: Node) -> NodeHealth:
+def health(node: Node, known: Sequence[Signal] = signals.KNOWN) -> NodeHealth:
     ready = next((each for each in node.status.conditions if each.type == "Ready"), None)
     trouble = ""
     if ready and ready.status != "True":
         trouble = "has stopped answering" if ready.status == "Unknown" else f"is not ready ({ready.message})"
-    return NodeHealth(bool(node.status.node_info.kubelet_version), trouble.removesuffix(" ()"))
+    has_kubelet = bool(node.status.node_info.kubelet_version)
+    return NodeHealth(has_kubelet, trouble.removesuffix(" ()"), signals.alarm_of(node, known))
+
+
+def alarm_for(pod: Pod, nodes: Nodes) -> Alarm | None:
+    """What asks a pod to leave its node."""
+    if (known := nodes.get(pod.spec.node_name)) and known.alarm and known.alarm.action is not Action.AVOID:
+        return known.alarm
+    for container in pod.status.container_statuses:
+        for devices in container.allocated_resources_status:
+            if any(each.health == "Unhealthy" for each in devices.resources):
+                return Alarm(f"has an unhealthy {devices.name}, as its kubelet says", Action.MOVE)
+    return None
 
 
 def trouble_of(pod: Pod, nodes: Nodes) -> str:

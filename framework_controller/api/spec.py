@@ -106,6 +106,10 @@ class Gang(Record, frozen=True, kw_only=True):
         bool | UnsetType,
         doc("For builtin: it uses what others leave, reserved GPUs too, and gives way with -132. That costs no retry."),
     ] = UNSET
+    spare_nodes: Annotated[
+        Annotated[int, Meta(ge=0, le=MAX_TASKS)] | UnsetType,
+        doc("For builtin: room for so many more nodes' tasks is kept for it, and lent to preemptible gangs meanwhile."),
+    ] = UNSET
 
 
 class Mpi(Record, frozen=True, kw_only=True):
@@ -151,6 +155,14 @@ class Discovery(Record, frozen=True, kw_only=True):
         return self.dns or bool(self.presets)
 
 
+class NodeCheck(Record, frozen=True, kw_only=True):
+    command: Annotated[
+        tuple[Annotated[str, Meta(max_length=10_000)], ...],
+        doc("It runs in the task's container, and exits 0 if the node is fit. Empty for no check.", max_length=100),
+    ]
+    timeout_sec: Annotated[_Duration, doc("A check that takes longer has failed.")] = 120
+
+
 class Recovery(Record, frozen=True, kw_only=True):
     in_place: Annotated[
         bool,
@@ -171,6 +183,10 @@ class Recovery(Record, frozen=True, kw_only=True):
     grace_period_sec: Annotated[
         _Count | UnsetType,
         doc("For a restart in place: the time between SIGTERM and SIGKILL. Default: that of the pod's deletion."),
+    ] = UNSET
+    node_check: Annotated[
+        NodeCheck | UnsetType,
+        doc("A task moves if this fails on its node, before a first run or after a fault. Default: the controller's."),
     ] = UNSET
 
 
@@ -209,6 +225,10 @@ class RetryPolicy(Record, frozen=True, kw_only=True):
         bool | UnsetType,
         doc("Retry, and do not count it, when the cluster ended the attempt: a drain, a preemption or a node's fault."),
     ] = UNSET
+    retry_node_faults: Annotated[
+        bool | UnsetType,
+        doc("Leave a lost or sick node, and do not count that. Default: true if any retry, or recovery, is asked for."),
+    ] = UNSET
     avoid_failed_nodes: Annotated[
         bool | UnsetType,
         doc("Prefer other nodes than those where earlier attempts failed. It is no ban."),
@@ -217,6 +237,13 @@ class RetryPolicy(Record, frozen=True, kw_only=True):
     @property
     def may_retry(self) -> bool:
         return bool(self.max_retry_count or self.fancy_retry_policy or self.retry_disruptions)
+
+    @property
+    def leaves_bad_nodes(self) -> bool:
+        """A job that allows no retry may do harm if it runs twice."""
+        if self.retry_node_faults is UNSET:
+            return self.may_retry and self.retry_disruptions is not False
+        return self.retry_node_faults
 
 
 class CompletionPolicy(Record, frozen=True, kw_only=True):

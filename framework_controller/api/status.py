@@ -6,8 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import UNSET, UnsetType
 
+from framework_controller.api.node_status import AgentLease, NodeFaults, NodeSignal
+from framework_controller.api.notification_status import Notifications
 from framework_controller.api.record import Record, doc
-from framework_controller.api.spec import Occasion
 
 
 class State(StrEnum):
@@ -134,6 +135,8 @@ class TaskAttempt(Attempt, frozen=True, kw_only=True):
         bool | UnsetType,
         doc("The pod's node is not ready or has been deleted, so nobody knows whether the pod still runs."),
     ] = UNSET
+    node_signal: Annotated[NodeSignal | UnsetType, doc("The cluster says that the pod's node is unhealthy.")] = UNSET
+    lease: Annotated[AgentLease | UnsetType, doc("The pod's agent has fallen silent, and its lease runs out.")] = UNSET
     completion_status: Annotated[TaskOutcome | None, doc("The attempt's outcome. Once set it stays.")] = None
 
 
@@ -415,32 +418,6 @@ class Prerequisites(Record, frozen=True, kw_only=True):
     after: Annotated[tuple[Awaited, ...], doc("Those of spec.after and spec.afterAny that have been seen.")] = ()
 
 
-class Delivery(StrEnum):
-    PENDING = "Pending"
-    SENT = "Sent"
-    FAILED = "Failed"
-
-
-class Notification(Record, frozen=True, kw_only=True):
-    occasion: Annotated[Occasion, doc("What it tells of.")]
-    number: Annotated[int, doc("It counts this Framework's notifications, from 1.")]
-    time: Annotated[datetime, doc("When it became due.")]
-    delivery: Annotated[Delivery, doc("Pending, Sent, or Failed once the controller has given up.")] = Delivery.PENDING
-    text: Annotated[str, doc("While it is Pending, what it says. If it has Failed, why.")] = ""
-
-    @property
-    def is_pending(self) -> bool:
-        return self.delivery is Delivery.PENDING
-
-
-class Notifications(Record, frozen=True, kw_only=True):
-    latest: Annotated[tuple[Notification, ...], doc("The last one of each occasion, oldest first.")] = ()
-    failed_run: Annotated[str, doc("The last run whose failure has been told or passed over.")] = ""
-    failure_time: Annotated[datetime | None, doc("When a failure was last told.")] = None
-    untold_failures: Annotated[int, doc("Failures that were passed over since the last was told.")] = 0
-    pause_sec: Annotated[int, doc("For this long after a failure is told, further ones are passed over.")] = 0
-
-
 class Condition(Record, frozen=True, kw_only=True):
     type: Annotated[str, doc("Admitted, Ready, Suspended, Stalled, Succeeded or Failed.")]
     status: Annotated[str, doc("True or False.")]
@@ -467,6 +444,7 @@ class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
     restart_time: Annotated[datetime | UnsetType, doc("When the run after the latest restart in place began.")] = UNSET
     restart: Annotated[Restart | UnsetType, doc("A restart in place that is under way.")] = UNSET
     hang: Annotated[Hang | UnsetType, doc("The current run has hung: since when, and where.")] = UNSET
+    checked_run: Annotated[str | UnsetType, doc("The restart and stage for which all node checks have passed.")] = UNSET
     stage: Annotated[int | UnsetType, doc("With dependsOn: the current stage. Absent in the first, which is 0.")] = (
         UNSET
     )
@@ -575,6 +553,7 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
         doc("Up to 100 of its steps, each as [seconds since startTime, step, null]."),
     ] = UNSET
     notifications: Annotated[Notifications | UnsetType, doc("With spec.notify: what has been told.")] = UNSET
+    node_faults: Annotated[NodeFaults | UnsetType, doc("The bad nodes that it has met.")] = UNSET
 
     @property
     def has_met_prerequisites(self) -> bool:

@@ -29,6 +29,11 @@ def is_never_restarted(pod_spec: dict[str, Any]) -> bool:
     return pod_spec.get("restartPolicy") in (None, "", "Never")
 
 
+def holds_failures(task: TaskSpec) -> bool:
+    """Whether its pods get an agent that outlives the command."""
+    return has_command(main_container(task, task.pod.get("spec"))) and is_never_restarted(task.pod["spec"])
+
+
 def grace_sec(recovery: Recovery, task: TaskSpec) -> int:
     """From SIGTERM to SIGKILL, in a restart in place."""
     return deletion_grace_sec(task) if recovery.grace_period_sec is UNSET else recovery.grace_period_sec

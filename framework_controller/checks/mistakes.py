@@ -28,6 +28,9 @@ def check(spec: FrameworkSpec, roles: list[tuple[FieldPath, TaskRole]], complete
     if spec.gang and spec.gang.preemptible and not spec.has_builtin_gang:
         text = f"is for the built-in queue, and means nothing to {spec.gang.provider}"
         yield Problem(("spec", "gang", "preemptible"), text, is_error=False)
+    if spec.gang and spec.gang.spare_nodes and (spec.gang.preemptible or not spec.has_builtin_gang):
+        text = "has no effect: only the built-in queue keeps spares, and for no preemptible gang"
+        yield Problem(("spec", "gang", "spareNodes"), text, is_error=False)
     if spec.recovery or spec.log_claim or spec.metrics:
         yield from _recovery(spec, spec.recovery or Recovery(), roles)
     for name, pattern in (spec.metrics or {}).items():
@@ -50,7 +53,9 @@ def _recovery(spec: FrameworkSpec, recovery: Recovery, roles: list[tuple[FieldPa
         yield Problem(("spec", "recovery", "progressPattern"), problem)
     if recovery.in_place and not spec.retry_policy.may_retry:
         yield Problem(
-            ("spec", "recovery", "inPlace"), "has no effect, since spec.retryPolicy allows no retry", is_error=False
+            ("spec", "recovery", "inPlace"),
+            "is only for a node's faults, since spec.retryPolicy allows no retry",
+            is_error=False,
         )
     for path, role in roles:
         if limit := wrappable.limit(spec, role.task):

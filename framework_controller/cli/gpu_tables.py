@@ -6,14 +6,14 @@ from framework_controller.api.names import some
 from framework_controller.cli import output
 from framework_controller.cli.survey import Survey
 from framework_controller.jobs import layout
-from framework_controller.occupancy import GpuNode, Occupancy, User
+from framework_controller.occupancy import Occupancy, User
 
 _NAMED = 3
 
 
 def show(survey: Survey) -> None:
     jobs, pods, nodes = survey.jobs(), survey.pods(), survey.nodes()
-    gpus = Occupancy(jobs, pods, map(GpuNode.of, nodes or ()), survey.sees_all_pods)
+    gpus = Occupancy(jobs, pods, nodes or (), survey.sees_all_pods)
     tables = []
     if gpus.nodes:
         tables.append(_of_nodes(gpus, survey.sees_all_pods, survey.sees_all_frameworks))
@@ -30,7 +30,7 @@ def show(survey: Survey) -> None:
 def _of_nodes(gpus: Occupancy, sees_pods: bool, sees_jobs: bool) -> list[str]:
     lines = []
     for node in gpus.nodes:
-        name, free = node.name, gpus.idle(node) if node.state == "Ready" else 0
+        name, free = node.name, gpus.idle(node) if node.is_open else 0
         users = some((f"{'/'.join(user)} ({count})" for user, count in gpus.used.by_node[name].most_common()), _NAMED)
         lines.append((name, node.state, [node.size, gpus.used.on(name), gpus.reserved.on(name), free], users))
     lines.append(("all", "", [sum(column) for column in zip(*(line[2] for line in lines), strict=True)], ""))

@@ -70,6 +70,7 @@ _COMMON: list[_Option] = [
     click.option("--priority", type=click.IntRange(-(2**31 - 1), 2**31 - 1), metavar="N", help="Higher goes first."),
     click.option("--priority-class", metavar="NAME", help="A PriorityClass. It may preempt gangs of a lower one."),
     click.option("--preemptible", is_flag=True, help="Use GPUs that others leave idle, and give way to them."),
+    click.option("--spare-nodes", type=click.IntRange(0, 10_000), metavar="N", help="Keep room for when a node fails."),
     click.option(
         "--time", metavar="DURATION", callback=seconds, help="End it after running this long. It may then start sooner."
     ),
@@ -85,6 +86,7 @@ _COMMON: list[_Option] = [
     click.option(
         "--progress-pattern", metavar="RE2", help="A line that shows progress; a group is the step.  [default: any]"
     ),
+    click.option("--node-check", metavar="COMMAND", help="Run this first in each task. One that fails it moves."),
     click.option(
         "--grace",
         metavar="DURATION",

@@ -1,18 +1,22 @@
 """Read the cluster's Frameworks, pods and nodes. What the user may not see is left out, with a line that says so."""
 
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
 
+from framework_controller.access.errors import Forbidden
 from framework_controller.access.session import any_object, attended
-from framework_controller.api import names
+from framework_controller.api import names, node_record
 from framework_controller.api.capacity import BOUND_PODS, BoundPod, decode_bound_pod
 from framework_controller.api.core import Node
+from framework_controller.api.node_record import NodeRecord
 from framework_controller.cli import output
 from framework_controller.client import FrameworkClient, Job
 from framework_controller.kube.blocking import Json
 from framework_controller.kube.errors import ApiError
+from framework_controller.occupancy import GpuNode, assessed
 
 T = TypeVar("T")
 
@@ -20,7 +24,7 @@ T = TypeVar("T")
 class Survey:
     def __init__(self, client: FrameworkClient) -> None:
         self._client = client
-        self.sees_all_frameworks = self.sees_all_pods = True
+        self.sees_all_frameworks = self.sees_all_pods = self.sees_record = True
 
     def jobs(self) -> list[Job]:
         """Those that have not completed."""
@@ -38,15 +42,26 @@ class Survey:
         )
         return found
 
-    def nodes(self) -> list[Node] | None:
+    def all_nodes(self) -> list[Node]:
+        with any_object(self._client) as api:
+            return [msgspec.convert(each, Node) for each in api.list_all("/api/v1/nodes")]
+
+    def nodes(self) -> list[GpuNode] | None:
+        try:
+            return assessed(self.all_nodes(), self.node_record(), time.time())
+        except Forbidden:
+            output.note("You may not list nodes, so free GPUs are not shown.")
+            return None
+
+    def node_record(self) -> NodeRecord:
         with any_object(self._client) as api:
             try:
-                return [msgspec.convert(each, Node) for each in api.list_all("/api/v1/nodes")]
+                return NodeRecord.of(api.get(node_record.PATH).get("data", {}))
             except ApiError as error:
-                if error.status != 403:
+                if error.status not in (403, 404):
                     raise
-        output.note("You may not list nodes, so free GPUs are not shown.")
-        return None
+                self.sees_record = error.status == 404
+                return NodeRecord()
 
     def _widest(
         self, what: str, path: Callable[[str | None], str], query: dict[str, str], decode: Callable[[Json], T]

@@ -11,7 +11,7 @@ from framework_controller.api import names
 from framework_controller.api.capacity import Identity
 from framework_controller.api.core import Child, Metadata, Pod, PodEvent
 from framework_controller.api.framework import Framework
-from framework_controller.api.nodes import NodeHealth
+from framework_controller.api.nodes import Nodes
 from framework_controller.controller.snapshots import Snapshots
 from framework_controller.reconcile.model.children import AnyChild, ChildCache, Children, Kind
 from framework_controller.reconcile.model.expectations import Expectations
@@ -76,7 +76,8 @@ class Cache:
         self.snapshots = snapshots
         self.gangs = GangBoard(wake, THE_QUEUE, capacity, clock)
         self.prerequisites = PrerequisiteBoard(lambda *key: wake(Key(*key)), self._framework)
-        self.nodes: dict[str, NodeHealth] = {}
+        self.nodes = Nodes()
+        self.on_framework: Callable[[Framework], None] = lambda _: None
 
     def framework_changed(self, key: Key) -> None:
         self.note(key, self.entries[key].framework)
@@ -86,6 +87,8 @@ class Cache:
         """Tell those who decide among several Frameworks."""
         self.gangs.note(key, framework)
         self.prerequisites.note(key, framework)
+        if framework:
+            self.on_framework(framework)
 
     def known_or_decoded(self, decode: Callable[[bytes], Framework], document: bytes) -> Framework:
         """Most of what the watch shows is the controller's own last write, and a large status is costly to decode."""

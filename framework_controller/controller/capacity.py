@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
@@ -23,9 +23,11 @@ from framework_controller.api.capacity import (
     decode_bound_pod,
 )
 from framework_controller.api.core import Node
+from framework_controller.api.signals import Signal
 from framework_controller.api.spec import GangProvider
 from framework_controller.controller.cache import Cache
-from framework_controller.controller.capacity_sinks import AnyPodSink, UsableNodeSink, VolumeSink
+from framework_controller.controller.capacity_sinks import AnyPodSink, VolumeSink
+from framework_controller.controller.nodes import NodeSink
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
@@ -40,13 +42,15 @@ log = structlog.get_logger()
 class CapacityWatch:
     """All of it is optional. A controller that is installed for some namespaces only may watch none of it."""
 
-    def __init__(self, api: Api, cache: Cache, clock: Callable[[], float], is_wanted: bool) -> None:
+    def __init__(
+        self, api: Api, cache: Cache, clock: Callable[[], float], is_wanted: bool, signals: Sequence[Signal]
+    ) -> None:
         self._api, self._cache, self._board, self._is_wanted = api, cache, cache.gangs, is_wanted
-        self._nodes = UsableNodeSink(cache, self.review)
+        self.nodes = NodeSink(cache, signals, self.review)
         decode_node = msgspec.json.Decoder(Node).decode
         pods, self._nominated = (AnyPodSink(cache, clock, are_bound) for are_bound in (True, False))
         self._needed: list[Informer[Any]] = [
-            Informer(api, "/api/v1/nodes", {}, decode_node, self._nodes, optional=True, on_access=self.review),
+            Informer(api, "/api/v1/nodes", {}, decode_node, self.nodes, optional=True, on_access=self.review),
             Informer(api, "/api/v1/pods", BOUND_PODS, decode_bound_pod, pods, optional=True, on_access=self.review),
         ]
 
@@ -79,7 +83,7 @@ class CapacityWatch:
 
     def review(self, is_due: bool = False) -> None:
         """A cluster that has no node at all gives nothing to estimate by."""
-        has_nodes = bool(self._nodes.names) or self._board.capacity.can_grow
+        has_nodes = bool(self.nodes.present) or self._board.capacity.can_grow
         self._board.rebuild(self._is_wanted and has_nodes and all(each.has_access for each in self._needed), is_due)
 
     def set_autoscaler(self, is_there: bool) -> None:

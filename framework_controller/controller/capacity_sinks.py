@@ -7,42 +7,12 @@ from framework_controller.api.capacity import (
     BoundPod,
     PersistentVolume,
 )
-from framework_controller.api.core import Node, Pod
+from framework_controller.api.core import Pod
 from framework_controller.api.resources import GPUS
 from framework_controller.controller.cache import Cache, ChildSink, Key
-from framework_controller.controller.nodes import NodeSink
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.scheduler.board import GangBoard
 from framework_controller.scheduler.capacity import owner
-from framework_controller.scheduler.node import usable
-
-
-class UsableNodeSink(NodeSink):
-    def __init__(self, cache: Cache, on_change: Callable[[], None]) -> None:
-        super().__init__(cache)
-        self.names: set[str] = set()
-        self._index, self._on_change = cache.gangs.capacity.index, on_change
-
-    def changed(self, item: Node) -> None:
-        super().changed(item)
-        is_new = item.metadata.name not in self.names
-        self.names.add(item.metadata.name)
-        if self._index.set(item.metadata.name, usable(item)) or is_new:
-            self._on_change()
-
-    def deleted(self, item: Node, document: bytes) -> None:
-        super().deleted(item, document)
-        self.names.discard(item.metadata.name)
-        self._index.set(item.metadata.name, None)
-        self._on_change()
-
-    def listed(self, items: list[Node], version: int) -> None:
-        super().listed(items, version)
-        nodes = {item.metadata.name: usable(item) for item in items}
-        for name in sorted(self.names | nodes.keys()):
-            self._index.set(name, nodes.get(name))
-        self.names = set(nodes)
-        self._on_change()
 
 
 class VolumeSink:

@@ -15,6 +15,8 @@ from framework_controller.api.failure_spec import DEFAULT_RULES, FailureRule
 from framework_controller.api.framework import Framework, decode_framework
 from framework_controller.api.names import NAME_PATTERN
 from framework_controller.api.record import Record
+from framework_controller.api.signals import Signal
+from framework_controller.api.spec import NodeCheck
 from framework_controller.controller.notifier import Destination
 from framework_controller.documents import yaml_reader
 from framework_controller.errors import UserError
@@ -76,6 +78,9 @@ class Config(Record, frozen=True, kw_only=True):
     keep_culprit_logs: bool = True
     log_claims: dict[str, _Name] = {}  # noqa: RUF012
     destinations: dict[Annotated[str, Meta(pattern=NAME_PATTERN)], Destination] = {}  # noqa: RUF012
+    node_signals: tuple[Signal, ...] = ()
+    node_check: NodeCheck | None = None
+    cordon_avoided_nodes: bool = False
     cluster_domain: _Name = "cluster.local"
     pod_failure_spec: tuple[FailureRule, ...] = DEFAULT_RULES
 
@@ -109,6 +114,7 @@ class Config(Record, frozen=True, kw_only=True):
             barrier_image_pull_secret=self.barrier_image_pull_secret,
             cluster_domain=self.cluster_domain,
             keeps_logs=self.keep_culprit_logs,
+            node_check=self.node_check,
             queues=frozenset(self.queue_weights),
             destinations={name: frozenset(each.namespaces) for name, each in self.destinations.items()},
         )

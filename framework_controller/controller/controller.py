@@ -12,7 +12,7 @@ import msgspec
 import structlog
 
 from framework_controller import times
-from framework_controller.api import names
+from framework_controller.api import names, signals
 from framework_controller.api.core import PodEvent
 from framework_controller.controller.actions import Means
 from framework_controller.controller.agents.exchange import Exchange
@@ -25,6 +25,7 @@ from framework_controller.controller.errands import Errands
 from framework_controller.controller.executor import Executor
 from framework_controller.controller.kept_logs import LogKeeper
 from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.node_recorder import NodeRecorder
 from framework_controller.controller.notifier import Notifier
 from framework_controller.controller.reporter import Reporter
 from framework_controller.controller.snapshots import Snapshots
@@ -60,7 +61,9 @@ class Controller:
         self.cache = Cache(self.queue.add, snapshots, Capacity(config.queue_weights), clock)
         self._events = EventSender(api, "frameworkcontroller")
         reporter = Reporter(snapshots, self._events, metrics)
-        self.agents = Exchange(self.cache, clock, lambda reason: metrics.refused_reports.labels(reason).inc())
+        self.agents = Exchange(
+            self.cache, clock, lambda reason: metrics.refused_reports.labels(reason).inc(), api.writes.are_allowed
+        )
         self._errands = errands = Errands()
         logs = LogKeeper(api, errands, self.cache.gangs.capacity.quotas)
         means = Means(api, clock, logs, Notifier(config.destinations, errands), self.queue.add)
@@ -68,11 +71,18 @@ class Controller:
         if not settled:
             self._executor.predecessor_done_at = clock() + times.PREDECESSOR_SEC
         scopes: list[str | None] = [*sorted(set(namespaces))] or [None]
-        self._capacity = CapacityWatch(api, self.cache, clock, config.queue_counts_nodes)
+        self._capacity = CapacityWatch(
+            api, self.cache, clock, config.queue_counts_nodes, signals.with_known(config.node_signals)
+        )
         self._capacity.set_autoscaler(bool(config.autoscaler))
         self._detects_autoscaler = config.autoscaler is None and config.queue_counts_nodes
         self.informers = [informer for scope in scopes for informer in _informers(api, self.cache, config, scope)]
         self.informers += self._capacity.informers(scopes)
+        # The record is about the whole cluster, and a controller for some namespaces has no right to speak for that.
+        self._recorder = None if namespaces else NodeRecorder(api, self._capacity.nodes, self._events, config, clock)
+        if self._recorder:
+            self.informers.append(self._recorder.informer)
+            self.cache.on_framework = self._recorder.note
 
     @property
     def awaits_predecessor(self) -> bool:
@@ -97,6 +107,8 @@ class Controller:
                 tasks.create_task(informer.run())
             tasks.create_task(self._events.run())
             tasks.create_task(self._errands.run())
+            if self._recorder:
+                tasks.create_task(self._recorder.run(self.cache.frameworks))
             if self._detects_autoscaler:
                 tasks.create_task(self._capacity.keep_looking_for_autoscaler())
             for _ in range(self._workers):

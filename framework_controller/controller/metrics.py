@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from framework_controller.api.framework import Framework
+from framework_controller.api.nodes import STATES, NodeHealth
 from framework_controller.api.status import GangPhase, State
 from framework_controller.controller.gpu_time import GpuTime
 
@@ -20,6 +21,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         self.frameworks: Callable[[], Iterable[Framework]] = list
+        self.nodes: Callable[[], Iterable[NodeHealth]] = list
         self.outcomes = Counter(
             f"{_PREFIX}_attempt_outcomes", "Framework attempts that ended.", ["code", "phrase"], registry=registry
         )
@@ -45,6 +47,9 @@ class Metrics:
             ["by"],
             buckets=_WAIT_BUCKETS,
             registry=registry,
+        )
+        self.node_faults = Counter(
+            f"{_PREFIX}_node_faults", "Bad nodes that jobs have met.", ["code"], registry=registry
         )
         self.gpu_time = GpuTime()
         self.agents = Gauge(f"{_PREFIX}_agents", "Agents that are connected.", registry=registry)
@@ -101,3 +106,8 @@ class _Census(Collector):
         for activity, seconds in self._metrics.gpu_time.totals(frameworks, time.time()).items():
             gpu_time.add_metric([str(activity)], seconds)
         yield gpu_time
+        healths = Tally(each.state for each in self._metrics.nodes())
+        nodes = GaugeMetricFamily(f"{_PREFIX}_nodes", "Nodes by their health.", labels=["health"])
+        for health in STATES:
+            nodes.add_metric([health], healths[health])
+        yield nodes

@@ -1,34 +1,61 @@
-"""Keep the nodes' health in the cache, and wake the Frameworks whose pods are on one that changes."""
+"""Keep the nodes' health in the cache and in the queue's picture, and wake the Frameworks that a change concerns."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from framework_controller.api.core import Node
+from framework_controller.api import core
+from framework_controller.api.node_record import Standing
 from framework_controller.api.nodes import DELETED, NodeHealth, health
+from framework_controller.api.signals import Signal
 from framework_controller.controller.cache import Cache, Key
+from framework_controller.reconcile.model import bars
+from framework_controller.scheduler.node import Node
+
+Opinion = tuple[Standing, float]  # by the node's record: its standing, and when it was cleared
 
 
 class NodeSink:
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
+    def __init__(self, cache: Cache, signals: Sequence[Signal], on_change: Callable[[], None]) -> None:
+        """`on_change` is called when the queue's picture has changed."""
+        self.present: dict[str, Node] = {}
+        self._cache, self._signals, self._on_change = cache, signals, on_change
+        self._opinions: Mapping[str, Opinion] = {}
         self._deleted: set[str] = set()  # each is remembered while a pod of ours is on it
 
-    def changed(self, item: Node) -> None:
-        self._record({item.metadata.name: health(item)})
+    def changed(self, item: core.Node) -> None:
+        is_new = item.metadata.name not in self.present
+        self.present[item.metadata.name] = Node.of(item)
+        self._record({item.metadata.name: health(item, self._signals)}, is_new)
 
-    def deleted(self, item: Node, document: bytes) -> None:
-        self._record({item.metadata.name: health(item)._replace(trouble=DELETED)})
+    def deleted(self, item: core.Node, document: bytes) -> None:
+        self.present.pop(item.metadata.name, None)
+        self._record({item.metadata.name: health(item)._replace(trouble=DELETED)}, True)
 
-    def listed(self, items: list[Node], version: int) -> None:
+    def listed(self, items: list[core.Node], version: int) -> None:
+        self.present = {item.metadata.name: Node.of(item) for item in items}
         gone = {name: known._replace(trouble=DELETED) for name, known in self._cache.nodes.items()}
-        self._record(gone | {item.metadata.name: health(item) for item in items})
+        self._record(gone | {item.metadata.name: health(item, self._signals) for item in items}, True)
 
-    def _record(self, news: dict[str, NodeHealth]) -> None:
-        nodes = self._cache.nodes
-        changed = [name for name, latest in news.items() if nodes.get(name) != latest]
-        if not changed:
-            return
-        nodes.update(news)
-        users = self._users()
+    def set_opinions(self, opinions: Mapping[str, Opinion]) -> None:
+        concerned, self._opinions = {*opinions, *self._opinions} & self.present.keys(), opinions
+        self._record({name: self._cache.nodes[name] for name in concerned}, False)
+
+    def _record(self, news: dict[str, NodeHealth], is_due: bool) -> None:
+        nodes, index, changed = self._cache.nodes, self._cache.gangs.capacity.index, []
+        for name, latest in sorted(news.items()):
+            standing, cleared_at = self._opinions.get(name, (Standing.SOUND, 0))
+            latest = latest._replace(standing=standing, cleared_at=cleared_at)
+            is_due |= index.set(name, (node := self.present.get(name)) and node.if_usable(latest))
+            if nodes.get(name) != latest:
+                nodes[name] = latest
+                changed.append(name)
+        if changed:
+            self._wake(changed)
+        if is_due:
+            self._on_change()
+
+    def _wake(self, changed: list[str]) -> None:
+        nodes, users = self._cache.nodes, self._users()
         for key in {key for name in changed for key in users[name]}:
             self._cache.wake(key)
         self._deleted = {name for name in (*self._deleted, *changed) if nodes[name].trouble == DELETED}
@@ -37,9 +64,15 @@ class NodeSink:
             del nodes[name]
 
     def _users(self) -> defaultdict[str, list[Key]]:
+        """By node, the Frameworks that have a pod there, or keep off it."""
         users = defaultdict(list)
         for key, entry in self._cache.entries.items():
-            for cached in entry.children.pods:
-                if cached.latest:
-                    users[cached.latest.spec.node_name].append(key)
+            faults = entry.framework and entry.framework.status and entry.framework.status.node_faults
+            for name in (*_nodes_of(each.latest for each in entry.children.pods), *(faults.barred if faults else ())):
+                users[name].append(key)
         return users
+
+
+def _nodes_of(pods: Iterable[core.Pod | None]) -> Iterable[str]:
+    for pod in filter(None, pods):
+        yield from [pod.spec.node_name] if pod.spec.node_name else bars.of_pod(pod)

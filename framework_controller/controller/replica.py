@@ -26,6 +26,7 @@ class Replica:
         metrics.leader.set_function(lambda: self.is_leading)
         metrics.queue_depth.set_function(lambda: len(leading.queue) if (leading := self._controller) else 0)
         metrics.agents.set_function(lambda: len(leading.agents) if (leading := self._controller) else 0)
+        metrics.nodes = lambda: list(leading.cache.nodes.values()) if (leading := self._controller) else ()
         metrics.frameworks = lambda: leading.cache.frameworks() if (leading := self._controller) else ()
 
     @property

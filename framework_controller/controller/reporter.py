@@ -31,6 +31,7 @@ class Reporter:
         self._report_task_retries(framework, [each for each in notices if isinstance(each, TaskRetried)])
         self._report_recovery(framework, status)
         self._report_lineup(framework, status)
+        self._report_node_faults(framework, status)
         before = framework.status
         for after in (*(each.before for each in notices if isinstance(each, FrameworkRetried)), status):
             if before and before.attempt_status.id != after.attempt_status.id:
@@ -111,6 +112,23 @@ class Reporter:
         if after.resizing != before.resizing:
             sizes = (f"{role.name} has {role.task_number} tasks" for role in attempt.present_roles if role.task_number)
             self._tell(framework, "Resized", some(sizes, 5))
+
+    def _report_node_faults(self, framework: Framework, after: FrameworkStatus) -> None:
+        before = framework.status and framework.status.node_faults
+        if not after.node_faults or after.node_faults == before:
+            return
+        known = {(each.node_name, each.time): each for each in before.latest} if before else {}
+        for fault in after.node_faults.latest:
+            if not (was := known.get((fault.node_name, fault.time))):
+                self._metrics.node_faults.labels(fault.code).inc()
+                self._tell(
+                    framework,
+                    "NodeFault",
+                    f"{fault.task} leaves {fault.node_name}, which {fault.evidence}",
+                    warning=True,
+                )
+            if fault.moved_to and not (was and was.moved_to):
+                self._tell(framework, "TaskMoved", f"{fault.task} has moved from {fault.node_name} to {fault.moved_to}")
 
     def _report_task_retries(self, framework: Framework, retries: list[TaskRetried]) -> None:
         if not retries:

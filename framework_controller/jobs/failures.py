@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from msgspec import UNSET
+
 from framework_controller.agent import lastwords
 from framework_controller.api import codes, goodput
 from framework_controller.api.culprit import culprit, was_stopped
+from framework_controller.api.names import some
+from framework_controller.api.node_status import NodeFault
 from framework_controller.api.runs import RunId, earlier_runs
 from framework_controller.api.status import Activity, FailedTask, FrameworkStatus, PreviousAttempt, Stack
 from framework_controller.jobs import layout
@@ -34,6 +38,7 @@ class Failure:
     victims: str = ""
     others: str = ""
     remedy: str = ""
+    moves: str = ""  # off bad nodes
     killed: str = ""
     cost: str = ""
     lost_from: datetime | None = None
@@ -68,7 +73,7 @@ def failures(job: Job) -> list[Failure]:
     for run, runs_back, remedy in reversed(runs):
         found.insert(0, _of_run(job, run, runs_back, remedy, next_loss=found[0].lost_from if found else None))
     alone = () if latest else status.attempt_status.failed_tasks  # retried alone, or their role tolerates it
-    return [*found, *(_of_task(each, job.runs[-1]) for each in alone if not was_stopped(each))]
+    return [*found, *(_of_task(job, each, job.runs[-1]) for each in alone if not was_stopped(each))]
 
 
 def _latest_failure(status: FrameworkStatus) -> PreviousAttempt | None:
@@ -120,11 +125,12 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
         log_run=str(RunId.of(run)),
         step=run.progress.step if run.progress else None,
         cause="" if is_told_by_log else outcome.diagnostics,
-        blame="Suspect" if run.hang else "Lost" if codes.is_disruption(outcome) else "Culprit",
+        blame=_blame(run),
         stacks=run.hang.stacks if run.hang else (),
         victims=victims and f"{victims}, which had only lost a peer",
         others="; ".join(f"{_place(each)} failed with {each.phrase} ({each.code})" for each in others),
         remedy=remedy,
+        moves=_moves(job, [each for each in _faults(job) if each.run == str(RunId.of(run))], outcome.diagnostics),
         killed=f"{run.killed_tasks} outlasted the grace period, and may have been saving" if run.killed_tasks else "",
         cost=f"{hung}{layout.duration(failed, lost_until)} {until}{gpus}" if failed else "",
         lost_from=lost_from,
@@ -132,7 +138,8 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
     )
 
 
-def _of_task(task: FailedTask, run: str) -> Failure:
+def _of_task(job: Job, task: FailedTask, run: str) -> Failure:
+    faults = [each for each in _faults(job) if (each.node_name, each.code) == (task.node_name, task.code)]
     return Failure(
         key=f"{task.name}.{task.finish_time.timestamp():.0f}",
         moment=task.finish_time,
@@ -140,7 +147,34 @@ def _of_task(task: FailedTask, run: str) -> Failure:
         blamed=task,
         words=_words(task),
         log_run=run,
+        moves=_moves(job, [each for each in faults if each.time >= task.finish_time][:1], ""),
     )
+
+
+def _blame(run: PreviousAttempt) -> str:
+    outcome = run.completion_status
+    if outcome.code in codes.NODE_FAULTS - {codes.NODE_LOST.number}:
+        return "Task"
+    return "Suspect" if run.hang else "Lost" if codes.is_disruption(outcome) else "Culprit"
+
+
+def _faults(job: Job) -> tuple[NodeFault, ...]:
+    status = framework_of(job).status
+    return status.node_faults.latest if status and status.node_faults else ()
+
+
+def _moves(job: Job, faults: list[NodeFault], cause: str) -> str:
+    """Each with its evidence, unless the cause has told that."""
+
+    def told(fault: NodeFault) -> str:
+        whither = (
+            f" to {fault.moved_to}" if fault.moved_to else ", and the job does without it" * (fault.moved_to == "")
+        )
+        evidence = "" if fault.evidence in cause else f" ({fault.node_name} {fault.evidence})"
+        return f"{fault.task} from {fault.node_name}{whither}{evidence}"
+
+    is_final = job.completed and any(each.moved_to is UNSET for each in faults)
+    return "" if is_final else some(map(told, faults), 5)
 
 
 def _remedy(run: PreviousAttempt) -> str:

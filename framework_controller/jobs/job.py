@@ -311,7 +311,9 @@ def _task(role: str, task: TaskStatus, is_chief: bool, gpus: int) -> Task:
     attempt = task.attempt_status
     outcome = attempt.completion_status
     if outcome is None:
-        status = "Unknown" if attempt.node_lost else "Running" if task.state is State.RUNNING else "Pending"
+        status = (
+            "Unknown" if attempt.node_lost or attempt.lease else "Running" if task.state is State.RUNNING else "Pending"
+        )
     elif task.state is State.ATTEMPT_COMPLETED:
         status = "Retrying"
     elif outcome.code in codes.STOPS:

@@ -32,7 +32,7 @@ def _of_run(job: Job, failure: Failure) -> Iterator[str]:
         yield from _fields({"Stack": stack.tasks + ("" if stack.frames else " gave none")})
         yield from _quoted(stack.frames)
     yield from _fields({"Victims": failure.victims, "Also": failure.others})
-    yield from _fields({"Done": failure.remedy, "Killed": failure.killed})
+    yield from _fields({"Done": failure.remedy, "Moved": failure.moves, "Killed": failure.killed})
     log = f"frameworkctl logs {job.name} -n {job.namespace}{_log_flags(failure)}"
     yield from _fields({"Cost": failure.cost * bool(failure.runs_back), "Log": log * failure.has_logs})
 
@@ -40,6 +40,7 @@ def _of_run(job: Job, failure: Failure) -> Iterator[str]:
 def _of_task(failure: Failure) -> Iterator[str]:
     yield from layout.wrapped(f"{_time(failure.moment)}, {failure.blamed_place}: {failure.summary}", "  ")
     yield from _quoted(failure.words)
+    yield from _fields({"Moved": failure.moves})
 
 
 def _log_flags(failure: Failure) -> str:

@@ -39,7 +39,7 @@ class EventSender:
         failing = False
         while True:
             event, moment = await self._backlog.get()
-            path = f"/api/v1/namespaces/{event.subject['namespace']}/events"
+            path = f"/api/v1/namespaces/{event.subject.get('namespace', 'default')}/events"
             try:
                 await self._api.request("POST", path, self._encode(event, moment))
                 failing = False

@@ -14,6 +14,13 @@ class Writes:
         self._in_flight = 0
         self._in_doubt_until = float("-inf")
 
+    def are_allowed(self) -> bool:
+        try:
+            self.fence()
+        except ApiError:
+            return False
+        return True
+
     @contextmanager
     def one(self) -> Iterator[None]:
         self.fence()

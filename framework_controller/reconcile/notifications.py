@@ -8,18 +8,10 @@ from framework_controller import times
 from framework_controller.agent.lastwords import headline
 from framework_controller.api import codes
 from framework_controller.api.culprit import culprit
+from framework_controller.api.notification_status import Delivery, Notification, Notifications
 from framework_controller.api.runs import RunId
 from framework_controller.api.spec import Occasion
-from framework_controller.api.status import (
-    Activity,
-    Delivery,
-    FailedTask,
-    FrameworkOutcome,
-    FrameworkStatus,
-    Notification,
-    Notifications,
-    State,
-)
+from framework_controller.api.status import Activity, FailedTask, FrameworkOutcome, FrameworkStatus, State
 from framework_controller.reconcile.blockers.endings import ending
 from framework_controller.reconcile.model import logs
 from framework_controller.reconcile.model.actions import Notify, ReadLog

@@ -12,7 +12,9 @@ from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
 from framework_controller.api.spec import TaskSpec
 from framework_controller.api.status import FrameworkStatus, RolePhase, TaskStatus
+from framework_controller.reconcile.agents import checks
 from framework_controller.reconcile.agents.settings import live_settings
+from framework_controller.reconcile.agents.witnesses import Witnesses
 from framework_controller.reconcile.features import presets
 from framework_controller.reconcile.features.barrier import Barrier
 from framework_controller.reconcile.model.agents import Report
@@ -32,6 +34,7 @@ class Orders:
         self._settings = {role.name: live_settings(spec, role.task) for role in spec.task_roles}
         self._settings_of_strays = live_settings(spec, TaskSpec(pod={}))
         self._held_back = {role.name for role in status.attempt_status.roles if role.phase is RolePhase.AWAITS_READY}
+        self.witnesses = Witnesses(spec, status)
 
     def is_of_this_attempt(self, pod: Pod) -> bool:
         notes = pod.metadata.annotations
@@ -39,7 +42,7 @@ class Orders:
         return own == (notes.get(names.FRAMEWORK_UID), notes.get(names.FRAMEWORK_ATTEMPT_ID))
 
     def of(self, pod: Pod) -> Order:
-        return {
+        return (self._of_checks if names.CHECK_ANNOTATION in pod.metadata.annotations else {}) | {
             "command": self._command(pod),
             "restartCount": self.restart_count,
             "settings": self._settings.get(
@@ -67,6 +70,9 @@ class Orders:
             return command
         if task is None or task.attempt_status.completion_status:
             return Command.EXIT
+        # Until its start is stored it has never run, so its pod may go by force if its node is lost before then.
+        if names.NEEDS_ORDER_ANNOTATION in pod.metadata.annotations and not task.attempt_status.run_time:
+            return Command.WAIT
         return Command.WAIT if pod.metadata.annotations.get(names.TASKROLE_NAME) in self._held_back else command
 
     def _task(self, pod: Pod) -> TaskStatus | None:
@@ -80,6 +86,10 @@ class Orders:
             return None
         made_for = notes.get(names.TASK_UID), notes.get(names.TASK_ATTEMPT_ID)
         return task if made_for == (task.instance_uid, str(task.attempt_status.id)) else None
+
+    @cached_property
+    def _of_checks(self) -> Order:
+        return checks.order(self.framework.spec, self._status)
 
     @cached_property
     def _addresses(self) -> dict[str, list[str]] | None:

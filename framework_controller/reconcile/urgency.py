@@ -27,7 +27,8 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
         status.retry_policy_status,
         status.prerequisites,
         status.notifications,
-        (attempt.stage, attempt.restart_count, phases.of(status)),
+        status.node_faults,
+        (attempt.stage, attempt.restart_count, attempt.checked_run, phases.of(status)),
         gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.nominated_nodes, gang.admitted_tasks),
         [
             (
@@ -55,6 +56,9 @@ def _of_tasks(stored: RoleStatus, role: RoleStatus) -> Change:
             continue
         is_same_task = (old.instance_uid, old.deletion_pending) == (new.instance_uid, new.deletion_pending)
         if not is_same_task or old.retry_policy_status != new.retry_policy_status:
+            return Change.URGENT
+        was, now = old.attempt_status, new.attempt_status
+        if was.lease != now.lease or was.node_signal != now.node_signal:
             return Change.URGENT
         if (outcome := new.attempt_status.completion_status) and not old.attempt_status.completion_status:
             if not outcome.succeeded:

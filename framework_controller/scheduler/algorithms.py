@@ -35,7 +35,7 @@ class WithNodes:
         return frameworks.gang_of(framework, framework.status, self.capacity, self.offered)
 
     def after_departure(self, view: Gang, now: float) -> Gang | None:
-        return frameworks.departed(view, now) if view.id in self.capacity.holdings else None
+        return frameworks.departed(view, now) if view.id in self.capacity.holdings and not view.is_guest else None
 
     def decide(self, views: Sequence[Gang], now: float) -> Decision:
         for owner in self.capacity.passing.keys() - {gang.id for gang in views}:

@@ -80,9 +80,10 @@ class GangBoard(Generic[Key]):
         if key not in self._gangs:
             return _NOTHING
         last = self._grant(key)
-        is_urgent = last.may_add or (last.allocation and (last.allocation.is_preempted or last.allocation.sizes))
+        stops = (own := last.allocation) and (own.is_preempted or own.sizes or own.may_move)
+        is_urgent = last.may_add or stops
         self._decide_if_due(is_urgent=bool(is_urgent), asker=key)
-        return replace(self._grant(key), explanation=self._news.told.get(key))
+        return replace(self._grant(key), explanation=self._news.told.get(key), barred=self._gangs.barred(key))
 
     def refresh(self) -> float | None:
         """Wakes every gang whose grant has changed. Returns when it is to be called again."""

@@ -15,7 +15,7 @@ from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus, State
-from framework_controller.scheduler import shapes, templates
+from framework_controller.scheduler import moving, shapes, shortages, spares, templates
 from framework_controller.scheduler.capacity import Capacity, owner
 from framework_controller.scheduler.gang import Addition, Gang, GangState, Overdraft, Refusal, Role, Span
 from framework_controller.scheduler.shapes import Shape, Surroundings
@@ -31,11 +31,57 @@ def gang_of(
     framework: Framework, status: FrameworkStatus | None, capacity: Capacity, offered: frozenset[str]
 ) -> Gang | None:
     """None if it neither wants room from the queue nor has any. `offered` is the resources that some node has."""
-    spec, metadata = framework.spec, framework.metadata
-    if not (spec.gang and spec.has_builtin_gang and metadata.creation_timestamp) or framework.status_problem:
+    spec, created = framework.spec, framework.metadata.creation_timestamp
+    if not created or framework.status_problem:
         return None
-    # It has its place before it has a status, or a younger gang whose first write was quicker would pass it.
-    stored = (status and status.gang) or GangStatus(phase=GangPhase.WAITING, since=metadata.creation_timestamp)
+    if spec.gang and spec.has_builtin_gang:
+        # It has its place before it has a status, or a younger gang whose first write was quicker would pass it.
+        stored = (status and status.gang) or GangStatus(phase=GangPhase.WAITING, since=created)
+        gang = _as_stored(framework, status, spec.gang, stored, capacity, offered)
+    else:
+        gang = _as_guest(framework, status, capacity, offered) if status else None
+    if gang and status:
+        gang = moving.with_bars(gang, status, capacity.index)
+    return _with_spare(gang, spec.gang, capacity) if gang and spec.gang else gang
+
+
+def _as_guest(
+    framework: Framework, status: FrameworkStatus, capacity: Capacity, offered: frozenset[str]
+) -> Gang | None:
+    """A job outside the queue is counted while it leaves a node, so that no two jobs move for the same free room."""
+    if (
+        (status.gang and status.gang.phase is not GangPhase.ADMITTED)
+        or framework.is_completed
+        or framework.spec.is_held
+    ):
+        return None
+    if not moving.is_on_the_move(framework.spec, status):
+        return None
+    stored = GangStatus(phase=GangPhase.ADMITTED, since=status.start_time, nodes={"": {}})
+    gang = _as_stored(framework, status, api.Gang(), stored, capacity, offered)
+    return gang and dataclasses.replace(gang, is_guest=True, victim_class=_ABOVE_ALL_CLASSES, spans=(), queue="")
+
+
+def _with_spare(gang: Gang, spec: api.Gang, capacity: Capacity) -> Gang:
+    """A gang that could never fit together with its spare starts without."""
+    if not (spec.spare_nodes and gang.roles) or gang.is_preemptible or gang.is_guest:
+        return gang
+    if not (spare := spares.wanted(gang.roles, spec.spare_nodes, capacity.index)):
+        return gang
+    is_awaited = gang.state is GangState.WAITING and not shortages.misfit((*gang.roles, spare), capacity.index)
+    return dataclasses.replace(gang, spare=spare, roles=(*gang.roles, spare) if is_awaited else gang.roles)
+
+
+def _as_stored(
+    framework: Framework,
+    status: FrameworkStatus | None,
+    terms: api.Gang,
+    stored: GangStatus,
+    capacity: Capacity,
+    offered: frozenset[str],
+) -> Gang | None:
+    spec, metadata = framework.spec, framework.metadata
+    assert metadata.creation_timestamp
     if (state := _state(framework, status, stored)) is None:
         return None
     roles, spans, additions, labels, repulsions, grace = [], [], [], {}, list[Repulsion](), 0
@@ -45,7 +91,7 @@ def gang_of(
     has_ended = bool(status and status.attempt_status.completion_status)
     carried = {name for name, role in statuses.items() if role.phase is RolePhase.RUNS_ON}
     for role in (each for each in spec.task_roles if each.task_number):
-        template, shape, priority = _pod_of(framework, spec.gang, role, capacity, offered)
+        template, shape, priority = _pod_of(framework, terms, role, capacity, offered)
         labels[role.name] = template.labels
         repulsions += template.repulsions
         needs_room = state is GangState.RUNNING or (state is not GangState.LEAVING and role.name not in carried)
@@ -76,13 +122,13 @@ def gang_of(
         roles=tuple(roles),
         state=state,
         namespace=metadata.namespace,
-        queue=admitted.queue_of(spec.gang.queue, capacity.weights),
-        priority=spec.gang.priority,
+        queue=admitted.queue_of(terms.queue, capacity.weights),
+        priority=terms.priority,
         created=(metadata.creation_timestamp.timestamp(), f"{metadata.namespace}/{metadata.name}"),
         lowest_class=min((value for _, value, _ in classes), default=0),
         victim_class=min(classes)[1] if classes else _ABOVE_ALL_CLASSES,  # its pods are going anyway
         may_preempt=all(policy != "Never" for *_, policy in classes),
-        is_preemptible=bool(spec.gang.preemptible),
+        is_preemptible=bool(terms.preemptible),
         run_sec=left + times.PLACING_SEC,
         ends_at=_end(state, status, stored, left, grace) if status else math.inf,
         nodes=stored.nodes or {},
@@ -93,7 +139,7 @@ def gang_of(
         repulsions=tuple(repulsions),
         grace_sec=grace,
         avoided=_avoided(spec, status) if status else frozenset(),
-        counts_until=_patience(status, spec.gang, grace),
+        counts_until=_patience(status, terms, grace),
         backoff_until=_seconds(stored.rest_until),
         asks_for_nodes_from=_seconds(stored.stalled_until),
         keeps_pods=bool(carried),
@@ -103,6 +149,7 @@ def gang_of(
         additions=tuple(additions),
         deadline_sec=spec.active_deadline_sec,
         overdraft=overdraft,
+        leaving=moving.leaving(spec, status) if status and state is GangState.RUNNING else {},
     )
 
 
@@ -110,7 +157,7 @@ def departed(gang: Gang, now: float) -> Gang:
     """Its Framework has gone, and its pods are going."""
     until = min(gang.counts_until, now + times.SETTLED_POD_SEC)
     return dataclasses.replace(
-        gang, state=GangState.LEAVING, roles=(), spans=(), additions=(), ends_at=now, counts_until=until
+        gang, state=GangState.LEAVING, roles=(), spans=(), additions=(), spare=None, ends_at=now, counts_until=until
     )
 
 
@@ -200,7 +247,10 @@ def _finish(status: FrameworkStatus) -> float:
 def _avoided(spec: api.FrameworkSpec, status: FrameworkStatus) -> frozenset[str]:
     of_tasks = (node for task in status.attempt_status.tasks for node in task.failed_nodes or ())
     at_fault = (each.node_name for each in status.previous_attempts if each.completion_status.code in _NODES_FAULT)
-    return frozenset((*of_tasks, *at_fault, *(failed_nodes(status) if spec.retry_policy.avoid_failed_nodes else ())))
+    bad = (each.node_name for each in status.node_faults.latest) if status.node_faults else ()
+    return frozenset(
+        (*of_tasks, *at_fault, *bad, *(failed_nodes(status) if spec.retry_policy.avoid_failed_nodes else ()))
+    )
 
 
 def _seconds(moment: datetime | None) -> float:

@@ -102,6 +102,10 @@ class Gang:
     additions: tuple[Addition, ...] = ()
     deadline_sec: int | None = None
     overdraft: Overdraft | None = None
+    leaving: Assignment = field(default_factory=dict)  # its pods that are to move off a sick node
+    barred: frozenset[str] = frozenset()  # nodes that its shapes exclude, after faults
+    spare: Role | None = None  # while it waits, that is one of its roles too
+    is_guest: bool = False  # it is no gang of this queue's, and only asks for room to move to
 
     # These follow from the rest. Every decision reads them of every gang.
     gpus: int = field(init=False, compare=False)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import is_passing
-from framework_controller.scheduler.gang import Gang, Role, by_node, nodes_of
+from framework_controller.scheduler.gang import Gang, GangState, Role, by_node, nodes_of
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.quotas import Quotas
 from framework_controller.scheduler.snapshot import Snapshot
@@ -37,6 +37,14 @@ class Ledger:
     @cached_property
     def nominated_nodes(self) -> frozenset[str]:
         return nodes_of(*(gang.nominated for gang in self.waiting))
+
+    @property
+    def with_spares(self) -> list[Placement]:
+        return [*self._had_spares, *(each for each in self.started if each.gang.spare)]
+
+    @cached_property
+    def _had_spares(self) -> list[Placement]:
+        return [each for each in self.placements if each.gang.spare and each.gang.state is not GangState.WAITING]
 
     def start(self, gang: Gang, nodes: Assignment) -> Placement:
         self.started.append(placement := self.hold(gang, nodes, self.snapshot.now))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from framework_controller.api import core, resources
 from framework_controller.api.core import Taint
-from framework_controller.api.nodes import health
+from framework_controller.api.node_record import Standing
+from framework_controller.api.nodes import NodeHealth
 from framework_controller.api.resources import Amounts
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
@@ -16,11 +17,18 @@ class Node(NamedTuple):
     allocatable: Amounts
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
+    is_suspected: bool = False
 
+    @classmethod
+    def of(cls, node: core.Node) -> "Node":
+        allocatable = resources.counted(resources.parsed(node.status.allocatable))
+        taints = node.spec.taints + (_CORDON,) * node.spec.unschedulable
+        return cls(node.metadata.name, allocatable, node.metadata.labels, taints)
 
-def usable(node: core.Node) -> Node | None:
-    if health(node).trouble:
-        return None
-    allocatable = resources.counted(resources.parsed(node.status.allocatable))
-    taints = node.spec.taints + (_CORDON,) * node.spec.unschedulable
-    return Node(node.metadata.name, allocatable, node.metadata.labels, taints)
+    @property
+    def is_cordoned(self) -> bool:
+        return _CORDON in self.taints
+
+    def if_usable(self, health: NodeHealth) -> "Node | None":
+        is_suspected = health.standing is Standing.SUSPECTED
+        return None if health.trouble or health.is_closed else self._replace(is_suspected=is_suspected)

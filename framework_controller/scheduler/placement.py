@@ -1,10 +1,13 @@
 """The room that one gang has, or is given."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from framework_controller.api.grant import SPARE
 from framework_controller.api.status import Assignment
-from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, by_node, total
+from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, by_node, joined, total
+from framework_controller.scheduler.transaction import Transaction
 
 
 @dataclass(slots=True, eq=False)
@@ -20,6 +23,29 @@ class Placement:
     borrows: bool = False  # it starts in the head's room, since it will end in time
     has_passed_head: bool = False  # it starts by backfill
     is_settled: bool = False  # it runs, with all its pods where it has stored them, and wants no more
+    awaits_spare: bool = False  # the gangs that have borrowed it are going
+
+    @property
+    def spare_lacking(self) -> int:
+        return max(self.gang.spare.pods - sum(self.nodes.get(SPARE, {}).values()), 0) if self.gang.spare else 0
+
+    def keep(self, nodes: Assignment, free: Transaction) -> Usage:
+        """Takes that room for its spare, or for pods that had none. Returns what it has taken."""
+        more, own = by_node((*self.unschedulable, *filter(None, [self.gang.spare])), nodes), self.usage
+        free.place(more)
+        self.usage = {**own, **{node: total([(own.get(node, {}), 1), (each, 1)]) for node, each in more.items()}}
+        self.nodes = joined(self.nodes, nodes)
+        self.unschedulable = beyond(self.unschedulable, nodes)
+        return more
+
+
+def beyond(roles: Sequence[Role], nodes: Assignment) -> tuple[Role, ...]:
+    """The pods that have no place among those."""
+    return tuple(
+        Role(role.name, role.shape, rest)
+        for role in roles
+        if (rest := role.pods - sum(nodes[role.name].values() if role.name in nodes else ())) > 0
+    )
 
 
 def split_off_surplus(placement: Placement) -> list[Placement]:
@@ -35,5 +61,7 @@ def split_off_surplus(placement: Placement) -> list[Placement]:
         return [placement]
     going = by_node(roles, surplus)
     staying = {node: total([(own, 1), (going.get(node, {}), -1)]) for node, own in placement.usage.items()}
-    leaver = replace(gang, id=f"{gang.id}/surplus", state=GangState.LEAVING, roles=(), spans=(), additions=())
+    leaver = replace(
+        gang, id=f"{gang.id}/surplus", state=GangState.LEAVING, roles=(), spans=(), additions=(), spare=None
+    )
     return [replace(placement, nodes=nodes, usage=staying), Placement(leaver, surplus, going, ends_at=0)]

@@ -29,6 +29,9 @@ class Register(Generic[Key]):
     def __contains__(self, key: Key) -> bool:
         return key in self._stored
 
+    def barred(self, key: Key) -> frozenset[str] | None:
+        return view.barred if isinstance(view := self._stored[key].view, Gang) else None
+
     def note(self, key: Key, framework: Framework | None, now: float) -> bool:
         """Returns whether a gang that was known has left, or begun another attempt or stage."""
         old = self._stored.get(key)

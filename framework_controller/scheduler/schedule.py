@@ -12,6 +12,7 @@ from framework_controller.scheduler.steps.evict import evict
 from framework_controller.scheduler.steps.explain import explain
 from framework_controller.scheduler.steps.grant import grant
 from framework_controller.scheduler.steps.grow import grow
+from framework_controller.scheduler.steps.lend import lend
 from framework_controller.scheduler.steps.preempt import preempt
 from framework_controller.scheduler.steps.reserve import reserve
 
@@ -29,10 +30,12 @@ def decide(snapshot: Snapshot) -> Decision:
     nomination, look_again_at = preempt(ledger, reservation, waiters)
     # 6. Start gangs from behind the head, where they do not delay it.
     waiters, unreserved = (waiters, None) if nomination else backfill(ledger, reservation, waiters)
-    # 7. Give what is left to gangs that want to grow.
+    # 7. Start preemptible gangs in the room that is kept as spares.
+    waiters = lend(ledger, unreserved, head, waiters)
+    # 8. Give what is left to gangs that want to grow.
     grown = grow(ledger, unreserved, waiters)
-    # 8. Say why the others wait, and until when.
+    # 9. Say why the others wait, and until when.
     explanations = explain(ledger, reservation, waiters)
-    # 9. List what each gang is to store, in order.
+    # 10. List what each gang is to store, in order.
     grants, writes = grant(ledger, evictions, reservation, nomination, waiters, grown)
     return Decision(grants, explanations, writes, min(snapshot.valid_until(bool(waiters)), look_again_at))

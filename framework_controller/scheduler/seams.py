@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from framework_controller.api.resources import Amounts
 from framework_controller.scheduler import packing
-from framework_controller.scheduler.filters import node_affinity, taints, volumes
+from framework_controller.scheduler.filters import health, node_affinity, taints, volumes
 from framework_controller.scheduler.gang import Role
 from framework_controller.scheduler.node import Node
 from framework_controller.scheduler.shapes import Constraints
@@ -22,11 +22,13 @@ FILTERS: tuple[Callable[[Constraints, Node], bool], ...] = (
     node_affinity.allows,
     taints.allows,
     volumes.allows,
+    health.allows,
 )
 
 # 3. Which node is best: the one with the highest sum of these, and among equals the first by PACKING.
 SCORES: tuple[Callable[[Constraints, Node], int], ...] = (
     node_affinity.score,
     taints.score,
+    health.score,
 )
 PACKING: Callable[[Amounts], tuple[int, ...]] = packing.fullest

@@ -26,6 +26,7 @@ class Constraints:
     preferred: tuple[Preference, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     volumes: tuple[NodeSelector, ...] = ()
+    barred: frozenset[str] = frozenset()  # nodes
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -91,6 +92,17 @@ def repelled(shape: Shape, by_gangs: Iterable[Repulsion], by_pods: Iterable[Repu
     clashes = *shape.conflicts, *((term.topology_key, term.holders_mark) for term in (*by_gangs, *by_pods))
     amounts = tuple(shape.requests.items()), tuple(shape.quota.items())
     return _shape(*amounts, shape.constraints, shape.scopes, marks, clashes)
+
+
+def barring(shape: Shape, nodes: frozenset[str]) -> Shape:
+    if not nodes:
+        return shape
+    own = shape.constraints
+    constraints = _constraints(
+        own.node_name, own.selector, own.required, own.preferred, own.tolerations, own.volumes, nodes
+    )
+    amounts = tuple(shape.requests.items()), tuple(shape.quota.items())
+    return _shape(*amounts, constraints, shape.scopes, shape.marks, shape.conflicts)
 
 
 def _scopes(pod: PodSpec, requests: Amounts) -> tuple[tuple[str, str], ...]:

@@ -1,15 +1,16 @@
 """The room of gangs that have started: what their pods take, and nodes for the pods that they lack."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 from framework_controller.api.grant import is_within
 from framework_controller.api.resources import Amounts
-from framework_controller.api.status import Assignment
+from framework_controller.scheduler import spares
 from framework_controller.scheduler.capacity import Capacity, Holding
 from framework_controller.scheduler.fitting import slots
-from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, add, by_node, joined, nodes_of, total
-from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, add, by_node, nodes_of, total
+from framework_controller.scheduler.placement import Placement, beyond
 from framework_controller.scheduler.transaction import Rank, Transaction
 from framework_controller.scheduler.victims import may_preempt
 
@@ -34,6 +35,9 @@ def place(
     )
     for placement in lacking:  # all of them first, so that none is given another's place
         _keep_own_places(placement, free, claims)
+    with_spares = sorted((each for each in placements if each.gang.spare), key=_seniority)
+    if with_spares:
+        spares.hold(with_spares, (each for each in (*settled, *placements) if each.gang.is_preemptible), free)
 
     may_await = capacity.can_grow
     for placement in sorted((each for each in placements if each.gang.state is GangState.PLACING), key=_seniority):
@@ -46,6 +50,8 @@ def place(
     for placement in lacking:
         if placement.unschedulable:
             _find_other_places(placement, free, lambda node: (node in nominated, node in reserved))
+    for placement in with_spares:
+        spares.refill(placement, free, nominated | reserved)
     return placements
 
 
@@ -57,9 +63,17 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
     # A template can be edited to name a class that no pod has, and that admission would refuse.
     if (classes := holding.classes) and (true_class := min(classes)[1]) < gang.victim_class:
         gang = replace(gang, victim_class=true_class)
-    unbound = _beyond(gang.roles, holding.pods)
-    placement = Placement(gang, holding.pods, holding.amounts, gang.ends_at, unbound, unbound)
-    is_steady = gang.state is GangState.RUNNING and not (unbound or gang.spans or gang.additions or gang.moments)
+    pods = holding.pods  # of those that are to move, each lacks its next place
+    pods = (
+        pods | {role: dict(Counter(pods.get(role)) - Counter(own)) for role, own in gang.leaving.items()}
+        if gang.leaving
+        else pods
+    )
+    unbound = beyond(gang.roles, pods)
+    placement = Placement(gang, pods, holding.amounts, gang.ends_at, unbound, unbound)
+    is_steady = gang.state is GangState.RUNNING and not (
+        unbound or gang.spans or gang.additions or gang.moments or gang.spare or gang.leaving
+    )
     if is_steady and holding is not _NO_PODS and is_within(holding.pods, gang.nodes):
         placement.is_settled, holding.settled = True, placement
     return placement
@@ -100,7 +114,7 @@ def _keep_own_places(placement: Placement, free: Transaction, claims: Sequence[U
     """A gang's places include those of tasks that ended long ago. It takes last those that others count on."""
     for respected in range(len(claims), -1, -1):
         for role in placement.unschedulable:
-            _keep(placement, {role.name: _own_places(placement, role, free, claims[:respected])}, free)
+            placement.keep({role.name: _own_places(placement, role, free, claims[:respected])}, free)
 
 
 def _own_places(placement: Placement, role: Role, free: Transaction, claims: Sequence[Usage]) -> dict[str, int]:
@@ -121,23 +135,7 @@ def _own_places(placement: Placement, role: Role, free: Transaction, claims: Seq
 def _find_other_places(placement: Placement, free: Transaction, claim_to: Rank) -> None:
     avoided = placement.gang.avoided
     roles = [role._replace(barred=placement.off_limits) for role in placement.unschedulable]
-    _keep(placement, free.find_some(roles, lambda node: (claim_to(node), node in avoided)), free)
-
-
-def _keep(placement: Placement, nodes: Assignment, free: Transaction) -> None:
-    more, own = by_node(placement.unschedulable, nodes), placement.usage
-    free.place(more)
-    placement.usage = {**own, **{node: total([(own.get(node, {}), 1), (each, 1)]) for node, each in more.items()}}
-    placement.nodes = joined(placement.nodes, nodes)
-    placement.unschedulable = _beyond(placement.unschedulable, nodes)
-
-
-def _beyond(roles: Sequence[Role], nodes: Assignment) -> tuple[Role, ...]:
-    return tuple(
-        Role(role.name, role.shape, rest)
-        for role in roles
-        if (rest := role.pods - sum(nodes[role.name].values() if role.name in nodes else ())) > 0
-    )
+    placement.keep(free.find_some(roles, lambda node: (claim_to(node), node in avoided)), free)
 
 
 def _seniority(placement: Placement) -> tuple[object, ...]:

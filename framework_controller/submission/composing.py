@@ -94,6 +94,7 @@ def _gang(request: Request, has_gpus: bool) -> Json:
         "--priority": request.priority,
         "--priority-class": request.priority_class,
         "--preemptible": request.preemptible or None,
+        "--spare-nodes": request.spare_nodes or None,
     }
     flags = [flag for flag, value in given.items() if value is not None]
     if request.gang is False and flags:
@@ -104,6 +105,7 @@ def _gang(request: Request, has_gpus: bool) -> Json:
         "priority": request.priority,
         "priorityClassName": request.priority_class,
         "preemptible": request.preemptible,
+        "spareNodes": request.spare_nodes,
     }
     return {"queue": request.queue or "default"} | _filled(options)
 
@@ -117,6 +119,7 @@ def _recovery(request: Request) -> Json:
         "inPlace": request.restart_in_place,
         "hangTimeoutSec": math.ceil(request.hang_timeout or 0),
         "progressPattern": request.progress_pattern,
+        "nodeCheck": request.node_check and {"command": ["/bin/sh", "-c", request.node_check]},
     }
     return _filled(recovery)
 

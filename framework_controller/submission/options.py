@@ -52,11 +52,13 @@ class SubmitOptions(TypedDict, total=False):
     priority: int
     priority_class: str
     preemptible: bool
+    spare_nodes: int
     time: Duration
     retry: int
     restart_in_place: bool
     hang_timeout: Duration
     progress_pattern: str
+    node_check: str
     grace: Duration
     # For a tfjob:
     ps: int

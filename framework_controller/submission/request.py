@@ -76,11 +76,13 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     priority: Annotated[int, msgspec.Meta(ge=-_INT32_MAX, le=_INT32_MAX)] | None = None
     priority_class: str | None = None
     preemptible: bool = False
+    spare_nodes: Annotated[int, msgspec.Meta(ge=0, le=10_000)] | None = None
     time: float | None = None  # every float is a duration
     retry: Annotated[int, msgspec.Meta(ge=-1, le=_INT32_MAX)] | None = None
     restart_in_place: bool = False
     hang_timeout: float | None = None
     progress_pattern: str | None = None
+    node_check: str | None = None
     grace: float | None = None
 
 

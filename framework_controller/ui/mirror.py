@@ -10,9 +10,10 @@ from typing import Generic, TypeVar
 import msgspec
 
 from framework_controller.access.errors import FrameworkError, translate
-from framework_controller.api import names
+from framework_controller.api import names, node_record
 from framework_controller.api.capacity import BOUND_PODS, BoundPod, Identity, decode_bound_pod
-from framework_controller.api.core import Node
+from framework_controller.api.core import ConfigMap, Node
+from framework_controller.api.node_record import NodeRecord
 from framework_controller.api.resources import GPUS
 from framework_controller.client import Job
 from framework_controller.jobs.job import job_from_json
@@ -20,7 +21,6 @@ from framework_controller.kube.connection import Connection
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.wire import decode_any_depth
-from framework_controller.occupancy import GpuNode
 from framework_controller.ui.controllers import Controllers
 from framework_controller.ui.permissions import Permissions
 
@@ -152,10 +152,12 @@ class Mirror:
         pods = {Reach.CLUSTER: "/api/v1/pods", Reach.NAMESPACE: f"/api/v1/namespaces/{namespace}/pods"}
         self.frameworks = Watched(self, jobs, {}, lambda document: Stored(document, self._known_until))
         self.pods = Watched(self, pods, BOUND_PODS, _pod_with_gpus)
-        self.nodes = Watched(self, {Reach.CLUSTER: "/api/v1/nodes"}, {}, _node_with_gpus)
+        self.nodes = Watched(self, {Reach.CLUSTER: "/api/v1/nodes"}, {}, msgspec.json.Decoder(Node).decode)
+        named = {"fieldSelector": f"metadata.name={node_record.NAME}"}
+        self.node_record = Watched(self, {Reach.CLUSTER: node_record.COLLECTION}, named, _node_record)
 
     @property
-    def lost(self) -> Watched[Stored] | Watched[BoundPod] | Watched[GpuNode] | None:
+    def lost(self) -> Watched[Stored] | Watched[BoundPod] | Watched[Node] | None:
         """A watch that is out of date. Pods and nodes may be forbidden, which is no loss."""
         if self.frameworks.trouble:
             return self.frameworks
@@ -172,7 +174,7 @@ class Mirror:
             listener.set()
 
     def stop(self) -> None:
-        for each in (self.frameworks, self.pods, self.nodes):
+        for each in (self.frameworks, self.pods, self.nodes, self.node_record):
             each.stop()
 
     async def probe(self, reads_leases: bool) -> None:
@@ -196,6 +198,5 @@ def _pod_with_gpus(document: bytes) -> BoundPod | None:
     return pod if pod.node and pod.requests[GPUS] else None
 
 
-def _node_with_gpus(document: bytes) -> GpuNode | None:
-    node = GpuNode.of(msgspec.json.decode(document, type=Node))
-    return node if node.size else None
+def _node_record(document: bytes) -> NodeRecord:
+    return NodeRecord.of(msgspec.json.decode(document, type=ConfigMap).data)

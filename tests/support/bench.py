@@ -12,6 +12,7 @@ from framework_controller.api.core import Companion, ConfigMap, Pod
 from framework_controller.api.framework import decode_framework
 from framework_controller.api.grant import Grant
 from framework_controller.api.kueue import Workload
+from framework_controller.api.nodes import Nodes
 from framework_controller.controller.config import Config
 from framework_controller.reconcile.judge import RULES
 from framework_controller.reconcile.model.actions import (
@@ -61,7 +62,7 @@ class Bench:
         self.spec = manifest["spec"]
         self.settings, self.decode = Config(**config).settings(), Config(**config).framework_decoder()
         self.forget()
-        self.grant, self.nodes = Grant(), {}
+        self.grant, self.nodes = Grant(), Nodes()
         self.endpoint, self.classes, self.peers = None, Classes(), Peers()
         self.logs, self.kept_logs = {}, {}  # by pod, and by key
         self.answer_of_destination = ""

@@ -8,11 +8,12 @@ import msgspec
 
 from framework_controller.api import core
 from framework_controller.api.capacity import DisruptionBudget, ResourceQuota, decode_bound_pod
+from framework_controller.api.nodes import health
 from framework_controller.scheduler import shapes, templates
 from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.frameworks import gang_of
 from framework_controller.scheduler.gang import Gang, GangState, Role
-from framework_controller.scheduler.node import usable
+from framework_controller.scheduler.node import Node
 from framework_controller.scheduler.schedule import decide
 from framework_controller.scheduler.snapshot import Snapshot
 from tests.support.bench import START, timestamp
@@ -33,16 +34,9 @@ def role_of(pods, gpus=0, name="a", runtime=None, **spec):
 def node(name, gpus, labels=None, ready="True", **spec):
     allocatable = {"nvidia.com/gpu": str(gpus), "cpu": "16", "memory": "64Gi", "pods": "20"}
     status = {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": ready}]}
-    return usable(
-        msgspec.convert(
-            {
-                "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name} | (labels or {})},
-                "spec": spec,
-                "status": status,
-            },
-            core.Node,
-        )
-    )
+    metadata = {"name": name, "labels": {"kubernetes.io/hostname": name} | (labels or {})}
+    found = msgspec.convert({"metadata": metadata, "spec": spec, "status": status}, core.Node)
+    return Node.of(found).if_usable(health(found))
 
 
 class Site:

@@ -19,9 +19,12 @@ class Line(list):
 
 class Crowd:
     def __init__(self):
-        self.bench = training(role(size=SIZE))
+        self.bench, self.is_leader = training(role(size=SIZE)), True
         cache = Cache(lambda _: None, None, Capacity(), self.now)
-        self.entry, self.exchange = cache.entries[KEY], Exchange(cache, self.now, lambda _: None)
+        self.entry, self.exchange = (
+            cache.entries[KEY],
+            Exchange(cache, self.now, lambda _: None, lambda: self.is_leader),
+        )
         self.entry.children, self.entry.framework = self.bench.cache, self.bench.framework
         callers = [Caller("ns", f"job-{pod}", self.bench.uid(pod)) for pod in self.bench.pods]
         self.sessions = [self.exchange.connect(each, "job", Line()) for each in callers]

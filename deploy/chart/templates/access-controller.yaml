@@ -41,6 +41,11 @@
 - apiGroups: [""]
   resources: [nodes, resourcequotas, limitranges, persistentvolumes]
   verbs: [list, watch]
+{{- if .Values.config.cordonAvoidedNodes }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+{{- end }}
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]

@@ -45,15 +45,19 @@ class Session:
     caller: Caller
     line: Line
     last_order: Order | None = None
+    last_terms: object = None  # the news of the lease that it was sent last
     last_report: Report | None = None  # also one that was refused for its restart count
 
 
 class Exchange:
-    def __init__(self, cache: Cache, clock: Callable[[], float], on_refusal: Callable[[str], None]) -> None:
+    def __init__(
+        self, cache: Cache, clock: Callable[[], float], on_refusal: Callable[[str], None], is_leader: Callable[[], bool]
+    ) -> None:
         self.endpoint: Endpoint | None = None
         self.on_refusal = on_refusal
         self._cache = cache
         self._clock = clock
+        self._is_leader = is_leader
         self._sessions: dict[Key, dict[str, Session]] = {}  # by pod UID
         self._orders: dict[Key, Orders] = {}
 
@@ -89,6 +93,9 @@ class Exchange:
             session.last_report = report = _decode_report(line)
         except (ValueError, RecursionError) as error:
             raise Refused("malformed", f"the report cannot be read: {error}") from error
+        cached.called_at = self._clock()
+        if cached.uid in orders.witnesses.withheld:
+            self._cache.wake(session.key)
         if report.restart_count != orders.restart_count:
             # An agent that has missed an order is behind through no fault of its own, so it is given that order.
             self.on_refusal("restart_count")
@@ -124,15 +131,23 @@ class Exchange:
         sent = 0
         for session in filter(self._is_current, sessions):
             pod = (cached := self._cached(session)) and cached.existing
-            if pod and session.last_order and orders.is_of_this_attempt(pod) and orders.of(pod) != session.last_order:
+            if not (pod and session.last_order and orders.is_of_this_attempt(pod)):
+                continue
+            if orders.of(pod) != session.last_order or session.last_terms not in (None, orders.witnesses.news):
                 self._send(session, orders, pod, {})
                 if (sent := sent + 1) == ORDERS_AT_A_TIME:
                     asyncio.get_running_loop().call_soon(self._send_to_some, key, orders, sessions)
                     return
 
     def _send(self, session: Session, orders: Orders, pod: Pod, remark: dict[str, str]) -> None:
-        session.last_order = orders.of(pod)
-        session.line.send(session.last_order | orders.start_of(pod, session.last_report) | remark)
+        session.last_order, report = orders.of(pod), session.last_report
+        order = session.last_order | orders.start_of(pod, report) | remark
+        # A leader that has been replaced may not know it yet, and must renew no lease.
+        if report and report.sent_at is not None and self._is_leader():
+            session.last_terms = orders.witnesses.news
+            if terms := orders.witnesses.terms(pod, report):
+                order["lease"] = terms
+        session.line.send(order)
 
     def _find(self, session: Session) -> tuple[Cached[Pod], Pod, Orders]:
         cached = self._cached(session)

@@ -8,10 +8,8 @@ from collections import Counter
 from framework_controller.api import resources
 from framework_controller.api.spec import FrameworkSpec, TaskRole
 from framework_controller.api.status import Assignment, GangPhase, GangStatus, RoleStatus, State
-from framework_controller.pods.template import BadTemplate, Json, containers, objects, part
-
-_PATH = "spec.affinity.nodeAffinity."
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+from framework_controller.pods import affinity
+from framework_controller.pods.template import BadTemplate, Json, containers, objects
 
 
 def can_pin(spec: FrameworkSpec) -> bool:
@@ -28,15 +26,7 @@ def steer(spec: Json, node: str, is_required: bool) -> None:
     if spec.get("nodeName"):
         return
     there = {"key": "metadata.name", "operator": "In", "values": [node]}
-    affinity = part(part(spec, "affinity", dict, "spec."), "nodeAffinity", dict, "spec.affinity.")
-    if not is_required:
-        preference = {"weight": 100, "preference": {"matchFields": [there]}}
-        part(affinity, "preferredDuringSchedulingIgnoredDuringExecution", list, _PATH).append(preference)
-    elif _REQUIRED not in affinity:
-        affinity[_REQUIRED] = {"nodeSelectorTerms": [{"matchFields": [there]}]}
-    else:
-        for term in objects(part(affinity, _REQUIRED, dict, _PATH), "nodeSelectorTerms", f"{_PATH}{_REQUIRED}."):
-            part(term, "matchFields", list, f"{_PATH}{_REQUIRED}.nodeSelectorTerms[].").append(there)
+    (affinity.require if is_required else affinity.prefer)(spec, [there])
 
 
 def by_index(role: RoleStatus, spec: TaskRole, nodes: Assignment) -> dict[int, str]:
@@ -52,8 +42,7 @@ def by_index(role: RoleStatus, spec: TaskRole, nodes: Assignment) -> dict[int, s
 def _is_plain(spec: object, scheduler: str | None) -> bool:
     if not isinstance(spec, dict) or (scheduler or spec.get("schedulerName")) not in (None, "", "default-scheduler"):
         return False
-    affinity = spec.get("affinity")
-    if isinstance(affinity, dict) and (affinity.get("podAffinity") or affinity.get("podAntiAffinity")):
+    if isinstance(own := spec.get("affinity"), dict) and (own.get("podAffinity") or own.get("podAntiAffinity")):
         return False
     try:
         ports = [port for each, path in containers(spec) if each.get("ports") for port in objects(each, "ports", path)]

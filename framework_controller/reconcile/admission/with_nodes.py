@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from framework_controller import times
 from framework_controller.api import codes, resources
 from framework_controller.api.backoff import doubled
-from framework_controller.api.grant import Allocation, is_within
+from framework_controller.api.grant import SPARE, Allocation, is_within
 from framework_controller.api.positions import FRONT
 from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import (
@@ -143,4 +143,4 @@ def _unfilled_nodes(status: FrameworkStatus, gang: GangStatus) -> tuple[str, ...
     """Those that were chosen for it, and have not taken all of their pods."""
     bound = Counter((role, task.attempt_status.pod_node_name) for role, task in placement.members(status))
     chosen = ((role, *each) for role, counts in (gang.nodes or {}).items() for each in counts.items())
-    return tuple(node for role, node, pods in chosen if bound[role, node] < pods)
+    return tuple(node for role, node, pods in chosen if role != SPARE and bound[role, node] < pods)

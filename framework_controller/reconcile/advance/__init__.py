@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from framework_controller.api import codes
 from framework_controller.api.grant import Grant
 from framework_controller.api.status import FrameworkStatus, State
-from framework_controller.reconcile import admission, elastic, notifications
+from framework_controller.reconcile import admission, bad_nodes, elastic, notifications
 from framework_controller.reconcile.advance import activity, steps, totals
 from framework_controller.reconcile.advance.tasks import Advanced, advance_tasks
 from framework_controller.reconcile.advance.transitions import move
@@ -39,7 +39,7 @@ def advance(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) ->
     inputs = inputs.at(status).seeing(status)
     status = totals.with_counts(inputs, status)
     status = notifications.advance(inputs, activity.with_time_spent(inputs, status))
-    moments = restart.next_moment(inputs, status), notifications.next_moment(inputs, status)
+    moments = (each.next_moment(inputs, status) for each in (restart, bad_nodes, notifications))
     wake_at = earliest((advanced.wake_at, *moments))
     return Advanced(replace(status, observed_generation=generation), advanced.notices, wake_at), inputs
 

@@ -4,6 +4,8 @@ watched.py             each task, with what its agent has said
 settings.py            what an agent is told
 failures.py, blame.py  failures that agents report, and whose it was  (observe, judge)
 own_exits.py           ends that are the agent's own doing            (observe)
+leases.py, witnesses.py  when a lost node may be left behind          (observe, judge)
+checks.py              recovery.nodeCheck                             (observe)
 progress.py            the step                                       (advance)
 figures.py             what spec.metrics asks for                     (advance)
 waiting.py             why an agent is missing, or can do less        (explain)

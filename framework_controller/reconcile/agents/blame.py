@@ -1,6 +1,7 @@
 """Which of the tasks that fail together ends the run."""
 
 from framework_controller.agent.lastwords import is_about_peer
+from framework_controller.api import codes
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.reconcile.agents import watched
 from framework_controller.reconcile.agents.watched import Watched
@@ -16,6 +17,8 @@ def first_at_fault(inputs: Inputs, status: FrameworkStatus, finished: list[Finis
 
     def order(each: Finished) -> tuple[bool, float]:
         own = agents[each.task.instance_uid]
+        if each.outcome.code in codes.NODE_FAULTS:  # it brings its peers down, whatever they say
+            return False, 0
         if own.current and own.current.report.failure:
             return lost_peer(own), own.current.began_or_failed_at
         return bool(each.outcome.pod) and is_about_peer(each.outcome.log_tail), each.at.timestamp()

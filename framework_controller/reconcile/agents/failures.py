@@ -7,7 +7,7 @@ from framework_controller.agent.protocol import Phase
 from framework_controller.api import names
 from framework_controller.api.core import Terminated
 from framework_controller.api.status import FailedTask, FrameworkOutcome, FrameworkStatus, TaskStatus
-from framework_controller.reconcile.agents import blame, watched
+from framework_controller.reconcile.agents import blame, checks, leases, watched
 from framework_controller.reconcile.agents.watched import Watched
 from framework_controller.reconcile.model import evidence
 from framework_controller.reconcile.model.inputs import Inputs
@@ -16,7 +16,7 @@ from framework_controller.reconcile.model.statuses import with_each_task, with_o
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     held, due = _held(inputs, status)
-    if not held or inputs.now < due:
+    if not held or inputs.now < due or leases.is_in_doubt(inputs, status):
         return status
     failed = {each.task.instance_uid: with_reported_outcome(inputs, each) for each in held}
     status = with_each_task(status, lambda _, task: failed.get(task.instance_uid, task))
@@ -59,6 +59,8 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
     """The tasks whose agents have reported a failure, and when those count."""
     troubled = watched.with_failure_reported(inputs, status)
     held = [each for each in troubled if each.is_open and each.current]
+    if held and (due := _end_of_checks(inputs, status)) > inputs.now:
+        return held, due
     if not (held and all(map(blame.lost_peer, held))):
         return held, 0
     tasks = list(watched.everyone(inputs, status))
@@ -71,3 +73,13 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
     if has_cause or not any(each.is_open and each.phase is not Phase.FAILED for each in tasks):
         return held, 0
     return held, min(each.current.began_or_failed_at for each in held if each.current) + times.CULPRIT_WAIT_SEC
+
+
+def _end_of_checks(inputs: Inputs, status: FrameworkStatus) -> float:
+    """Whether a check has failed for its node or for itself depends on the others, so those are waited for."""
+    if not (check := checks.in_force(inputs, status)):
+        return 0
+    heard = [each.current for each in watched.everyone(inputs, status) if each.current and each.is_open]
+    return max(
+        (each.at + check.timeout_sec for each in heard if each.report.is_checking and not each.lost_at), default=0
+    )

@@ -82,6 +82,14 @@ def unconnected(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
     return _whose_agent(inputs, status, lambda heard: not heard or heard.lost_at)
 
 
+def testifying(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    return _whose_agent(inputs, status, lambda heard: heard and heard.report.testimonies)
+
+
+def checked(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    return _whose_agent(inputs, status, lambda heard: heard and heard.report.is_checked)
+
+
 def _whose_agent(inputs: Inputs, status: FrameworkStatus, test: Callable[[Heard | None], object]) -> Iterator[Watched]:
     """Among the tasks that are not completed and have a pod. It is far quicker than sifting `everyone`."""
     for role in status.attempt_status.present_roles:

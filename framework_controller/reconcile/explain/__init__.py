@@ -12,6 +12,7 @@ from framework_controller import times
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile import prerequisites, waiting
+from framework_controller.reconcile.bad_nodes import waiting as bad_nodes
 from framework_controller.reconcile.blockers.endings import ending
 from framework_controller.reconcile.blockers.tasks import of_tasks
 from framework_controller.reconcile.explain.conditions import conditions
@@ -56,11 +57,11 @@ def _blockers(inputs: Inputs, status: FrameworkStatus, of_requests: Sequence[Blo
     if status.state is State.CREATION_PENDING and spec.execution_type is ExecutionType.CREATE:
         return _holds(inputs, status)
     if attempt.completion_status:
-        return [*of_requests, *of_tasks(inputs, status), *_slow_config_map(status)]
+        return [*of_requests, *of_tasks(inputs, status), *bad_nodes.blockers(inputs, status), *_slow_config_map(status)]
     if spec.task_total == 0 and all(task.state is State.COMPLETED for task in attempt.tasks):
         return [*of_requests, Blocker("NoTasks", "the Framework has no tasks; raise a role's taskNumber")]
     tasks = () if status.state is State.CREATION_PENDING else of_tasks(inputs, status)
-    return [*of_requests, *tasks, *waiting.blockers(inputs, status)]
+    return [*of_requests, *tasks, *waiting.blockers(inputs, status), *bad_nodes.blockers(inputs, status)]
 
 
 def _holds(inputs: Inputs, status: FrameworkStatus) -> list[Blocker]:

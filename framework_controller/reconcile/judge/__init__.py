@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile import elastic, prerequisites
 from framework_controller.reconcile.admission import rules as gang
+from framework_controller.reconcile.agents import leases
 from framework_controller.reconcile.judge import completion, limits, preconditions
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck, earliest
@@ -37,6 +38,7 @@ RULES = (
     Rule("Stop", limits.stop, _ALWAYS),
     Rule("a Framework of `after` can no longer succeed", prerequisites.unmet_for_good),
     Rule("the ConfigMap is unconfirmed", preconditions.config_map_unconfirmed),
+    Rule("a node has fallen silent", leases.verdicts_wait, _UNTIL_THE_RUN_ENDS),
     Rule("a gang loses a pod before admission", gang.lost_pod),
     Rule("a gang can never be whole", gang.broken),
     Rule("an agent ends between two runs", restart.interrupted, _UNTIL_THE_RUN_ENDS - {RunPhase.HUNG}),

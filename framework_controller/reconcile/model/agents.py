@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from framework_controller.agent.protocol import Phase
+from framework_controller.agent.protocol import MOST_TESTIMONIES, Phase
 from framework_controller.agent.series import MOST_POINTS
 from framework_controller.api.record import Record
 from framework_controller.api.spec import MAX_METRICS
@@ -16,6 +16,8 @@ from framework_controller.api.status import NotFinite
 
 _Age = Annotated[float, Meta(ge=0, le=1e9)]
 _Step = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Uid = Annotated[str, Meta(max_length=64)]
+_Pledge = Annotated[tuple[_Uid, ...], Meta(max_length=16)]  # the witnesses without whom a holder stops
 _Words = Annotated[str, Meta(max_length=4096)]
 
 
@@ -31,6 +33,14 @@ class Failure(Record, frozen=True, kw_only=True):
     exit_code: Annotated[int, Meta(ge=1, le=255)]
     reason: Annotated[str, Meta(max_length=64)] = "Error"
     message: _Words = ""
+    hardware_error: _Words = ""  # a line of its log
+
+
+class Testimony(Record, frozen=True, kw_only=True):
+    """A witness's word that a holder has fallen silent."""
+
+    pledge: _Pledge
+    expired_for: int | None = None  # the withheldTime under which it has not answered for the lease and its margin
 
 
 class ProcessStack(Record, frozen=True, kw_only=True):
@@ -59,11 +69,17 @@ class Report(Record, frozen=True, kw_only=True):
     killed: Annotated[str, Meta(max_length=64)] = ""  # a process that outlasted the grace period
     stacks: Annotated[tuple[ProcessStack, ...], Meta(max_length=16)] = ()
     figures: Annotated[dict[str, Series], Meta(max_length=MAX_METRICS + 1)] = {}  # noqa: RUF012 (msgspec copies it)
+    is_checking: bool = False
+    is_checked: bool = False  # its node check has passed, or none was due
+    sent_at: float | None = None  # by its own clock
+    pledge: _Pledge = ()
+    testimonies: Annotated[dict[_Uid, Testimony], Meta(max_length=MOST_TESTIMONIES)] = {}  # noqa: RUF012
 
     @property
     def state(self) -> tuple[object, ...]:
         """A change of these calls for a reconcile. Progress alone does not."""
-        return self.restart_count, self.phase, self.has_stepped, self.is_starting, self.is_silent
+        of_run = self.restart_count, self.phase, self.has_stepped, self.is_starting, self.is_silent
+        return *of_run, self.is_checking, self.is_checked, self.testimonies
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,6 +72,7 @@ class Cached(Generic[AnyChild]):
     eviction: str = ""  # the Event in which a pod's kubelet says why it evicts it
     node_promised_at: float = 0  # when an autoscaler last said that a node is coming for this pod
     agent: Heard | None = None
+    called_at: float = 0  # its latest report of any run, the answer to which may have renewed its lease
     agent_rested_at: float = 0  # when its allowance of reports will be full again
     log: Log | None = None  # once it has been read
     kept_run: int | None = None  # the restart count of the last run whose log has been kept

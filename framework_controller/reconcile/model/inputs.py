@@ -14,6 +14,7 @@ from framework_controller.api.classes import Classes
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import Grant
 from framework_controller.api.nodes import Nodes
+from framework_controller.api.spec import NodeCheck
 from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.children import ChildCache
@@ -35,6 +36,7 @@ class Settings:
     barrier_image_pull_secret: str
     cluster_domain: str
     keeps_logs: bool
+    node_check: NodeCheck | None
     queues: frozenset[str]  # the built-in ones that are configured
     destinations: Mapping[str, frozenset[str]]  # of notifications, each with the namespaces that may use it
 

@@ -81,7 +81,7 @@ def _suspects(inputs: Inputs, attempt: FrameworkAttempt) -> Iterator[_Source]:
 
 def _source(inputs: Inputs, attempt: FrameworkAttempt, role: str, task: TaskStatus) -> Iterator[_Source]:
     own = task.attempt_status
-    cached = None if own.node_lost else inputs.children.pods.find(own.pod_name, own.pod_uid)
+    cached = None if own.node_lost or own.lease else inputs.children.pods.find(own.pod_name, own.pod_uid)
     if not (cached and cached.latest and cached.latest.spec.node_name):
         return
     container = _container(cached.latest, has_heard_agent=cached.agent is not None)

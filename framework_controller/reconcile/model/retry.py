@@ -2,10 +2,21 @@
 
 from dataclasses import dataclass
 
+from msgspec import UNSET
+
 from framework_controller import times
 from framework_controller.api import backoff, codes
+from framework_controller.api.runs import RunId
 from framework_controller.api.spec import RETRY_ALWAYS, RETRY_EVERY_FAILURE, RetryPolicy, TaskSpec
-from framework_controller.api.status import FrameworkAttempt, FrameworkOutcome, Outcome, RetryStatus, State, TaskStatus
+from framework_controller.api.status import (
+    FrameworkAttempt,
+    FrameworkOutcome,
+    FrameworkStatus,
+    Outcome,
+    RetryStatus,
+    State,
+    TaskStatus,
+)
 from framework_controller.reconcile.model.statuses import FrameworkOrTask
 
 FREE_QUICK_RETRIES = 2
@@ -24,6 +35,8 @@ def decide(policy: RetryPolicy, owner: FrameworkOrTask) -> Retry | None:
         return None
     if outcome.code in codes.PAUSES:
         return Retry(counted=False, is_pause=is_faultless(outcome))
+    if outcome.code in codes.NODE_FAULTS and policy.leaves_bad_nodes:
+        return Retry(counted=False)
     attributes = outcome.type.attributes or ()
     if policy.fancy_retry_policy and codes.TRANSIENT in attributes:
         return Retry(counted=False, conflict=codes.CONFLICT in attributes)
@@ -34,7 +47,7 @@ def decide(policy: RetryPolicy, owner: FrameworkOrTask) -> Retry | None:
     limit = policy.max_retry_count
     has_retries_left = limit == RETRY_EVERY_FAILURE or limit > owner.retry_policy_status.accountable_retried_count
     if limit == RETRY_ALWAYS or (has_retries_left and not outcome.succeeded):
-        return Retry(counted=True)
+        return Retry(counted=not _has_late_claim(owner))
     return None
 
 
@@ -73,6 +86,15 @@ def counts_after(owner: FrameworkOrTask, retry: Retry) -> RetryStatus:
         accountable_retried_count=counts.accountable_retried_count + retry.counted,
         quick_attempt_count=counts.quick_attempt_count if retry.is_pause else _quick_streak(owner),
     )
+
+
+def _has_late_claim(owner: FrameworkOrTask) -> bool:
+    """The culprit's log has shown a hardware error, after its exit code had been stored as the outcome."""
+    if not (isinstance(owner, FrameworkStatus) and owner.node_faults and owner.node_faults.latest):
+        return False
+    fault, attempt = owner.node_faults.latest[-1], owner.attempt_status
+    is_late = attempt.finish_time and fault.time >= attempt.finish_time and fault.moved_to is UNSET
+    return bool(is_late) and (fault.code, fault.run) == (codes.HARDWARE_ERROR.number, str(RunId.of(attempt)))
 
 
 def _backoff_after(quick_attempts: int) -> int:

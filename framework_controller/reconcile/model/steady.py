@@ -15,9 +15,10 @@ from itertools import chain, compress, count
 from operator import attrgetter, eq, is_not, ne, or_
 from typing import Any, NamedTuple, TypeVar
 
+from framework_controller.api import names
 from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
-from framework_controller.api.nodes import NodeHealth, Nodes, trouble_of
+from framework_controller.api.nodes import NodeHealth, Nodes, alarm_for, trouble_of
 from framework_controller.api.status import (
     CHILDLESS_STATES,
     FrameworkAttempt,
@@ -156,8 +157,10 @@ def _steady_pod(task: TaskStatus, pods: Children[Pod], nodes: Nodes) -> Cached[P
     shown = pod.status.phase, pod.spec.node_name, pod.status.pod_ip, pod.status.host_ip
     if shown != (phase, own.pod_node_name, own.pod_ip, own.pod_host_ip) or (phase == "Running" and not own.run_time):
         return None
-    is_troubled = own.completion_status or own.node_lost or trouble_of(pod, nodes) or _has_crashed(pod)
-    return None if is_troubled else cached
+    is_marked = own.completion_status or own.node_lost or own.node_signal or own.lease
+    may_be_outdated = not own.pod_node_name and names.BARRED_ANNOTATION in pod.metadata.annotations
+    is_troubled = trouble_of(pod, nodes) or alarm_for(pod, nodes) or _has_crashed(pod)
+    return None if is_marked or may_be_outdated or is_troubled else cached
 
 
 def _has_crashed(pod: Pod) -> bool:

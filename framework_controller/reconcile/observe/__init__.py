@@ -9,7 +9,8 @@ from framework_controller.api import names
 from framework_controller.api.core import ConfigMap
 from framework_controller.api.spec import ExecutionType
 from framework_controller.api.status import CHILDLESS_STATES, FailedTask, FrameworkStatus, RoleStatus, TaskStatus
-from framework_controller.reconcile import admission, prerequisites
+from framework_controller.reconcile import admission, bad_nodes, prerequisites
+from framework_controller.reconcile.agents import leases
 from framework_controller.reconcile.model import evidence, rescale
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.ownership import ConfigMapIs, config_map_is
@@ -37,6 +38,7 @@ def observe(inputs: Inputs) -> Observation:
     if status.state in CHILDLESS_STATES:
         return Observation(status, inputs)
     status = logs.with_errors(inputs, _with_tasks(inputs, _with_config_map(inputs, status)))
+    status = leases.observe(inputs.seeing(status), status)
     inputs, attempt = inputs.seeing(status), status.attempt_status
     if attempt.completion_status is None:
         if attempt.run_time is None and any(map(tasks.is_running, attempt.tasks)):
@@ -46,7 +48,9 @@ def observe(inputs: Inputs) -> Observation:
             status = rescale.follow_spec(inputs, status)
         status = prerequisites.observe(inputs, status)
         status = restart.observe(inputs, status)
-        status = admission.observe(inputs, status)
+        status = admission.observe(inputs, bad_nodes.observe(inputs.seeing(status), status))
+    else:
+        status = bad_nodes.observe(inputs, status)
     inputs = inputs.seeing(status)
     return Observation(status, inputs, earliest(tasks.watch_deadlines(inputs, status)))
 

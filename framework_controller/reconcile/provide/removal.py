@@ -46,7 +46,9 @@ def of_pods(inputs: Inputs, status: FrameworkStatus, strays: list[Cached[Pod]], 
                     due := max(_deletion_time(inputs, task, pod), _exit_time(inputs, status, task, cached))
                 ):
                     yield Recheck(due)
-                elif own.node_lost and admission.holds_containers(inputs, status):
+                elif (own.lease and own.lease.has_expired) or (
+                    own.node_lost and admission.holds_containers(inputs, status)
+                ):
                     yield from _deletion(inputs, Kind.POD, cached, force_after_sec=0)
                 else:
                     yield from _deletion(inputs, Kind.POD, cached, role.pod_graceful_deletion_timeout_sec)

@@ -38,6 +38,8 @@ def begin_restart(inputs: Inputs, status: FrameworkStatus, restart: Restart) -> 
             return with_outcome(replace(task, failed_nodes=nodes or UNSET), REPLACED, inputs.stamp)
         if restart.leftovers_suspected:
             return with_outcome(task, REPLACED, inputs.stamp)
+        if (outcome := task.attempt_status.completion_status) and outcome.code in codes.NODE_FAULTS:
+            return task
         if each.phase is Phase.FAILED and each.pod and not each.pod.ending and not task.deletion_pending:
             is_news = watched.is_news(inputs, role.name, task)
             return with_attempt(task, completion_status=None, finish_time=None) if is_news else task

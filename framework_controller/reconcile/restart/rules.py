@@ -18,6 +18,7 @@ from framework_controller.reconcile.model.verdict import Answer, EndAttempt, Res
 from framework_controller.reconcile.restart import filing, keeping, leftovers, steps, suspects
 
 _OWN_STOPS = (codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
+_INCURABLE = codes.PAUSES | codes.NEVER_RETRIED
 
 
 def restart_or_end(
@@ -80,7 +81,7 @@ def _restart_for(
 ) -> Restart | None:
     framework, spec = inputs.framework, inputs.framework.spec
     is_tasks_fault = bool(outcome.trigger and not outcome.succeeded) or outcome.code == codes.HANG.number
-    is_curable = outcome.code in _OWN_STOPS or (is_tasks_fault and outcome.code not in codes.PAUSES)
+    is_curable = outcome.code in _OWN_STOPS or (is_tasks_fault and outcome.code not in _INCURABLE)
     if not (spec.recovery and spec.recovery.in_place and is_curable):
         return None
     if spec.is_held or framework.metadata.deleting or not status.attempt_status.admit_time:

@@ -13,7 +13,7 @@ from framework_controller.api.status import (
     State,
     TaskStatus,
 )
-from framework_controller.reconcile.agents import failures, own_exits, progress, watched
+from framework_controller.reconcile.agents import checks, failures, own_exits, progress, watched
 from framework_controller.reconcile.agents.watched import Watched
 from framework_controller.reconcile.model import logs
 from framework_controller.reconcile.model.inputs import Inputs
@@ -38,7 +38,7 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         return status
     status, phase = own_exits.observe(inputs, status), phases.of(status)
     if phase in _AT_WORK:
-        status = failures.observe(inputs, status)
+        status = checks.observe(inputs, failures.observe(inputs, status))
     if phase is RunPhase.RUNNING and (hang := hangs.detected(inputs, status)):
         return phases.move(status, with_attempt(status, hang=hang))
     return status

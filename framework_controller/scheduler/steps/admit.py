@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from framework_controller.api.positions import FRONT
-from framework_controller.scheduler import autoscaler, line, shortages
+from framework_controller.scheduler import autoscaler, line, shortages, spares
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.victims import counts_on_preempting
@@ -20,6 +20,8 @@ def admit(ledger: Ledger, nominees: Sequence[Waiter]) -> tuple[Gang | None, list
             waiters.append(waiter or Waiter(gang, WaitsFor.ROOM))
         elif waiter is None and (nodes := ledger.nodes.find(gang.roles, gang.dislikes)):
             ledger.start(gang, nodes)
+        elif waiter is None and spares.borrow(ledger, gang, ledger.nodes):
+            continue
         elif _needs_nodes(ledger, gang, waiter):
             autoscaler.ask(ledger, gang)
         elif waiter is None and ledger.emptied.find(gang.roles):

@@ -1,12 +1,13 @@
 """A gang that has stored a nomination holds those nodes as if it had started. Here its victims are named.
 
-They are chosen anew in each decision, and those that are going already count first. So a restart evicts no more.
+So are the gangs that have borrowed a spare which is now needed. All are chosen anew in each decision, and
+those that are going already count first. So a restart evicts no more.
 """
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from framework_controller.scheduler import victims
+from framework_controller.scheduler import spares, victims
 from framework_controller.scheduler.gang import Gang, GangState, Sizes, nodes_of, pinned
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement, split_off_surplus
@@ -20,6 +21,10 @@ class Evictions(NamedTuple):
 
 def evict(ledger: Ledger) -> Evictions:
     nominees, giving_way = [], {}
+    for owner in ledger.with_spares:
+        for placement, sizes in spares.recall(ledger, owner):
+            giving_way[placement.gang.id] = placement, sizes
+            _take_as_leaving(ledger, placement, sizes)
     for gang in sorted((each for each in ledger.waiting if each.nominated), key=lambda each: each.seniority):
         if ledger.quotas.excess(gang) or _start(ledger, gang):
             continue
@@ -51,7 +56,7 @@ def _take_as_leaving(ledger: Ledger, placement: Placement, sizes: Sizes | None) 
     gang, gone_at = placement.gang, ledger.snapshot.now + placement.gang.grace_sec
     ledger.placements.remove(placement)
     if sizes is None:
-        leaver = replace(gang, state=GangState.LEAVING, spans=(), additions=())
+        leaver = replace(gang, state=GangState.LEAVING, spans=(), additions=(), spare=None)
         parts = [replace(placement, gang=leaver, ends_at=gone_at, is_settled=False)]
     else:
         spans = tuple(span._replace(size=sizes[span.role], seats=span.seats[: sizes[span.role]]) for span in gang.spans)

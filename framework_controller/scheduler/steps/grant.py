@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from framework_controller.api.grant import Allocation, Grant, is_within
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.decision import Write, WriteKind
-from framework_controller.scheduler.gang import Gang, GangState, Sizes
+from framework_controller.scheduler.gang import Gang, GangState, Sizes, nodes_of
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.steps.evict import Evictions
@@ -87,10 +87,14 @@ def _of_placement(placement: Placement, growth: Growth | None, others_wait: bool
     gang = placement.gang
     nodes, sizes, may_add = growth or (placement.nodes, None, None)
     if gang.state in (GangState.RUNNING, GangState.LEAVING):
-        has_news = gang.state is GangState.RUNNING and (placement.unbound or not is_within(nodes, gang.nodes))
+        lacks = placement.unbound or placement.spare_lacking or gang.leaving
+        has_news = gang.state is GangState.RUNNING and (lacks or not is_within(nodes, gang.nodes))
         if not (has_news or sizes or gang.additions):
             return AS_IT_IS
-        return Grant(allocation=Allocation(nodes=_kept(placement, nodes), sizes=sizes), may_add=may_add)
+        may_move = nodes_of(gang.leaving) if sizes or not placement.unschedulable else frozenset()
+        return Grant(
+            allocation=Allocation(nodes=_kept(placement, nodes), sizes=sizes, may_move=may_move), may_add=may_add
+        )
     allocation = Allocation(
         nodes=_kept(placement, nodes),
         sizes=sizes,

@@ -46,6 +46,8 @@ def _sizes_without_growth(placement: Placement) -> Sizes | None:
     gang = placement.gang
     if gang.state in (GangState.WAITING, GangState.RETURNING):
         return {span.role: span.size for span in gang.spans}
+    if placement.awaits_spare:
+        return None
     lacking = {role.name: role.pods for role in placement.unschedulable if gang.state is GangState.RUNNING}
     spans = [span for span in gang.spans if span.role in lacking and span.size - span.least >= lacking[span.role]]
     return (

@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from framework_controller.api.node_record import NodeRecord
 from framework_controller.client import Job
 from framework_controller.jobs import queue
-from framework_controller.occupancy import GpuNode, Occupancy, User
+from framework_controller.occupancy import GpuNode, Occupancy, User, assessed
 from framework_controller.ui.mirror import Mirror, Reach
 from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.view import View, naturally, place_of
@@ -42,7 +44,7 @@ class ClusterView(View):
 
     async def prepare(self) -> None:
         """Pods and nodes are watched only once somebody looks at them: a large cluster has very many."""
-        for each in (self.mirror.pods, self.mirror.nodes):
+        for each in (self.mirror.pods, self.mirror.nodes, self.mirror.node_record):
             each.start()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_LIST_SEC):
@@ -63,7 +65,7 @@ class ClusterView(View):
 
     def holdings(self, node: GpuNode) -> list[Holding]:
         used, reserved = self.gpus.used.by_node[node.name], self.gpus.reserved.by_node[node.name]
-        rest = "unavailable" if node.state != "Ready" else "free" if self.knows_free else "unknown"
+        rest = "unavailable" if not node.is_open else "free" if self.knows_free else "unknown"
         found = [Holding("used", gpus, user) for user, gpus in sorted(used.items())]
         found += [Holding("reserved", gpus, user) for user, gpus in sorted(reserved.items())]
         return [each for each in (*found, Holding(rest, self.gpus.idle(node))) if each.gpus]
@@ -102,9 +104,9 @@ class ClusterView(View):
         self.knows_free = self.sees_all_jobs and mirror.pods.reach is mirror.nodes.reach is Reach.CLUSTER
         self.sees_all_pods = mirror.pods.reach is Reach.CLUSTER
         self.jobs = {key: each.job for key, each in mirror.frameworks.items.items() if not each.job.completed}
-        self.gpus = Occupancy(
-            self.jobs.values(), mirror.pods.items.values(), mirror.nodes.items.values(), self.sees_all_pods
-        )
+        record = next(iter(mirror.node_record.items.values()), NodeRecord())
+        seen = assessed(mirror.nodes.items.values(), record, time.time())
+        self.gpus = Occupancy(self.jobs.values(), mirror.pods.items.values(), seen, self.sees_all_pods)
         # Of a node that is out of sight, only what is held there is known.
         unseen = {*self.gpus.used.by_node, *self.gpus.reserved.by_node} - {node.name for node in self.gpus.nodes}
         nodes = [*self.gpus.nodes, *(GpuNode(name, 0, "Ready") for name in unseen)]

@@ -3,6 +3,8 @@
 import json
 import re
 
+from msgspec import UNSET
+
 from framework_controller import times
 from framework_controller.agent import protocol
 from framework_controller.api import barrier, names, wrappable
@@ -16,7 +18,9 @@ from framework_controller.pods.template import (
     use_cluster_dns,
     volume_for_claim,
 )
+from framework_controller.reconcile.agents import checks
 from framework_controller.reconcile.agents.settings import SHELL, fingerprint, live_settings, usable_metrics
+from framework_controller.reconcile.model import facts
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.feature import ConfigMapEntry, Member
 from framework_controller.reconcile.model.inputs import Inputs
@@ -78,13 +82,19 @@ def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
         mounts.append({"name": volume, "mountPath": protocol.LOGS_DIRECTORY})
     if setup["inPlace"]:
         setup |= {"written": _with_references(container), "sharedMemory": _own_shared_memory(spec, container)}
+    annotations = pod["metadata"]["annotations"]
+    if holds_failures and (check := checks.in_force(inputs, member.status)):
+        is_default = checks.is_default(framework.spec)
+        setup["check"] = {"command": check.command, "timeoutSec": check.timeout_sec, "isDefault": is_default}
+        annotations[names.CHECK_ANNOTATION] = ""
+    if setup["inPlace"] and attempt.restart_count and _replaces_bad_node(inputs, member):
+        setup["needsOrder"], annotations[names.NEEDS_ORDER_ANNOTATION] = True, ""
     # A kubelet would expand the dollars of a pattern.
     variable = {protocol.SETTINGS_VARIABLE: json.dumps(setup).replace("$", "\\u0024")}
     container["env"] += plain_variables(variable)
     container["command"] = [SHELL, "-c", LAUNCH, "frameworkagent", *container["command"]]
     _mount(spec, container, attempt.config_map_name)
     use_cluster_dns(spec)  # the controller is known by the name of its Service
-    annotations = pod["metadata"]["annotations"]
     annotations[names.AGENT_ANNOTATION] = str(container.get("name"))
     if setup["inPlace"]:
         annotations[names.IN_PLACE_ANNOTATION] = fingerprint(framework.spec, member.spec)
@@ -95,6 +105,16 @@ def entries(endpoint: Endpoint) -> list[ConfigMapEntry]:
         ConfigMapEntry(_DIRECTIONS_KEY, endpoint.directions),
         ConfigMapEntry(_DIGEST_KEY, endpoint.program_digest, attachment=(_PROGRAM_KEY, lambda: endpoint.program)),
     ]
+
+
+def _replaces_bad_node(inputs: Inputs, member: Member) -> bool:
+    """Nodes often fail together, so its new one may be dead too. Its image must be known to run the agent."""
+    faults = member.status.node_faults.latest if member.status.node_faults else ()
+    if not any(each.moved_to is UNSET for each in faults):
+        return False
+    pods, made_from = inputs.of_each(member.role, facts.cached_pod), fingerprint(inputs.framework.spec, member.spec)
+    heard = (each.latest for each in pods if each and each.agent and each.latest)
+    return any(pod.metadata.annotations.get(names.IN_PLACE_ANNOTATION) == made_from for pod in heard)
 
 
 def _log_settings(framework: Metadata, member: Member, claim: str) -> Json:

@@ -1,28 +1,46 @@
-"""`avoidFailedNodes`: a new pod prefers other nodes than those where earlier attempts failed.
+"""Keep a new pod off bad nodes, and let it prefer other nodes than those where earlier attempts failed.
 
-A restart in place asks for the same when it replaces the pod of a task that was at fault twice running.
+The latter is `avoidFailedNodes`. A restart in place asks for it too, for a task that was at fault twice running.
 """
 
+from collections.abc import Iterable
+
+from framework_controller.api import names
 from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.spec import FrameworkSpec
-from framework_controller.pods.template import Json, part
+from framework_controller.pods import affinity
+from framework_controller.pods.template import Json
+from framework_controller.reconcile.model import bars
 from framework_controller.reconcile.model.feature import Feature, Member
 from framework_controller.reconcile.model.inputs import Inputs
 
 
 class AvoidFailedNodes(Feature):
     def applies(self, spec: FrameworkSpec) -> bool:
-        of_tasks = any(role.task.retry_policy.avoid_failed_nodes for role in spec.task_roles)
-        return of_tasks or bool(spec.retry_policy.avoid_failed_nodes) or spec.recovery is not None
+        return True
 
     def change_pod(self, inputs: Inputs, member: Member, pod: Json) -> None:
-        nodes = failed_nodes(member.status) if inputs.framework.spec.retry_policy.avoid_failed_nodes else []
-        if member.spec.retry_policy.avoid_failed_nodes or inputs.framework.spec.recovery:
+        spec = inputs.framework.spec
+        nodes = failed_nodes(member.status) if spec.retry_policy.avoid_failed_nodes else []
+        if member.spec.retry_policy.avoid_failed_nodes or spec.recovery:
             nodes += member.task.failed_nodes or ()
-        if not nodes:
+        if nodes:
+            affinity.prefer(pod["spec"], _none_of(sorted(set(nodes))))
+        if pod["spec"].get("nodeName"):
             return
-        affinity = part(part(pod["spec"], "affinity", dict, "spec."), "nodeAffinity", dict, "spec.affinity.")
-        terms = part(affinity, "preferredDuringSchedulingIgnoredDuringExecution", list, "spec.affinity.nodeAffinity.")
-        # A requirement on a field takes only one value.
-        others = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in sorted(set(nodes))]
-        terms.append({"weight": 100, "preference": {"matchFields": others}})
+        barred = bars.required(inputs, member.status) - {member.node}
+        own = (
+            barred & {each.node_name for each in member.status.node_faults.latest}
+            if member.status.node_faults
+            else set()
+        )
+        if named := [*sorted(own), *sorted(barred - own)][: bars.MOST_NAMED]:
+            affinity.require(pod["spec"], _none_of(named))
+            pod["metadata"]["annotations"][names.BARRED_ANNOTATION] = ",".join(named)
+        if closed := sorted(inputs.nodes.closed - barred)[: bars.MOST_NAMED]:
+            affinity.prefer(pod["spec"], _none_of(closed))
+
+
+def _none_of(nodes: Iterable[str]) -> list[Json]:
+    """A requirement on a field takes only one value."""
+    return [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
