@@ -94,7 +94,7 @@ class Run:
             "exitCode": self.exit_code,
             "reason": "StartError" if self.start_error else "OOMKilled" if is_out_of_memory else "Error",
             "message": self.start_error or message.decode(errors="replace"),
-            "hardwareError": found.line if found else "",
+            **({"hardwareError": found.line} if found else {}),
         }
 
     def _pass_sigterm_on(self) -> None:

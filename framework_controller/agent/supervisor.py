@@ -25,6 +25,7 @@ News = Union[int, Json]  # a signal or an order
 
 _LOOK_SEC = 0.2
 _FIRST_CALL_SEC = 10  # a controller that has never answered is not waited for as long
+_WITNESS_SEC = 60  # without its word, a lost node would be waited for
 _LAST_REPORT_SEC = 3
 _LAST_OUTPUT_SEC = 30
 _LAST_ARCHIVE_SEC = 5
@@ -206,6 +207,7 @@ class Supervisor:
         away_since, limit = self._link.away_since, self._setup["patienceSec"]
         if self._is_live or self._is_checking or self._phase is Phase.ENDING or away_since is None:
             return
+        limit = max(limit, _WITNESS_SEC) if self._guard.state.get("testimonies") else limit
         is_new = self._run is None and self._phase is Phase.WAITING
         limit = limit if self._link.has_answered or is_new else min(limit, _FIRST_CALL_SEC)
         if time.monotonic() < max(away_since, self._phase_since) + limit:

@@ -11,6 +11,7 @@ from framework_controller.api.record import Record, doc
 class NodeSignal(Record, frozen=True, kw_only=True):
     text: Annotated[str, doc("The signal.")]
     since: Annotated[datetime, doc("When it was first seen.")]
+    is_due: Annotated[bool, doc("It has lasted long enough, so the task moves once there is room.")] = False
 
 
 class AgentLease(Record, frozen=True, kw_only=True):

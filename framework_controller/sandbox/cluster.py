@@ -10,6 +10,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -140,10 +141,15 @@ class Sandbox:
 
     def mend_node(self, node: str) -> None:
         """Returns once it is ready again."""
-        client, lease = self.client(), f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}"
         self._ask(outages.MEND, node)
-        last = client.get(lease)["spec"]["renewTime"]
-        self._await(node, lambda: client.get(lease)["spec"]["renewTime"] != last and node in self.ready_nodes())
+        client, mended_at = self.client(), datetime.now(UTC)
+
+        def has_called() -> bool:
+            """Kubernetes may not have noticed yet that it was away, and then still says that it is ready."""
+            lease = client.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}")
+            return datetime.fromisoformat(lease["spec"]["renewTime"]) > mended_at
+
+        self._await(node, lambda: has_called() and node in self.ready_nodes())
         self._advertise_gpus(node)  # a kubelet that starts anew takes them away
 
     def ready_nodes(self) -> list[str]:

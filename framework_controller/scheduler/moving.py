@@ -21,7 +21,7 @@ def leaving(spec: FrameworkSpec, status: FrameworkStatus) -> Assignment:
             counts := Counter(
                 task.attempt_status.pod_node_name or ""
                 for task in role.task_statuses
-                if task.attempt_status.node_signal and task.state not in CHILDLESS_STATES
+                if (signal := task.attempt_status.node_signal) and signal.is_due and task.state not in CHILDLESS_STATES
             )
         )
     }

@@ -29,6 +29,7 @@ class Agents:
         self.lateness = self.breakage = self.hang_share = 0  # probabilities: for each message, and for each run
         self.exchanges = []  # of the controllers that believe that they lead
         self.server, self.kubelets, self.truth, self.chance, self.require = server, kubelets, truth, chance, require
+        self.make = Agent
         self._by_uid = {}
         self._runs = set()  # pod UIDs and restart counts
         self._latest = {}  # the highest count that has run, by attempt
@@ -58,7 +59,7 @@ class Agents:
         """Returns whether the agent, and not the kubelet, sees the command to its end."""
         if not (setup := setup_of(pod)):
             return False
-        self._by_uid[uid_of(pod)] = agent = _Agent(self, pod, setup)
+        self._by_uid[uid_of(pod)] = agent = self.make(self, pod, setup)
         agent.begin()
         return setup["holdsFailures"]
 
@@ -66,7 +67,7 @@ class Agents:
         pod = change.after
         is_over = change.resource == "pods" and (change.removed or is_finished(pod) or main_exit(pod) is not None)
         if is_over and (agent := self._by_uid.pop(uid_of(pod), None)):
-            agent.die()
+            agent.pod_is_over()
 
 
 class _Connection:
@@ -88,7 +89,8 @@ class _Connection:
     def close(self):
         if not self.is_broken:
             self.is_broken = True
-            later(self._rng.choice((0, 0, 35)) if self._agents.breakage else 0, self._hang_up)
+            unnoticed = self._rng.choice((0, 0, 35)) if self._agents.breakage else 0
+            later(unnoticed if self._agent.reaches_controller() else 35, self._hang_up)
 
     def _carry(self, direction, deliver, message):
         if self._rng.random() < self._agents.breakage:
@@ -97,7 +99,7 @@ class _Connection:
         self._arrivals[direction] = arrival = max(now() + delay, self._arrivals[direction] + 0.001)
 
         def arrive():
-            if self._exchange not in self._agents.exchanges:
+            if self._exchange not in self._agents.exchanges or not self._agent.reaches_controller():
                 self.close()
             if not self.is_broken:
                 deliver(message)
@@ -118,7 +120,7 @@ class _Connection:
             self._exchange.disconnect(self._session)
 
 
-class _Agent:
+class Agent:
     def __init__(self, agents, pod, setup):
         self.pod, self.setup, self.count = pod, setup, setup["restartCount"]
         self.is_live = False
@@ -133,6 +135,12 @@ class _Agent:
         if self.count == 0 or not self.setup["inPlace"]:
             self._run()
         self._look()
+
+    def reaches_controller(self):
+        return True
+
+    def pod_is_over(self):
+        self.die()
 
     def die(self):
         self._is_dead, self.is_live = True, False
@@ -151,8 +159,10 @@ class _Agent:
             self._timer.cancel()
         if self._is_dead:
             return
-        if self.pod["spec"]["nodeName"] not in self._agents.kubelets.dead:
+        if not self._is_halted():
             self._follow_command()
+            if self._is_dead:
+                return
             self._follow_order()
             self._report()
         elif self._connection:
@@ -160,12 +170,15 @@ class _Agent:
         pause = min(LOOK_SEC, self._ends_at - now()) if self._ends_at and self._ends_at > now() else LOOK_SEC
         self._timer = asyncio.get_running_loop().call_later(pause, self._look)
 
+    def _is_halted(self):
+        return self.pod["spec"]["nodeName"] in self._agents.kubelets.dead
+
     def _run(self):
         self._agents.run_begins(self)
         self._agents.lineup.run_begins(self.pod, self.count, self._order.get("variables", {}))
         kubelets, task = self._agents.kubelets, keys(self.pod)[1]
         self._fate = rng = self._agents.chance.about("run", name_of(self.pod), task[1], task[3], self.count)
-        self._code, self._hung_at, self._ends_at = rng.choice(kubelets.exit_codes), None, None
+        self._code, self._words, self._hung_at, self._ends_at = rng.choice(kubelets.exit_codes), "", None, None
         if self.setup["holdsFailures"]:
             hangs = rng.random() < self._agents.hang_share and self._order["settings"]["hangTimeoutSec"]
             self._hung_at, self._ends_at = (now(), None) if hangs else (None, now() + rng.choice(kubelets.run_seconds))
@@ -182,8 +195,8 @@ class _Agent:
         if self._phase == "Stopping":
             self._enter("Stopped")
         elif self._code:
-            self._agents.truth.codes[keys(self.pod)[1]].add(self._code)
-            words = self._fate.choice(("ValueError", "Connection closed by peer"))
+            self._agents.truth.codes[keys(self.pod)[1]] |= {self._code, *[-106] * ("ECC" in self._words)}
+            words = self._words or self._fate.choice(("ValueError", "Connection closed by peer"))
             self._failure = {"exitCode": self._code, "message": words}
             self._enter("Failed")
         else:
@@ -205,7 +218,7 @@ class _Agent:
         elif now() > max(self._since, self._heard_at + HEARTBEAT_SEC) + self.setup["patienceSec"]:
             if phase == "Failed":
                 self._exit(self._failure["exitCode"])
-            elif self._has_run or phase != "Waiting":
+            elif self._has_run or phase != "Waiting" or self.setup.get("needsOrder"):
                 self._agents.truth.codes[keys(self.pod)[1]].add(-135)
                 self._exit(143, message=NO_RESULT)
             else:
@@ -230,7 +243,7 @@ class _Agent:
     def _report(self):
         exchanges, timeout = self._agents.exchanges, self._order["settings"]["hangTimeoutSec"]
         if not self._connection or self._connection.is_broken:
-            if not exchanges:
+            if not (exchanges and self.reaches_controller()):
                 return
             self._connection, self._said = (
                 _Connection(self._agents, self._agents.chance["lines"].choice(exchanges), self),
@@ -239,7 +252,14 @@ class _Agent:
         runs = self._phase == "Running"
         state = {"restartCount": self.count, "phase": self._phase, "failure": self._failure, "hasStepped": runs}
         state["isSilent"] = bool(runs and self._hung_at and now() >= self._hung_at + timeout)
+        state |= self._more_state()
         if state != self._said or now() >= self._reported_at + HEARTBEAT_SEC:
             self._said, self._reported_at = state, now()
             progress = {"progressAgeSec": now() - (self._hung_at or now()), "step": int(now())} if runs else {}
-            self._connection.report(state | progress | {"ageSec": now() - self._since})
+            self._connection.report(state | progress | {"ageSec": now() - self._since} | self._more_news())
+
+    def _more_state(self):
+        return {}
+
+    def _more_news(self):
+        return {}

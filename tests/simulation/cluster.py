@@ -21,7 +21,7 @@ class Cluster:
         server.listeners += [trace] if trace else []
         server.create("priorityclasses", {"metadata": {"name": "high"}, "value": 10}, "admin")
         self.admission = Admission(server, chance)
-        truth = Truth(server, self.admission)
+        self.truth = truth = Truth(server, self.admission)
         Invariants(server, truth, self.require)
         Oracle(server, truth, self.require)
         self.scheduler = Scheduler(server, chance, nodes)

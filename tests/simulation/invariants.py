@@ -55,6 +55,7 @@ class Invariants:
             self._require(key in self._outcomes, f"{name} is deleted before its outcome is stored")
         if change.removed and change.by == "controller" and not is_finished(pod):
             runs = any("running" in each["state"] for each in containers(pod))
+            runs = self._truth.may_work(uid) if runs and self._truth.may_work else runs
             self._require(not runs, f"{name} is deleted by force while it may still run")
         live = self._live[attempt[0]]
         if change.before is None:

@@ -11,6 +11,8 @@ from framework_controller.kube.errors import ApiError
 from framework_controller.kube.writes import Writes
 from tests.simulation.server import watch_line
 
+_NODE_RECORD = "/namespaces/kube-system/configmaps"  # the model has one namespace, so that is a kind of its own
+
 
 @dataclass
 class Faults:
@@ -52,6 +54,7 @@ class Link:
             raise ApiError(403, "nodes is forbidden")
         if _is_about_nominations(query or {}):
             path = "/api/v1/nominations"
+        path = path.replace(_NODE_RECORD, "/namespaces/ns/records")
         with contextlib.nullcontext() if method == "GET" else self.writes.one():
             return await self._exchange(method, *_target(path), body and msgspec.json.decode(body), query or {})
 
@@ -86,7 +89,9 @@ class Link:
         yield await self.request("GET", path)
 
     async def watch(self, path, query, seconds):
-        resource = None if _is_about_nominations(query) else _target(path)[0]
+        resource = (
+            None if _is_about_nominations(query) else _target(path.replace(_NODE_RECORD, "/namespaces/ns/records"))[0]
+        )
         log, position = self._server.log, int(query["resourceVersion"])
         furthest = 0  # a watch that could go back again while it catches up might never get further
         loop = asyncio.get_running_loop()

@@ -31,6 +31,10 @@ def is_open(node):
     return node["status"]["conditions"][0]["status"] == "True" and not node.get("spec", {}).get("unschedulable")
 
 
+def is_signalled(node):
+    return bool(node["metadata"].get("labels"))
+
+
 def is_task(pod):
     """Whether the controller made it."""
     return "FC_TASK_UID" in pod["metadata"].get("annotations", ())
@@ -69,6 +73,12 @@ def steering(pod):
         next((each["values"][0] for term in terms for each in term["matchFields"] if each["operator"] == "In"), None)
         for terms in (required, preferred)
     )
+
+
+def barred(pod):
+    affinity = pod["spec"].get("affinity", {}).get("nodeAffinity", {})
+    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", [])
+    return {each["values"][0] for term in terms for each in term["matchFields"] if each["operator"] == "NotIn"}
 
 
 def unpacked(text):

@@ -11,9 +11,9 @@ from tests.simulation.yields import Yields
 from tests.support.space import code, result
 from tests.support.virtual_time import now
 
-TRANSIENT = {200, 201, 143, -100, -101, -102, -103, -110, -111, -1002, -1006}
+TRANSIENT = {200, 201, 143, -100, -101, -102, -103, -104, -105, -106, -110, -111, -1002, -1006}
 PERMANENT = {210, -200, -1005}
-PAUSES = {-130, -131, -132, -134, -135}
+PAUSES = {-130, -131, -132, -134, -135, -136}
 FINAL = {-210, -220, -230, -240, -351}
 
 NO_RETRY, UNCOUNTED, COUNTED = None, 0, 1
@@ -24,6 +24,8 @@ def retry_cost(policy, ending, counted):
     limit, fancy = policy.get("maxRetryCount", 0), policy.get("fancyRetryPolicy")
     if ending in FINAL or (fancy and ending in PERMANENT):
         return NO_RETRY
+    if ending in (-104, -105, -106) and policy.get("retryNodeFaults"):
+        return UNCOUNTED
     is_disruption = ending in TRANSIENT and ending < 0
     if ending in PAUSES or (fancy and ending in TRANSIENT) or (policy.get("retryDisruptions") and is_disruption):
         return UNCOUNTED
@@ -101,6 +103,7 @@ class Oracle:
             self._require(is_surplus, f"{name} is scaled away, though the spec wants it")
         if result(task) and not (old and _id(old) == _id(task) and result(old)):
             possible = self._truth.codes[*key, _id(task)] | ({-230} if task["deletionPending"] else set())
+            possible |= self._truth.node_faults(task)
             possible |= {-220} if result(status) or is_restarting else set()
             self._require(code(task) in possible, f"{name} has the outcome {code(task)}, and not one of {possible}")
             self._check_finish_time(name, task)
@@ -177,6 +180,7 @@ class Oracle:
         named = outcome["trigger"]["taskRoleName"], outcome["trigger"]["taskIndex"]
         (task,) = (task for role, task in _tasks(status).values() if (role, task["index"]) == named)
         possible = self._truth.codes[uid_of(framework), _id(status), task["instanceUID"], _id(task)] - {0}
+        possible |= self._truth.node_faults(task)
         self._require(outcome["code"] in possible, f"a restart for {outcome['code']} in {named}, which had {possible}")
 
     def _check_verdict(self, framework, before):

@@ -29,7 +29,7 @@ class Process:
         self.starts = 0
         self._server = server
         self._chance = chance
-        self._faults = faults
+        self.faults = faults
         self._elected = elected
         self._serve_agents = serve_agents
         self._life = None
@@ -60,7 +60,7 @@ class Process:
                 link.cut = is_cut
 
     async def _live(self):
-        api, lease_api = self.links = [Link(self._server, self._chance, self._faults, self.kill) for _ in range(2)]
+        api, lease_api = self.links = [Link(self._server, self._chance, self.faults, self.kill) for _ in range(2)]
 
         def build(settled):
             rng = self._chance["own draws"]

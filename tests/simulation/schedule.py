@@ -7,6 +7,7 @@ import random
 
 import structlog
 
+from tests.simulation import bad_nodes
 from tests.simulation.chance import Chance
 from tests.simulation.cluster import Cluster
 from tests.simulation.contention import contention
@@ -20,6 +21,7 @@ from tests.support import virtual_time
 ALWAYS_RUN = range(500)  # by the tests
 CONTENDED = 4  # the last digit of the seeds that are about the queue's fairness
 STAGED, ELASTIC = range(400, 450), range(450, 500)  # of every 500 seeds: jobs with dependsOn, and with minTaskNumber
+BAD_NODES = range(340, 400)
 CALM_SEC = 3600
 QUIET_SEC = 100
 
@@ -37,6 +39,8 @@ def first_complaints(seeds):
 
 
 def _story(seed):
+    if seed % 500 in BAD_NODES:
+        return bad_nodes.story
     if lineup := _lineup(seed):
         return {"stages": paused_stages, "elastic": changing_room}[lineup] if seed % 3 == 1 else _storm_then_calm
     return {9: random_arrivals, CONTENDED: contention}.get(seed % 10, _storm_then_calm)

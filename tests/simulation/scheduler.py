@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.simulation.objects import gpus_of, is_deleting, is_finished, is_open, name_of, steering
+from tests.simulation.objects import barred, gpus_of, is_deleting, is_finished, is_open, name_of, steering
 from tests.simulation.timing import Coalesced
 
 _UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "Insufficient gpu"}
@@ -56,7 +56,8 @@ class Scheduler:
         left, patches = dict(free), []
         for pod in sorted(pods, key=gpus_of, reverse=True):
             only, preferred = steering(pod)
-            if fitting := [node for node, gpus in left.items() if gpus >= gpus_of(pod) and only in (None, node)]:
+            wanted, others = gpus_of(pod), barred(pod)
+            if fitting := [n for n, gpus in left.items() if gpus >= wanted and only in (None, n) and n not in others]:
                 node = preferred if preferred in fitting and self._rng.random() < 0.8 else self._rng.choice(fitting)
                 left[node] -= gpus_of(pod)
                 patches.append((pod, {"spec": {"nodeName": node}, "status": {"conditions": None}}))

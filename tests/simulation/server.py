@@ -12,7 +12,17 @@ from tests.support.errors import api_error
 from tests.support.patching import merged
 from tests.support.virtual_time import now
 
-_RESOURCES = ("frameworks", "pods", "configmaps", "leases", "services", "podgroups", "nodes", "priorityclasses")
+_RESOURCES = (
+    "frameworks",
+    "pods",
+    "configmaps",
+    "leases",
+    "services",
+    "podgroups",
+    "nodes",
+    "priorityclasses",
+    "records",
+)
 
 
 class Change(NamedTuple):

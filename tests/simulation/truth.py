@@ -23,6 +23,8 @@ class Truth:
         self.deleted_by_others = set()  # UIDs
         self.at_work = set()  # UIDs of pods whose agent has a command that makes progress
         self.restart_counts = defaultdict(int)  # by attempt, as stored
+        self.cut_off, self.signalled = set(), set()  # nodes that have ever been
+        self.may_work = None  # with leases: given a pod's UID, whether its command could do anything now
         self._frameworks = server.objects["frameworks"]
         server.listeners.append(self._notice)
         admission.listeners.append(lambda pod, status: self.codes[keys(pod)[1]].add(_REFUSALS[status]))
@@ -41,6 +43,11 @@ class Truth:
             self.codes[keys(item)[1]].add(-101)
         elif not is_deleting(item) and (code := self._own_end(item)) is not None:
             self.codes[keys(item)[1]].add(code)
+
+    def node_faults(self, task):
+        """The codes that its node, or the lack of one, may give it."""
+        node, has_bars = task["attemptStatus"]["podNodeName"], self.may_work is not None
+        return {*[-104] * (node in self.cut_off), *[-105] * (node in self.signalled), *[-136] * (has_bars and not node)}
 
     def _own_end(self, pod):
         if reason := pod["status"].get("reason"):

@@ -3,7 +3,16 @@
 from collections import defaultdict
 from datetime import datetime
 
-from tests.simulation.objects import gpus_of, is_deleting, is_open, members, role_statuses, roles_in_force, uid_of
+from tests.simulation.objects import (
+    gpus_of,
+    is_deleting,
+    is_open,
+    is_signalled,
+    members,
+    role_statuses,
+    roles_in_force,
+    uid_of,
+)
 from tests.support.virtual_time import now
 
 _SHORTEST_TRY_SEC = 3
@@ -17,7 +26,7 @@ class Yields:
         server.listeners.append(self._notice)
 
     def _notice(self, change):
-        if change.resource == "nodes" and (change.removed or not is_open(change.after)):
+        if change.resource == "nodes" and (change.removed or not is_open(change.after) or is_signalled(change.after)):
             self._troubled.add(change.after["metadata"]["name"])
         gang = change.after.get("status", {}).get("gang", {}) if change.resource == "frameworks" else {}
         for counts in (gang.get("reservedNodes") or gang.get("nominatedNodes") or {}).values():

@@ -58,9 +58,11 @@ class Recovering(Bench):
         return self.status.previous_attempts[-1]
 
 
-def created(*roles, recovery=None, endpoint=ENDPOINT, **spec):
+def created(*roles, recovery=None, endpoint=ENDPOINT, kind=Recovering, config=None, **spec):
     recovery = {"inPlace": True, "hangTimeoutSec": 60} | (recovery or {})
-    bench = Recovering(job(*(roles or [role(size=2)]), recovery=recovery, **{"retryPolicy": policy(5)} | spec))
+    bench = kind(
+        job(*(roles or [role(size=2)]), recovery=recovery, **{"retryPolicy": policy(5)} | spec), **config or {}
+    )
     bench.endpoint, bench.grant = endpoint, HEAD
     return bench.settle()
 

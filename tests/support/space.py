@@ -60,12 +60,13 @@ class Space:
         self.programs.append(kind(directory, program, *arguments, **variables))
         return self.programs[-1]
 
-    def start_controller(self, *flags, elected=False, agents=False, real_times=False, **config):
+    def start_controller(self, *flags, elected=False, agents=False, real_times=False, everywhere=False, **config):
         """With `agents` it runs in the sandbox's network, and serves them on a port of this namespace's own.
 
         With `real_times` it is the installed program. Otherwise it is the one in hurried.py.
         """
         assert not (agents and real_times)
+        scope = () if everywhere else ("--namespace", self.name)
         election = () if elected else ("--no-leader-elect",)
         (self.directory / "config.yaml").write_text(yaml.safe_dump({"barrierImage": images.BARRIER} | config))
         flags = (*flags, "--config", self.directory / "config.yaml")
@@ -74,7 +75,7 @@ class Space:
             network = Path(self.sandbox.entering()[-1].removeprefix("--net="))
             options |= {"network": network, "KUBECONFIG": self.sandbox.layout.inner_kubeconfig}
             flags += (f"--agent-address={GATEWAY}:{self._agent_port}",)
-        self.controller = self.start("frameworkcontroller", "--namespace", self.name, *election, *flags, **options)
+        self.controller = self.start("frameworkcontroller", *scope, *election, *flags, **options)
         return self.controller if elected else self.controller.says("watching Frameworks")
 
     def ctl(self, *arguments, stdin=None):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
 from pathlib import Path
@@ -10,10 +11,10 @@ import msgspec
 import pytest
 
 from framework_controller.api.capacity import decode_bound_pod
+from framework_controller.api.node_record import Kind, NodeRecord
 from framework_controller.client import Job
 from framework_controller.jobs.failures import failures
 from framework_controller.kube.errors import ApiError
-from framework_controller.occupancy import GpuNode
 from framework_controller.ui.drawing import Drawer
 from framework_controller.ui.mirror import Mirror, Reach, Stored
 from framework_controller.ui.views import timeline
@@ -24,6 +25,7 @@ from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.timeline import Stretch, Timeline
 from tests.support.bench import Bench, timestamp
 from tests.support.build import job, role, with_gpu
+from tests.support.nodes import mark, node
 from tests.support.recovery import training
 
 FIXTURES = sorted((Path(__file__).parents[1] / "stored").glob("*.json"))
@@ -158,8 +160,8 @@ def test_a_holder_keeps_its_colour_and_a_freed_one_is_given_again():
 
 def test_gpus_are_called_free_only_on_a_sound_node_whose_pods_are_all_in_sight():
     mirror = mirror_of()
-    nodes = [GpuNode("a", 8, "Ready"), GpuNode("b", 4, "Cordoned"), GpuNode("sliced", 1000, "NotReady")]
-    mirror.nodes.items = {("", node.name): node for node in nodes}
+    nodes = [node("a", 8), node("b", 4, unschedulable=True), node("sliced", 1000, conditions={"Ready": "False"})]
+    mirror.nodes.items = {("", each.metadata.name): each for each in nodes}
     view = ClusterView(mirror, {}, Palette())
     assert (view.totals()["free"], view.totals()["unavailable"]) == (8, 1004)
     assert DRAWER.parts(view)["nodes"].count("<rect") == 8 + 4 + 1
@@ -177,10 +179,19 @@ def test_a_gpu_that_is_reserved_and_still_in_use_is_drawn_once(sees_nodes):
     document["status"]["gang"]["reservedNodes"] = {"w": {"a": 4}}
     mirror = mirror_of(document)
     mirror.pods.items = {"x": decode_bound_pod(json.dumps({"metadata": {"name": "x"}, "spec": spec}).encode())}
-    mirror.nodes.items = {("", "a"): GpuNode("a", 4, "Ready")} if sees_nodes else {}
+    mirror.nodes.items = {("", "a"): node("a", 4)} if sees_nodes else {}
     mirror.nodes.reach = Reach.CLUSTER if sees_nodes else Reach.NOTHING
     totals = ClusterView(mirror, {}, Palette()).totals()
     assert {use: gpus for use, gpus in totals.items() if gpus} == {"used": 1, "reserved": 3}
+
+
+def test_a_sick_node_and_a_suspected_one_say_why_and_only_the_latters_gpus_are_free():
+    mirror = mirror_of()
+    mirror.nodes.items = {("", "a"): node("a", 4, conditions={"GpuMemWatch": "True"}), ("", "b"): node("b", 2)}
+    mirror.node_record.items = {("", ""): NodeRecord({"b": (mark(Kind.HARDWARE_ERROR, at=time.time()),)})}
+    view = ClusterView(mirror, {}, Palette())
+    assert (view.totals()["free"], view.totals()["unavailable"]) == (2, 4)
+    assert re.search("Unhealthy.*It has the condition GpuMemWatch=True.*Suspected.*had a hardware error", text_of(view))
 
 
 def text_of(view):
@@ -198,7 +209,7 @@ def queued(name, position, **stored):
 
 def test_one_who_sees_a_namespace_is_not_told_that_the_rest_is_empty():
     mirror = mirror_of(queued("mine", 1, reservedNodes={"a": {"n": 4}}))
-    mirror.nodes.items = {("", "n"): GpuNode("n", 4, "Ready")}
+    mirror.nodes.items = {("", "n"): node("n", 4)}
     mirror.frameworks.reach = mirror.pods.reach = Reach.NAMESPACE
     assert ClusterView(mirror, {}, Palette()).totals()["reserved"] == 0
     mirror.frameworks.items = {}

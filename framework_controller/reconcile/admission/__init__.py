@@ -71,6 +71,10 @@ def holds_containers(inputs: Inputs, status: FrameworkStatus) -> bool:
     return inputs.framework.spec.has_gate and not (is_admitted(inputs, status) or some_run)
 
 
+def is_placing_behind_gate(inputs: Inputs, status: FrameworkStatus) -> bool:
+    return inputs.framework.spec.has_gate and placement.phase(status) is GangPhase.PLACING
+
+
 def upkeep(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker]:
     yield from of_orphans(inputs.children, inputs.framework.metadata.uid)
     if admission := providers.of(inputs):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from framework_controller import times
 from framework_controller.api import codes, moves, nodes
@@ -10,7 +11,8 @@ from framework_controller.api.backoff import doubled
 from framework_controller.api.node_status import NodeSignal
 from framework_controller.api.signals import Action, Alarm
 from framework_controller.api.spec import Recovery
-from framework_controller.api.status import Activity, FrameworkStatus, GangPhase, RoleStatus, TaskOutcome, TaskStatus
+from framework_controller.api.status import Activity, FrameworkStatus, RoleStatus, TaskOutcome, TaskStatus
+from framework_controller.reconcile import admission
 from framework_controller.reconcile.agents import watched
 from framework_controller.reconcile.agents.watched import Watched
 from framework_controller.reconcile.bad_nodes import claims, faults
@@ -23,6 +25,7 @@ _FREE_MOVES = 2
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     alarms: dict[str, Alarm] = {}
+    is_due = (due := due_at(inputs, status)) is not None and inputs.now >= due
 
     def noted(role: RoleStatus, task: TaskStatus) -> TaskStatus:
         own = task.attempt_status
@@ -30,10 +33,11 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         alarm = cached and cached.latest and nodes.alarm_for(cached.latest, inputs.nodes)
         if alarm:
             alarms[task.instance_uid] = alarm
-        if own.completion_status or (alarm and alarm.text) == (own.node_signal.text if own.node_signal else None):
+        if own.completion_status or not (alarm or own.node_signal):
             return task
-        since = own.node_signal.since if own.node_signal else inputs.stamp
-        return with_attempt(task, node_signal=NodeSignal(text=alarm.text, since=since) if alarm else UNSET)
+        known = own.node_signal or NodeSignal(text="", since=inputs.stamp)
+        signal = replace(known, text=alarm.text, is_due=known.is_due or is_due) if alarm else UNSET
+        return task if signal == own.node_signal else with_attempt(task, node_signal=signal)
 
     status = with_each_unsteady_task(inputs, status, noted)
     if not alarms:
@@ -41,9 +45,9 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     warned = [
         (each, alarm) for each in watched.unsteady(inputs, status) if (alarm := alarms.get(each.task.instance_uid))
     ]
-    is_due, outcomes = _is_due(inputs, status), []
+    outcomes = []
     for each, alarm in warned:
-        if _leaves(inputs, status, each, alarm, is_due):
+        if _leaves(inputs, status, each, alarm):
             node = inputs.nodes.get(name := each.task.attempt_status.pod_node_name or "")
             outcomes.append((each, codes.NODE_UNHEALTHY.outcome(TaskOutcome, f"The node {name} {alarm.text}")))
             # A node's own signal keeps the job away for as long as it lasts. That of a device goes with the pod.
@@ -74,7 +78,7 @@ def due_at(inputs: Inputs, status: FrameworkStatus) -> float | None:
     return max(settled, max(recent) + pause)
 
 
-def has_room(inputs: Inputs, status: FrameworkStatus, node: str) -> bool:
+def _has_room(inputs: Inputs, status: FrameworkStatus, node: str) -> bool:
     grant = inputs.grant
     if grant.barred is not None:
         return bool(grant.allocation and node in grant.allocation.may_move)
@@ -83,15 +87,11 @@ def has_room(inputs: Inputs, status: FrameworkStatus, node: str) -> bool:
     return any(not (each.trouble or each.is_closed or name in used) for name, each in inputs.nodes.items())
 
 
-def _is_due(inputs: Inputs, status: FrameworkStatus) -> bool:
-    return (due := due_at(inputs, status)) is not None and inputs.now >= due
-
-
-def _leaves(inputs: Inputs, status: FrameworkStatus, each: Watched, alarm: Alarm, is_due: bool) -> bool:
+def _leaves(inputs: Inputs, status: FrameworkStatus, each: Watched, alarm: Alarm) -> bool:
     spec = inputs.framework.spec
     if each.task.deletion_pending:
         return False
-    if each.is_open and spec.has_gate and status.gang and status.gang.phase is GangPhase.PLACING:
+    if each.is_open and admission.is_placing_behind_gate(inputs, status):
         return True  # nothing has started
     if not moves.may_move(spec, each.role):
         return False
@@ -100,7 +100,10 @@ def _leaves(inputs: Inputs, status: FrameworkStatus, each: Watched, alarm: Alarm
         return is_open_to_doubt and watched.is_news(inputs, each.role, each.task)
     if alarm.action is Action.EVICT or _makes_no_steps(inputs, status):
         return True
-    return is_due and has_room(inputs, status, each.task.attempt_status.pod_node_name or "")
+    # The queue goes by the stored status.
+    stored = inputs.framework.status and inputs.framework.status.attempt_status.task(each.role, each.task.index)
+    signal = stored and stored.attempt_status.node_signal
+    return bool(signal and signal.is_due) and _has_room(inputs, status, each.task.attempt_status.pod_node_name or "")
 
 
 def _makes_no_steps(inputs: Inputs, status: FrameworkStatus) -> bool:

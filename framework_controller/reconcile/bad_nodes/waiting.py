@@ -61,6 +61,8 @@ def _why_unproven(each: Watched, is_alone: bool) -> str:
         return "too few of the job's other nodes bear witness"
     if each.heard and each.heard.report.pledge:
         return "its agent may still reach its peers"
+    if not each.heard:
+        return "neither its agent nor a witness has been heard"
     return f"its agent held no lease, for which the job's pods must reach each other's UDP port {LEASE_PORT}"
 
 

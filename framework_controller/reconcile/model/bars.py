@@ -10,11 +10,11 @@ MOST_NAMED = 100  # each takes a line of every pod
 
 
 def required(inputs: Inputs, status: FrameworkStatus) -> frozenset[str]:
-    """A job outside the queue may go where its author likes, but not back to a sick node that it has left."""
+    """A job that is no gang may go where its author likes, but not back to a sick node that it has left."""
     faults = status.node_faults or NodeFaults()
     left = {each.node_name for each in faults.latest}
     own = faults.barred if inputs.grant.barred is None else inputs.grant.barred
-    return own | (inputs.nodes.closed if inputs.framework.spec.has_builtin_gang else inputs.nodes.closed & left)
+    return own | (inputs.nodes.closed if inputs.framework.spec.gang else inputs.nodes.closed & left)
 
 
 def of_pod(pod: Pod) -> frozenset[str]:

@@ -36,6 +36,7 @@ from tests.support.gangs import (
     with_token,
 )
 from tests.support.lineup import after, become_ready, elastic, finish, offer, ordered, start
+from tests.support.nodes import leased
 from tests.support.recovery import dumping, replacing, stopping, training
 
 DENIED = api_error(403, "Forbidden", "denied by policy")
@@ -191,6 +192,11 @@ CASES = {
     "the ConfigMap is unconfirmed": [
         ("it is in the cache", started, None),
         ("it is stored and not in the cache", lambda: restarted_blind(started()), Postpone),
+    ],
+    "a node has fallen silent": [
+        ("every agent is heard", leased, None),
+        ("its lease is withheld", lambda: leased().testify("a-1").settle(after=4), Postpone),
+        ("no proof has come", lambda: leased().testify("a-1").settle(after=4).settle(after=16), None),
     ],
     "a gang loses a pod before admission": [
         ("nothing is lost", placing, None),
