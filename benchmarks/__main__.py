@@ -16,6 +16,7 @@ from benchmarks import (
     collapse,
     commands,
     events,
+    faults,
     gangs,
     launching,
     page,
@@ -28,6 +29,7 @@ from benchmarks import (
     vast,
     waiting,
 )
+from benchmarks.recovery import nodes
 from benchmarks.rig import OURS, Figures, Program, Results
 from framework_controller import logs
 
@@ -50,7 +52,7 @@ def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
         "huge": {f"{size} tasks": partial(scale.huge, size) for size in (1000, 10_000)},
         "bulky": {each.label: partial(bulky.run, each) for each in programs},
         "collapse": {each.label: partial(collapse.run, each) for each in programs},
-        "vast": {f"{nodes} nodes": partial(vast.run, nodes) for nodes in (500, 5000)},
+        "vast": {f"{size} nodes": partial(vast.run, size) for size in (500, 5000)},
         "soak": {"ours": soak.run},
         "idle": {"ours": scale.idle},
         "release": {"hand-written": partial(barriers.release, False), "added": partial(barriers.release, True)},
@@ -76,6 +78,8 @@ def cases_in_one_sandbox(programs: list[Program]) -> dict[str, Callable[[int], R
         },
         "list": lambda repeats: asyncio.run(commands.long_list(repeats)),
         **recovery.CASES,
+        "nodes": partial(nodes.measure, programs),
+        "nodes-away": nodes.while_away,
     }
 
 
@@ -109,12 +113,15 @@ def _parser() -> argparse.ArgumentParser:
         "--peer", type=Path, metavar="PROGRAM", help="another Framework controller, run with no rate limit"
     )
     parser.add_argument("--trace", type=Path, metavar="FILE", help="for replay: a CSV file of submit,gpus,duration")
+    parser.add_argument(
+        "--faults", type=Path, metavar="FILE", help="for nodes-trace: one of start,end,node,class,fault"
+    )
     parser.add_argument("--nodes", type=int, default=15, help="for replay: of 8 GPUs each (default: 15)")
     return parser
 
 
 def _names() -> list[str]:
-    return [*cases([]), *cases_in_one_sandbox([]), "replay"]
+    return [*cases([]), *cases_in_one_sandbox([]), "replay", "nodes-trace"]
 
 
 def _run(case: str, programs: list[Program], repeats: int, only: list[str] | None) -> Results:
@@ -125,6 +132,13 @@ def _run(case: str, programs: list[Program], repeats: int, only: list[str] | Non
         for subject, measure in cases(programs, seed)[case].items():
             if not only or subject in only:
                 rig.add(results, subject, asyncio.run(measure()))
+    return results
+
+
+def _replay_faults(path: Path | None, repeats: int) -> Results:
+    trace, results = faults.read(path) if path else faults.invented(), defaultdict(lambda: defaultdict(list))
+    for seed in range(repeats):
+        rig.add(results, "ours", faults.measure(trace, seed))
     return results
 
 
@@ -140,11 +154,14 @@ def main() -> None:
     peer = flags.peer and Program("peer", (str(flags.peer.absolute()),), unlimited)
     programs = [each for each in (peer, earlier, OURS) if each]
     for case in wanted or _names():
-        if case != "replay":
+        if case not in ("replay", "nodes-trace"):
             report(case, _run(case, programs, flags.repeats or (1 if case == "soak" else 5), flags.only))
             continue
         try:
-            replay.report(flags.trace, flags.nodes)
+            if case == "replay":
+                replay.report(flags.trace, flags.nodes)
+            else:
+                report(case, _replay_faults(flags.faults, flags.repeats or 5))
         except (OSError, ValueError) as error:
             parser.error(str(error))
 

@@ -39,9 +39,9 @@ def ddp(repeats: int) -> Results:
     own_restarts = " ".join(["exec", *TORCHRUN, *rendezvous, "--local-addr=$(hostname -i)", TRAINER])
     with stage.fresh(with_torch=True) as here:
         here.start_controller()
-        _start_up(here)  # so that PyTorch's files are in memory for every subject
+        start_up(here)  # so that PyTorch's files are in memory for every subject
         subjects = {
-            "bare start-up": partial(_start_up, here),
+            "bare start-up": partial(start_up, here),
             "in place": partial(_fault, here, ["python", TRAINER], IN_PLACE),
             "max-restarts": partial(_fault, here, ["sh", "-c", own_restarts], {}),
             "via torchrun": partial(_fault, here, [*TORCHRUN, TRAINER], IN_PLACE),
@@ -51,7 +51,7 @@ def ddp(repeats: int) -> Results:
         return stage.in_turns(repeats, subjects)
 
 
-def _start_up(here: Stage) -> Figures:
+def start_up(here: Stage) -> Figures:
     """In pods that run already, whose names are known."""
     held = "until getent hosts $MASTER_ADDR >/dev/null; do sleep 0.2; done; note ready; "
     held += f'until [ -e "$BOARD/go" ]; do sleep 0.02; done; note start; exec python {TRAINER}'
@@ -88,7 +88,7 @@ def _pod_and_start_up(here: Stage) -> Figures:
     here.client.request("POST", PODS, pod)
     seconds = job.time_of("start", 2) - began
     delete()
-    return {"lost pod s": seconds + _start_up(here)["next step s"]}
+    return {"lost pod s": seconds + start_up(here)["next step s"]}
 
 
 def _lost_pod(here: Stage) -> Figures:

@@ -52,9 +52,9 @@ class Stage:
         self._stack = stack
         self._numbers = itertools.count()
 
-    def start_controller(self, *flags: str) -> rig.Process:
+    def start_controller(self, *flags: str, program: rig.Program = OURS) -> rig.Process:
         log = self.sandbox.layout.logs / f"controller-{next(self._numbers)}.log"
-        command = [*self.sandbox.entering(), *OURS.command, f"--agent-address={GATEWAY}:8444", *flags]
+        command = [*self.sandbox.entering(), *program.command, f"--agent-address={GATEWAY}:8444", *flags]
         with log.open("wb") as file:
             variables = {"KUBECONFIG": str(self.sandbox.layout.inner_kubeconfig)}
             process = subprocess.Popen([shutil.which(command[0]), *command[1:]], env=variables, stderr=file)
@@ -63,9 +63,19 @@ class Stage:
         return rig.Process(process, log)
 
     @contextlib.contextmanager
-    def job(self, size: int, command: list[str], variables: Json | None = None, **spec: Any) -> Iterator["Job"]:
+    def job(
+        self, size: int, command: list[str], variables: Json | None = None, apart: bool = False, **spec: Any
+    ) -> Iterator["Job"]:
+        """With `apart`, each pod takes a GPU on a node of its own."""
         job = Job(self, f"job{next(self._numbers)}")
         pod = self.pod(job, command, variables or {})
+        if apart:
+            own = {
+                "labelSelector": {"matchLabels": {"FC_FRAMEWORK_NAME": job.name}},
+                "topologyKey": "kubernetes.io/hostname",
+            }
+            pod["spec"]["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [own]}}
+            pod["spec"]["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": 1}}
         self.client.request("POST", FRAMEWORKS, rig.framework(job.name, size, pod, **spec))
         yield job
         self.client.request("DELETE", f"{FRAMEWORKS}/{job.name}", {"propagationPolicy": "Foreground"})
@@ -125,11 +135,11 @@ class Job:
 
 
 @contextlib.contextmanager
-def fresh(with_torch: bool = False) -> Iterator[Stage]:
+def fresh(with_torch: bool = False, nodes: int = 2, gpus: int = 0) -> Iterator[Stage]:
     torch = tools.pytorch(lambda line: print(line, file=sys.stderr)) if with_torch else None
     with contextlib.ExitStack() as stack:
         sandbox = Sandbox(Layout(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-")))))
-        sandbox.up(2, controller=False)
+        sandbox.up(nodes, gpus, controller=False)
         stack.callback(sandbox.down)
         shutil.copy(Path(__file__).with_name("trainer.py"), sandbox.layout.shared)
         yield Stage(sandbox, stack, torch)

@@ -46,6 +46,8 @@ for step in range(10**9):
     optimizer.zero_grad()
     model(load_batch()).sum().backward()
     optimizer.step()
+    with (board / "runs").open("a") as runs:
+        runs.write(os.environ.get("FC_RESTART_COUNT", "0") + "\n")
     if distributed.get_rank() == 0:
         print("step", step, flush=True)
         note("step" if step else "first-step")

@@ -16,6 +16,7 @@ from tests.support.virtual_time import now
 
 HEARTBEAT_SEC = 15
 LOOK_SEC = 1
+_OF_HARDWARE = ("ECC", "NVRM", "NET/IB")
 
 
 def setup_of(pod):
@@ -195,7 +196,10 @@ class Agent:
         if self._phase == "Stopping":
             self._enter("Stopped")
         elif self._code:
-            self._agents.truth.codes[keys(self.pod)[1]] |= {self._code, *[-106] * ("ECC" in self._words)}
+            self._agents.truth.codes[keys(self.pod)[1]] |= {
+                self._code,
+                *[-106] * any(each in self._words for each in _OF_HARDWARE),
+            }
             words = self._words or self._fate.choice(("ValueError", "Connection closed by peer"))
             self._failure = {"exitCode": self._code, "message": words}
             self._enter("Failed")

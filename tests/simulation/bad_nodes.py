@@ -61,7 +61,7 @@ class Training(Queueing):
     def lose(self, how, *lost):
         """Their peers may notice, as they do over InfiniBand."""
         rng = self.agents.chance["victims"]
-        for each in self.workers if rng.random() < 0.5 else ():
+        for each in self.workers if rng.random() < 0.5 and any(each.node in lost for each in self.workers) else ():
             later(rng.choice((0.2, 3, 10)), lambda each=each, run=each.run: each.run == run and each.crash(PEER))
         return {"power": self.outages.power_off, "network": self.outages.isolate, "pause": self.outages.pause}[how](
             *lost

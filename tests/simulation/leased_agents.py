@@ -40,7 +40,12 @@ class Fleet:
             if not self.loss:
                 target.receive(message, sender)
             elif self.rng.random() >= self.loss:
-                later(self.rng.choice((0.001, 0.001, 0.5, 6)), target.receive, message, sender)
+                later(
+                    self.rng.choice((0.5, 6)) if self.rng.random() < self.loss else 0.001,
+                    target.receive,
+                    message,
+                    sender,
+                )
 
     def check_alone(self, agent):
         """As its command starts or thaws."""
@@ -97,7 +102,7 @@ class _LeasedAgent(Agent):
         super().take(order)
 
     def receive(self, message, sender):
-        if self._is_dead or self.node in self._fleet.outages.paused:
+        if self._is_dead or self._phase == "Ending" or self.node in self._fleet.outages.paused:
             return
         if "pledge" in message:
             self._fleet.post(self, self._witness.answer(message, None, clock()))
@@ -113,7 +118,8 @@ class _LeasedAgent(Agent):
     def _follow_command(self):
         if self.is_left_behind and self.reaches_controller() and self._fleet.rng.random() < 0.2:
             return self.die()  # its kubelet has caught up
-        self._keep_lease()
+        if self._phase != "Ending":
+            self._keep_lease()
         return None if self.is_frozen else super()._follow_command()
 
     def _keep_lease(self):

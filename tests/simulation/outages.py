@@ -67,6 +67,11 @@ class Outages:
         label("EVICT")
         return lambda: label(None)
 
+    def notice_all(self):
+        """For when the clock has jumped."""
+        for node in self._kubelets.dead:
+            self._set_ready(node, "Unknown")
+
     def _begun(self, mend):
         self._review()
         return lambda: (mend(), self._review())

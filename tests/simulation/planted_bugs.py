@@ -8,12 +8,14 @@ from typing import NamedTuple
 import pytest
 from msgspec import structs
 
+from framework_controller.agent.lease import Witness
 from framework_controller.api import codes, growth
 from framework_controller.api.status import FrameworkOutcome
 from framework_controller.controller.executor import Executor
 from framework_controller.reconcile import advance, elastic, judge
 from framework_controller.reconcile.admission import gate, placement
-from framework_controller.reconcile.agents import watched
+from framework_controller.reconcile.agents import leases, watched
+from framework_controller.reconcile.bad_nodes import claims, signals
 from framework_controller.reconcile.model import expectations, retry, statuses
 from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.children import Children, Presence
@@ -205,6 +207,29 @@ def grow_without_a_pause(monkeypatch):
     monkeypatch.setattr(growth, "allowed_from", lambda status: 0)
 
 
+def believe_one_witness(monkeypatch):
+    monkeypatch.setattr(leases, "_convince", bool)
+
+
+def answer_a_holder_that_was_left_behind(monkeypatch):
+    take_terms = Witness.take_terms
+    monkeypatch.setattr(
+        Witness, "take_terms", lambda self, terms, now: (self._shunned.clear(), take_terms(self, terms, now))
+    )
+
+
+def leave_without_releasing(monkeypatch):
+    monkeypatch.setattr(Witness, "leave", lambda self, now: [])
+
+
+def believe_every_claim(monkeypatch):
+    monkeypatch.setattr(claims, "_may_claim", lambda inputs, status: True)
+
+
+def move_without_room(monkeypatch):
+    monkeypatch.setattr(signals, "_has_room", lambda inputs, status, node: True)
+
+
 class Bug(NamedTuple):
     plant: Callable
     symptom: str
@@ -245,4 +270,9 @@ BUGS = [
     Bug(run_every_stage_again_after_a_pause, "runs again, though its role is over", 400),
     Bug(resize_without_a_restart, "ranks, and a peer of", 451),
     Bug(grow_without_a_pause, "it grows again at once", 451),
+    Bug(believe_one_witness, "deleted by force|overlaps with", 361),
+    Bug(answer_a_holder_that_was_left_behind, "works after its pod was deleted|overlaps with", 350),
+    Bug(leave_without_releasing, "a controller that is away has stopped", 345),
+    Bug(believe_every_claim, "a job that lies has not ended", 347),
+    Bug(move_without_room, "a signal on every node has stopped it", 396),
 ]

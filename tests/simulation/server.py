@@ -121,6 +121,11 @@ class Server:
             _wake(waiter)
         return item
 
+    def forget_old_changes(self):
+        """For a long story, at a moment when no watch is behind."""
+        forgotten = Change("", None, {}, False, "")
+        self.log[:-50] = [forgotten] * len(self.log[:-50])
+
     async def next_change(self, resource, latest):
         loop = asyncio.get_running_loop()
         waiter = loop.create_future()

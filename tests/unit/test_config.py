@@ -82,6 +82,9 @@ def test_unknown_keys_are_ignored_with_a_warning(load):
         ("podFailureSpec: [{code: 1, podPatterns: [{}]}, {code: 1, podPatterns: [{}]}]", "code 1 is given twice"),
         ("podFailureSpec: [{code: 1}]", "podFailureSpec[0]: Object missing required field `podPatterns`"),
         ("podFailureSpec: [{code: 1, podPatterns: [{nameRegex: '(?=x)'}]}]", "code 1: nameRegex '(?=x)' is not RE2"),
+        ("nodeSignals: [{label: a, taint: b}]", "exactly one of condition, label and taint"),
+        ("nodeSignals: [{condition: A, status: 'False'}]", "unknown field `status`"),
+        ("nodeCheck: {command: nvidia-smi}", "nodeCheck.command"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(load, text, cause):
