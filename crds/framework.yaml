@@ -836,6 +836,9 @@ spec:
 
                       - taskStatuses.attemptStatus.nodeSignal.since: When it was first seen.
 
+                      - taskStatuses.attemptStatus.nodeSignal.isDue: It has lasted long enough, so the task moves once there
+                      is room.
+
                       - taskStatuses.attemptStatus.lease: The pod''s agent has fallen silent, and its lease runs out.
 
                       - taskStatuses.attemptStatus.lease.withheldTime: Since when it is not renewed.

@@ -18,6 +18,13 @@ spec:
       pod:
         spec:
           terminationGracePeriodSeconds: 1
+          affinity:  # apart if there is room, so that each can vouch for the other
+            podAntiAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                podAffinityTerm:
+                  topologyKey: kubernetes.io/hostname
+                  labelSelector: {matchLabels: {FC_FRAMEWORK_NAME: '{{FC_FRAMEWORK_NAME}}'}}
           containers:
           - name: tensorflow
             image: localhost/sandbox/python

@@ -19,16 +19,20 @@ def ddp(recovering):
     return ddp_example("pytorch.yaml")
 
 
-def test_the_demonstration_crashes_hangs_loses_a_pod_and_finishes_training(recovering):
+def test_the_demonstration_crashes_hangs_loses_a_pod_and_a_node_and_finishes_training(recovering):
     space = recovering
     space.claim_shared_volume()
     flags = f"--kubeconfig={space.sandbox.layout.kubeconfig}", f"--namespace={space.name}"
-    done = programs.run("python", RECOVERY / "demo.py", space.sandbox.kubectl, *flags, HOME=space.directory)
+    variables = {"HOME": space.directory, "FRAMEWORK_SANDBOX_DIR": space.sandbox.layout.root}
+    done = programs.run("python", RECOVERY / "demo.py", space.sandbox.kubectl, *flags, **variables)
     runs = space.status("recovery")["previousAttempts"]
     outcomes = [(run["completionStatus"], run.get("inPlace")) for run in runs]
     told = [(outcome["code"], outcome.get("trigger", {}).get("taskIndex"), in_place) for outcome, in_place in outcomes]
-    assert (done.returncode, told) == (0, [(1, 1, True), (-340, 0, True), (-101, 1, True)]), done.stdout
+    assert (done.returncode, told) == (0, [(1, 1, True), (-340, 0, True), (-101, 1, True), (-104, 1, True)]), (
+        done.stdout
+    )
     assert re.search(r"ValueError: a bad batch.*\| load_batch .*with a new pod for worker-1\n", done.stdout, re.DOTALL)
+    assert re.search(r"Moved: +worker-1 from node. to node.", done.stdout)
     assert float(re.search(r"accuracy (\S+) on 360", done.stdout)[1]) > 0.9
 
 

@@ -17,6 +17,7 @@ from framework_controller.sandbox.layout import Layout
 from tests.support.build import container, job, policy, template, unscheduled, with_gpu
 from tests.support.calls import ON_LOOPBACK, agent_of
 from tests.support.kubelets import finish, run
+from tests.support.nodes import ECC
 from tests.support.space import MERGE, Space
 from tests.support.waiting import until
 
@@ -167,6 +168,34 @@ def keep_a_record(space):
     return call
 
 
+def leave_nodes(space):
+    """One job has left a node after a hardware error. Another has passed its check, and has a signal and no room."""
+    for name in ("faulty", "sick", "spare"):
+        status = {"capacity": {f"example.com/{name}": 1, "pods": 9}}
+        status["conditions"] = [{"type": "Ready", "status": "True"}]
+        space.client.request("POST", "/api/v1/nodes", {"metadata": {"name": name}, "status": status})
+        space.client.request("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": None}}, headers=MERGE)
+
+    def bind(name, node):
+        binding = {"metadata": {"name": name}, "target": {"name": node}}
+        space.client.request("POST", space.path(f"pods/{pod(space, name)['metadata']['name']}/binding"), binding)
+        return pod(space, name)
+
+    space.create(framework("moved", unscheduled(), retryPolicy=policy(1)))
+    finish(space, bind("moved-a-0", "faulty"), 1, ECC)
+    space.when(lambda status: status["attemptStatus"]["id"] == 1, "moved")
+    run(space, bind("moved-a-0", "spare"))
+    stuck = unscheduled()
+    container(stuck)["resources"] = {"limits": {"example.com/sick": 1}}
+    space.create(framework("warned", stuck, gang={"spareNodes": 1}, recovery={"nodeCheck": {"command": ["true"]}}))
+    run(space, bind("warned-a-0", "sick"))
+    space.running("warned")
+    call = agent_of(space, "warned-a-0").send({"restartCount": 0, "phase": "Running", "isChecked": True})
+    space.kubectl("label", "node", "sick", "autopilot.ibm.com/gpuhealth=EVICT")
+    space.says("as soon as there is room", "warned")
+    return call
+
+
 def main(program):
     with tempfile.TemporaryDirectory() as directory:
         sandbox = Sandbox(Layout(Path(directory)))
@@ -184,6 +213,7 @@ def main(program):
             take_turns(space)
             queue_up(space)
             preempt(space)
+            _last_call = leave_nodes(space)
             time.sleep(10)  # nothing says that the controller has come to rest
             controller.kill()
             objects = {kind: space.get(kind)["items"] for kind in ("frameworks", "configmaps", "services", "pods")}
