@@ -45,7 +45,9 @@ class NodeSink:
         for name, latest in sorted(news.items()):
             standing, cleared_at = self._opinions.get(name, (Standing.SOUND, 0))
             latest = latest._replace(standing=standing, cleared_at=cleared_at)
-            is_due |= index.set(name, (node := self.present.get(name)) and node.if_usable(latest))
+            node = self.present.get(name)
+            node = node and node._replace(is_suspected=standing is Standing.SUSPECTED)
+            is_due |= index.set(name, node, is_usable=not (latest.trouble or latest.is_closed))
             if nodes.get(name) != latest:
                 nodes[name] = latest
                 changed.append(name)

@@ -41,7 +41,7 @@ def gang_of(
     else:
         gang = _as_guest(framework, status, capacity, offered) if status else None
     if gang and status:
-        gang = moving.with_bars(gang, status, capacity.index)
+        gang = moving.with_bars(gang, status, capacity)
     return _with_spare(gang, spec.gang, capacity) if gang and spec.gang else gang
 
 

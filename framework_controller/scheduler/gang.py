@@ -116,6 +116,8 @@ class Gang:
 
     def __post_init__(self) -> None:
         self.gpus = sum(role.shape.gpus * role.pods for role in self.roles)
+        if self.spare and self.spare not in self.roles:  # its queue pays for it
+            self.gpus += self.spare.shape.gpus * self.spare.pods
         self.rank, self.precedence = order.across_queues(self), order.within_a_queue(self)
         self.seniority = *self.precedence, *self.created
         overdrawn = self.overdraft.gives_way_at if self.overdraft else 0

@@ -6,11 +6,12 @@ from dataclasses import replace
 from msgspec import UNSET
 
 from framework_controller.api import moves
+from framework_controller.api.node_status import NodeFaults
 from framework_controller.api.spec import FrameworkSpec
 from framework_controller.api.status import CHILDLESS_STATES, Assignment, FrameworkStatus
 from framework_controller.scheduler import shapes, shortages
+from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.gang import Gang, nodes_of
-from framework_controller.scheduler.nodes import NodeIndex
 
 
 def leaving(spec: FrameworkSpec, status: FrameworkStatus) -> Assignment:
@@ -29,11 +30,16 @@ def leaving(spec: FrameworkSpec, status: FrameworkStatus) -> Assignment:
 
 
 def is_on_the_move(spec: FrameworkSpec, status: FrameworkStatus) -> bool:
-    faults = status.node_faults.latest if status.node_faults else ()
-    return any(each.barred_until or each.moved_to is UNSET for each in faults) or bool(leaving(spec, status))
+    """Or about to make pods while it keeps off some node."""
+    faults, attempt = status.node_faults or NodeFaults(), status.attempt_status
+    if faults.barred and (
+        attempt.completion_status or not all(t.attempt_status.pod_node_name for t in attempt.present_tasks)
+    ):
+        return True
+    return any(each.moved_to is UNSET for each in faults.latest) or bool(leaving(spec, status))
 
 
-def with_bars(gang: Gang, status: FrameworkStatus, index: NodeIndex) -> Gang:
+def with_bars(gang: Gang, status: FrameworkStatus, capacity: Capacity) -> Gang:
     """It goes back to a node only if it could never run without. An elastic gang would rather shrink."""
     after_faults = status.node_faults.barred if status.node_faults else frozenset()
     if not (after_faults or gang.leaving):
@@ -41,7 +47,7 @@ def with_bars(gang: Gang, status: FrameworkStatus, index: NodeIndex) -> Gang:
     kept_off = _kept_off(gang, after_faults | nodes_of(gang.leaving))
     least = {span.role: span.least for span in gang.spans}
     smallest = tuple(role._replace(pods=min(role.pods, least.get(role.name, role.pods))) for role in kept_off.roles)
-    if after_faults and shortages.misfit(smallest, index):
+    if after_faults and not capacity.can_grow and shortages.misfit(smallest, capacity.index):
         return _kept_off(gang, nodes_of(gang.leaving))
     return replace(kept_off, barred=after_faults)
 

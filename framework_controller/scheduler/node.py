@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from framework_controller.api import core, resources
 from framework_controller.api.core import Taint
-from framework_controller.api.node_record import Standing
-from framework_controller.api.nodes import NodeHealth
 from framework_controller.api.resources import Amounts
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
@@ -28,7 +26,3 @@ class Node(NamedTuple):
     @property
     def is_cordoned(self) -> bool:
         return _CORDON in self.taints
-
-    def if_usable(self, health: NodeHealth) -> "Node | None":
-        is_suspected = health.standing is Standing.SUSPECTED
-        return None if health.trouble or health.is_closed else self._replace(is_suspected=is_suspected)

@@ -22,25 +22,28 @@ class NodeIndex:
         self.nodes: dict[str, Node] = {}
         self.offers: Counter[str] = Counter()  # how many nodes have each resource
         self.misfits: dict[Hashable, str] = {}  # for `shortages.misfit`
+        self._unusable: dict[str, Node] = {}
         self._eligible: WeakKeyDictionary[Constraints, dict[str, int]] = WeakKeyDictionary()
         self._sizes: WeakKeyDictionary[Constraints, Sizes] = WeakKeyDictionary()
         self._barring: WeakKeyDictionary[Constraints, set[Taint]] = WeakKeyDictionary()
 
-    def set(self, name: str, node: Node | None) -> bool:
-        """Returns whether anything has changed."""
-        if self.nodes.get(name) == node:
+    def set(self, name: str, node: Node | None, is_usable: bool = True) -> bool:
+        """Returns whether anything has changed. A node that is not usable still shows which resources there are."""
+        old = self._unusable.get(name) or self.nodes.get(name)
+        if old == node and (node is None or is_usable == (name in self.nodes)):
             return False
-        if old := self.nodes.pop(name, None):
+        if old:
+            del (self.nodes if name in self.nodes else self._unusable)[name]
             self.offers -= Counter(old.allocatable.keys())
         if node:
-            self.nodes[name] = node
+            (self.nodes if is_usable else self._unusable)[name] = node
             self.offers.update(node.allocatable.keys())
         self._sizes.clear()
         self._barring.clear()
         self.misfits.clear()
         for pod, scores in self._eligible.items():
             scores.pop(name, None)
-            if node and _allows(pod, node):
+            if node and is_usable and _allows(pod, node):
                 scores[name] = _score(pod, node)
         return True
 

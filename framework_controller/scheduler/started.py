@@ -61,7 +61,7 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
         free.evict(holding.amounts)
         holding = _NO_PODS
     # A template can be edited to name a class that no pod has, and that admission would refuse.
-    if (classes := holding.classes) and (true_class := min(classes)[1]) < gang.victim_class:
+    if (classes := holding.classes) and not gang.is_guest and (true_class := min(classes)[1]) < gang.victim_class:
         gang = replace(gang, victim_class=true_class)
     pods = holding.pods  # of those that are to move, each lacks its next place
     pods = (

@@ -18,7 +18,7 @@ from tests.support.build import container, job, policy, template, unscheduled, w
 from tests.support.calls import ON_LOOPBACK, agent_of
 from tests.support.kubelets import finish, run
 from tests.support.nodes import ECC
-from tests.support.space import MERGE, Space
+from tests.support.space import MERGE, Space, pod_uids
 from tests.support.waiting import until
 
 NAMESPACE = "the-namespace"
@@ -169,10 +169,9 @@ def keep_a_record(space):
 
 
 def leave_nodes(space):
-    """One job has left a node after a hardware error. Another has passed its check, and has a signal and no room."""
+    """One has left a node after a hardware error. Another has passed its check, and has a sick and a silent node."""
     for name in ("faulty", "sick", "spare"):
-        status = {"capacity": {f"example.com/{name}": 1, "pods": 9}}
-        status["conditions"] = [{"type": "Ready", "status": "True"}]
+        status = {"capacity": {"pods": 9}, "conditions": [{"type": "Ready", "status": "True"}]}
         space.client.request("POST", "/api/v1/nodes", {"metadata": {"name": name}, "status": status})
         space.client.request("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": None}}, headers=MERGE)
 
@@ -185,14 +184,15 @@ def leave_nodes(space):
     finish(space, bind("moved-a-0", "faulty"), 1, ECC)
     space.when(lambda status: status["attemptStatus"]["id"] == 1, "moved")
     run(space, bind("moved-a-0", "spare"))
-    stuck = unscheduled()
-    container(stuck)["resources"] = {"limits": {"example.com/sick": 1}}
-    space.create(framework("warned", stuck, gang={"spareNodes": 1}, recovery={"nodeCheck": {"command": ["true"]}}))
-    run(space, bind("warned-a-0", "sick"))
-    space.running("warned")
-    call = agent_of(space, "warned-a-0").send({"restartCount": 0, "phase": "Running", "isChecked": True})
+    recovery, stays = {"nodeCheck": {"command": ["true"]}}, {"retryNodeFaults": False}
+    space.create(framework("warned", unscheduled("a"), unscheduled("b"), recovery=recovery, retryPolicy=stays))
+    for name, node in (("warned-a-0", "sick"), ("warned-b-0", "spare")):
+        run(space, bind(name, node))
+    witness, holder = pod_uids(space.running("warned"))
+    report = {"restartCount": 0, "phase": "Running", "isChecked": True, "testimonies": {holder: {"pledge": [witness]}}}
+    call = agent_of(space, "warned-a-0").send(report)
     space.kubectl("label", "node", "sick", "autopilot.ibm.com/gpuhealth=EVICT")
-    space.says("as soon as there is room", "warned")
+    space.when(lambda status: all(key in str(status) for key in ("withheldTime", "nodeSignal", "checkedRun")), "warned")
     return call
 
 

@@ -36,7 +36,7 @@ def node(name, gpus, labels=None, ready="True", **spec):
     status = {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": ready}]}
     metadata = {"name": name, "labels": {"kubernetes.io/hostname": name} | (labels or {})}
     found = msgspec.convert({"metadata": metadata, "spec": spec, "status": status}, core.Node)
-    return Node.of(found).if_usable(health(found))
+    return None if health(found).trouble else Node.of(found)
 
 
 class Site:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from framework_controller.api import codes, goodput
 from framework_controller.api.status import Activity, FrameworkStatus, Period, PreviousAttempt, SecondsSpent, State
-from framework_controller.reconcile.agents import progress
+from framework_controller.reconcile.agents import leases, progress
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.restart import phases
@@ -64,6 +64,8 @@ def _activity(inputs: Inputs, status: FrameworkStatus) -> Activity | UnsetType:
         return Activity.SUSPENDED if spec.suspend else Activity.QUEUED
     if (phase := phases.of(status)) is not RunPhase.RUNNING:
         return Activity.HUNG if phase is RunPhase.HUNG else Activity.RECOVERING
+    if spec.recovery and leases.is_in_doubt(inputs, status):
+        return Activity.RECOVERING
     if attempt.run_time and (status.activity is Activity.RUNNING or not progress.awaits_first_step(inputs, status)):
         return Activity.RUNNING
     return Activity.RECOVERING if any(map(_is_open, status.previous_attempts)) else Activity.STARTING

@@ -18,10 +18,19 @@ from framework_controller.reconcile.model.inputs import Inputs
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     """After the tasks have got their own outcomes, and before those are stored."""
+    if not _is_concerned(inputs, status):
+        return status
     status = faults.with_lost_nodes(inputs, faults.brought_up_to_date(inputs, status))
     if status.attempt_status.completion_status:
         return claims.with_late_error(inputs, status)
     return faults.with_outdated_pods_ended(inputs, claims.observe(inputs, signals.observe(inputs, status)))
+
+
+def _is_concerned(inputs: Inputs, status: FrameworkStatus) -> bool:
+    """One quick look at the tasks, since thousands are unsteady while a large job is launched."""
+    if status.node_faults or (status.gang and inputs.nodes):
+        return True
+    return any(task.attempt_status.pod_node_name for task in inputs.steady.all_unsteady(status.attempt_status))
 
 
 def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:

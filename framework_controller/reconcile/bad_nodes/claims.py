@@ -30,10 +30,11 @@ def is_plain_failure(outcome: TaskOutcome) -> bool:
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     failed = [
-        (each, outcome)
-        for each in watched.unsteady(inputs, status)
-        if (outcome := each.task.attempt_status.completion_status) and outcome.code > 0
-        if each.task.attempt_status.pod_node_name and watched.is_news(inputs, each.role, each.task)
+        (watched.watch(inputs, status, role, task), outcome)
+        for role in status.attempt_status.present_roles
+        for task in inputs.steady.unsteady(role)
+        if (outcome := task.attempt_status.completion_status) and outcome.code > 0
+        if task.attempt_status.pod_node_name and watched.is_news(inputs, role.name, task)
     ]
     if unfit := [(each, own) for each, own in failed if last_line(own.log_tail).startswith(CHECK_FAILED)]:
         return _after_checks(inputs, status, unfit)

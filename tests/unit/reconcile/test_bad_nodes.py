@@ -44,7 +44,7 @@ def test_a_lost_node_is_left_after_the_lease_and_its_victims_failure_is_not_coun
         True,
     )
     assert (bench.terms("a-0")["wards"], list(bench.terms("a-0")["withheld"])) == ([], [bench.uid("a-1")])
-    assert not forced(bench.testify("a-1", has_expired=True).settle(after=2))
+    assert (forced(bench.testify("a-1", has_expired=True).settle(after=2)), bench.status.activity) == ([], "recovering")
     bench.settle(after=1).stop_all()
     assert (forced(bench), bench.kept_off("a-1"), counts(bench.status)) == (["job-a-1"], {"n1"}, (0, 0))
     (fault,) = bench.place().status.node_faults.latest

@@ -56,6 +56,18 @@ def test_an_elastic_gang_without_room_shrinks_as_it_moves():
     assert (site.grant("job").allocation.sizes, site.grant("job").allocation.may_move) == ({"a": 1}, {"n0"})
 
 
+def test_a_job_outside_the_queue_is_no_victim_while_it_looks_for_room():
+    guest = {"is_guest": True, "victim_class": 2**31}
+    site = Site(8).running("guest", 8, bound=False, fields=guest, n0=1).with_pod("n0", 8, owner="guest", priority=0)
+    assert site.waiting("urgent", 1, 8, lowest_class=9).decide().nominations == {}
+
+
+def test_a_device_that_only_closed_nodes_have_still_counts_for_a_pod_of_another_scheduler():
+    index = Site(8).capacity.index
+    assert index.set("n0", index.nodes["n0"], is_usable=False)
+    assert (index.nodes, index.offers["nvidia.com/gpu"]) == ({}, 1)
+
+
 def test_a_suspected_node_is_used_last():
     site = Site(8, 8)
     site.capacity.index.set("n0", site.capacity.index.nodes["n0"]._replace(is_suspected=True))

@@ -20,21 +20,17 @@ class AvoidFailedNodes(Feature):
         return True
 
     def change_pod(self, inputs: Inputs, member: Member, pod: Json) -> None:
-        spec = inputs.framework.spec
-        nodes = failed_nodes(member.status) if spec.retry_policy.avoid_failed_nodes else []
+        spec, faults = inputs.framework.spec, member.status.node_faults
+        left = {each.node_name for each in faults.latest} if faults else set[str]()
+        barred = bars.required(inputs, member.status) - {member.node}
+        disliked = failed_nodes(member.status) if spec.retry_policy.avoid_failed_nodes else []
         if member.spec.retry_policy.avoid_failed_nodes or spec.recovery:
-            nodes += member.task.failed_nodes or ()
-        if nodes:
-            affinity.prefer(pod["spec"], _none_of(sorted(set(nodes))))
+            disliked += member.task.failed_nodes or ()
+        if disliked := sorted({*disliked, *(left - barred - {member.node})}):
+            affinity.prefer(pod["spec"], _none_of(disliked))
         if pod["spec"].get("nodeName"):
             return
-        barred = bars.required(inputs, member.status) - {member.node}
-        own = (
-            barred & {each.node_name for each in member.status.node_faults.latest}
-            if member.status.node_faults
-            else set()
-        )
-        if named := [*sorted(own), *sorted(barred - own)][: bars.MOST_NAMED]:
+        if named := [*sorted(barred & left), *sorted(barred - left)][: bars.MOST_NAMED]:
             affinity.require(pod["spec"], _none_of(named))
             pod["metadata"]["annotations"][names.BARRED_ANNOTATION] = ",".join(named)
         if closed := sorted(inputs.nodes.closed - barred)[: bars.MOST_NAMED]:
