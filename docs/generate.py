@@ -1,4 +1,4 @@
-"""Refresh the parts of the docs that come from the code: the state diagrams, the rules and the fields of the status.
+"""Refresh the parts of the docs that come from the code: the state diagrams and the rules.
 
 Such a part stands between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
@@ -8,9 +8,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import inspect, structs
-
-from framework_controller.api.status import FrameworkStatus
 from framework_controller.reconcile.admission.phases import PHASES
 from framework_controller.reconcile.advance.transitions import LIFECYCLE
 from framework_controller.reconcile.judge import RULES, Rule
@@ -19,16 +16,6 @@ from framework_controller.reconcile.restart.phases import RUN_PHASES, RunPhase
 
 DOCS = Path(__file__).parent
 _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_TYPE_NAMES = {
-    inspect.StrType: "text",
-    inspect.IntType: "integer",
-    inspect.BoolType: "boolean",
-    inspect.DateTimeType: "time",
-    inspect.BytesType: "base64",
-    inspect.DictType: "map",
-    inspect.NamedTupleType: "list",
-    inspect.NoneType: "null",
-}
 
 
 def _diagram(machine: Machine[Any]) -> Iterator[str]:
@@ -53,50 +40,11 @@ def _when(rule: Rule) -> str:
     return f" (while {' or '.join(asked)})" if len(asked) <= len(skipped) else f" (not while {' or '.join(skipped)})"
 
 
-def _status_fields() -> Iterator[str]:
-    records = [inspect.type_info(FrameworkStatus)]
-    first_heirs: dict[type, type] = {}  # inherited fields are described only there
-    for record in records:  # it grows as fields name further records
-        assert isinstance(record, inspect.StructType)
-        yield from (f"### {record.cls.__name__}", "")
-        base = record.cls.__bases__[0]
-        first = first_heirs.setdefault(base, record.cls)
-        shared = () if first is record.cls else structs.fields(base)
-        if shared:
-            names = ", ".join(f"`{field.encode_name}`" for field in shared)
-            yield from (f"It has {names} as in {_link(first)}, and:", "")
-        for field in record.fields[len(shared) :]:
-            assert isinstance(field.type, inspect.Metadata), f"{field.name} has no description"
-            meaning = (field.type.extra_json_schema or {})["description"]
-            yield f"- `{field.encode_name}` ({_type_name(field.type.type, records)}): {meaning}"
-        yield ""
-
-
-def _link(record: type) -> str:
-    return f"[{record.__name__}](#{record.__name__.lower()})"
-
-
-def _type_name(kind: inspect.Type, records: list[inspect.Type]) -> str:
-    match kind:
-        case inspect.UnionType():
-            return " or ".join(_type_name(each, records) for each in kind.types)
-        case inspect.VarTupleType():
-            return f"list of {_type_name(kind.item_type, records)}"
-        case inspect.EnumType():
-            return "text"
-        case inspect.StructType():
-            if kind not in records:
-                records.append(kind)
-            return _link(kind.cls)
-    return _TYPE_NAMES[type(kind)]
-
-
 _WRITERS: dict[str, Callable[[], Iterator[str]]] = {
     "states": lambda: _diagram(LIFECYCLE),
     "phases": lambda: _diagram(PHASES),
     "restart": lambda: _diagram(RUN_PHASES),
     "rules": _rules,
-    "status": _status_fields,
 }
 
 

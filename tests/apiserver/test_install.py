@@ -66,6 +66,14 @@ def test_the_plain_install_grants_little_and_extends_the_stock_roles(bare):
         assert not can(bare, stock, "update", "fw", "--subresource=status")
 
 
+@pytest.mark.parametrize("cordons", [False, True])
+def test_the_controller_may_patch_nodes_only_if_it_is_to_cordon_them(cordons, tmp_path):
+    command = [tools.helm(print), "template", DEPLOY / "chart", f"--set=config.cordonAvoidedNodes={cordons}"]
+    objects = filter(None, yaml.safe_load_all(subprocess.check_output(command, env=environment(HOME=tmp_path))))
+    rules = [rule for each in objects for rule in each.get("rules", ()) if "nodes" in rule["resources"]]
+    assert any("patch" in rule["verbs"] for rule in rules) == cordons
+
+
 def test_helm_installs_a_controller_for_one_namespace_with_roles_alone(space, tmp_path):
     variables = environment(KUBECONFIG=space.sandbox.layout.kubeconfig, HOME=tmp_path)
     values = {"namespaces": [space.name], "barrierNamespaces": [], "replicas": 0, "config": {"workerNumber": 5}}

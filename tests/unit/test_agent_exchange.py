@@ -64,3 +64,12 @@ async def test_an_order_that_is_out_of_date_before_its_turn_is_never_sent():
     crowd.store(crowd.bench.stop_all())
     await turns(3)
     assert crowd.heard == {(("Stop", 0), ("Run", 1)): ORDERS_AT_A_TIME, (("Run", 1),): SIZE - ORDERS_AT_A_TIME}
+
+
+def test_a_leader_that_has_been_replaced_renews_no_lease():
+    crowd, orders = Crowd(), []
+    session = crowd.sessions[0]
+    session.line.send = orders.append
+    for crowd.is_leader in (True, False):
+        crowd.exchange.receive(session, b'{"restartCount": 0, "phase": "Running", "sentAt": 7}')
+    assert [each.get("lease", {}).get("renews") for each in orders] == [7, None]

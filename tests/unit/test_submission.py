@@ -89,6 +89,13 @@ def test_a_project_file_gives_what_its_flags_do(folder, save):
     assert submitted("--name=a", "true") == expected
 
 
+def test_the_flags_for_bad_nodes_make_a_gang_with_a_spare_and_a_check_that_a_shell_runs():
+    (framework,) = submitted("--image=i", "--spare-nodes=2", "--node-check=test -e $DATA", "true")
+    assert framework["spec"]["gang"]["spareNodes"] == 2
+    assert framework["spec"]["recovery"] == {"nodeCheck": {"command": ["/bin/sh", "-c", "test -e $DATA"]}}
+    assert "--spare-nodes is for a gang" in invoke("--image=i", "--spare-nodes=1", "--no-gang", "true").stderr
+
+
 def test_flags_win_over_the_project_file_and_add_to_its_lists(folder):
     write(folder, {"frameworkctl.yaml": PROJECT})
     (framework,) = submitted("--gpus=0", "--no-gang", "-e", "FAST=yes", "-d", "other:/data/", "true")

@@ -25,7 +25,7 @@ from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.timeline import Stretch, Timeline
 from tests.support.bench import Bench, timestamp
 from tests.support.build import job, role, with_gpu
-from tests.support.nodes import mark, node
+from tests.support.nodes import ECC, leased, mark, node
 from tests.support.recovery import training
 
 FIXTURES = sorted((Path(__file__).parents[1] / "stored").glob("*.json"))
@@ -192,6 +192,13 @@ def test_a_sick_node_and_a_suspected_one_say_why_and_only_the_latters_gpus_are_f
     view = ClusterView(mirror, {}, Palette())
     assert (view.totals()["free"], view.totals()["unavailable"]) == (2, 4)
     assert re.search("Unhealthy.*It has the condition GpuMemWatch=True.*Suspected.*had a hardware error", text_of(view))
+
+
+def test_a_jobs_page_tells_where_a_task_went_and_shows_its_evidence_as_text():
+    bench = leased().crash("a-1", f"{ECC} {HOSTILE}").settle().stop_all().place().settle(after=5)
+    view = JobView(mirror_of(as_job(bench).document), {"failure": "0.0"}, "ns", "job")
+    assert re.search("The node n1 had an ECC error.* Moved a-1 from n1 to n2 Cost", text_of(view))
+    assert "<hostile" not in DRAWER.page(view)
 
 
 def text_of(view):
