@@ -21,7 +21,7 @@ _SHORTEST_REST_SEC = 0.05
 
 async def keep_current(
     request: web.Request, mirror: Mirror, draw: Callable[[Mapping[str, str]], dict[str, str]]
-) -> web.WebSocketResponse:
+) -> web.StreamResponse:
     """The page sends its query whenever the user changes that."""
     socket, is_stale = web.WebSocketResponse(compress=False), asyncio.Event()
     query: Mapping[str, str] = request.query
@@ -57,7 +57,7 @@ async def while_open(
     socket: web.WebSocketResponse,
     send: Callable[[], Coroutine[Any, Any, None]],
     hear: Callable[[str], None] = lambda _: None,
-) -> web.WebSocketResponse:
+) -> web.StreamResponse:
     """Run `send` until the page closes the socket. An empty message each second tells the page that we still answer."""
 
     async def beat() -> None:
@@ -65,7 +65,10 @@ async def while_open(
             await asyncio.sleep(_TICK_SEC)
             await socket.send_json({})
 
-    await socket.prepare(request)
+    try:
+        await socket.prepare(request)
+    except ConnectionError:  # it closed during the handshake, and aiohttp cannot finish a socket that never opened
+        return web.Response()
     try:
         async with asyncio.TaskGroup() as tasks:
             sending = [tasks.create_task(each) for each in (send(), beat())]

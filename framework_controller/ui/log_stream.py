@@ -22,7 +22,7 @@ _FEWEST_LINES_OF_A_TASK = 100
 _BATCH_LINES, _BATCH_SEC = 5000, 0.1
 
 
-async def send(client: FrameworkClient, request: web.Request) -> web.WebSocketResponse:
+async def send(client: FrameworkClient, request: web.Request) -> web.StreamResponse:
     """Messages are {"lines": [[task, text, time in ms or null, its part in a bar], ...]}. The last has "end"."""
     socket = web.WebSocketResponse(compress=False)
     # A slow page loses only what it would drop anyway.
