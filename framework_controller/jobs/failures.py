@@ -16,6 +16,7 @@ from framework_controller.jobs import layout
 from framework_controller.jobs.job import Job, framework_of
 
 _TAIL_LINES = 10
+_WITH_OWN_CAUSE = (codes.DEPENDENCY_FAILED.number, codes.CHECK_NEVER_PASSES.number)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,8 +99,8 @@ def _latest_failure(status: FrameworkStatus) -> PreviousAttempt | None:
 
 def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_loss: datetime | None) -> Failure:
     outcome, blamed = run.completion_status, culprit(run.completion_status, run.failed_tasks)
-    is_told_by_log = blamed and (blamed.error or blamed.log_tail) and not -200 <= outcome.code < 0 and not run.hang
-    is_told_by_log = is_told_by_log and outcome.code != codes.DEPENDENCY_FAILED.number
+    has_own_cause = -200 <= outcome.code < 0 or outcome.code in _WITH_OWN_CAUSE or run.hang
+    is_told_by_log = blamed and (blamed.error or blamed.log_tail) and not has_own_cause
     rest = [each for each in run.failed_tasks if each is not blamed]
     victims = ", ".join(_place(each) for each in rest if each.lost_peer)
     others = [each for each in rest if not (each.lost_peer or was_stopped(each))]
