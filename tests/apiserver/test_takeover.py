@@ -84,8 +84,12 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
         status.pop("observedGeneration", None)
         if name in ("recovering", "recorded"):
             del status["message"]  # which soon says that no agent has called
-        if name == "warned":  # its nodes are not in this cluster, so there is no signal, and no witness calls
+        if name == "lost":  # the message goes on to say what to do
+            assert after[name]["message"].startswith(status.pop("message"))
+        if name == "warned":  # its nodes are not in this cluster, so there is no signal, and it counts as recovering
             del status["message"], status["conditions"], tasks(status)[0]["attemptStatus"]["nodeSignal"]
+            for clock in ("activity", "activitySince", "secondsSpent", "timeline"):
+                status.pop(clock, None)
         if name == "moved":
             del status["nodeFaults"]["latest"][0]["barredUntil"]  # which has passed since it was recorded
         if name == "nominee":  # its node is not in this cluster, so it queues behind the head
