@@ -33,7 +33,7 @@ class Outages:
         def mend():
             self.unpowered.difference_update(nodes)
             for pod in lost:
-                self._kubelets.end_soon(pod, 255) if pod["status"]["phase"] == "Running" else None
+                self._kubelets.end_soon(pod, 255, reason="Unknown") if pod["status"]["phase"] == "Running" else None
 
         return self._begun(mend)
 

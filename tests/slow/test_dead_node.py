@@ -4,7 +4,7 @@ import re
 import signal
 
 from tests.support import programs
-from tests.support.build import SLEEP, container, job, python_role, role, template, with_gpu
+from tests.support.build import SLEEP, container, job, policy, python_role, role, template, with_gpu
 from tests.support.cli import ok, rows
 from tests.support.programs import read, signal_inside
 from tests.support.space import code, condition, counted, nodes, pod_uids, restarts, retries
@@ -91,3 +91,14 @@ def test_a_node_that_loses_its_network_or_its_power_is_left_behind_and_never_wri
         before = own.when(lambda status, lost=lost: status["gang"]["nodes"].get("+spare") == {lost: 1})
     runs = [int(line.split()[0]) for line in file.read_text().splitlines()]
     assert (runs == sorted(runs), " 1 saves" in file.read_text()) == (True, False)
+    reboot_under_a_job_without_an_agent(own, sandbox)
+
+
+def reboot_under_a_job_without_an_agent(own, sandbox):
+    own.stop("job")
+    own.create(job(role(script=SLEEP), name="plain", retryPolicy=policy(1)))
+    (node,) = nodes(own.running("plain"))
+    sandbox("break", node, "--how", "power")
+    sandbox("mend", node)
+    status = own.when(retries, "plain")
+    assert (status["previousAttempts"][0]["completionStatus"]["code"], counted(status)) == (-104, 0)

@@ -23,7 +23,8 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     status = faults.with_lost_nodes(inputs, faults.brought_up_to_date(inputs, status))
     if status.attempt_status.completion_status:
         return claims.with_late_error(inputs, status)
-    return faults.with_outdated_pods_ended(inputs, claims.observe(inputs, signals.observe(inputs, status)))
+    status = signals.observe(inputs, faults.with_rebooted_nodes(inputs, status))
+    return faults.with_outdated_pods_ended(inputs, claims.observe(inputs, status))
 
 
 def _is_concerned(inputs: Inputs, status: FrameworkStatus) -> bool:

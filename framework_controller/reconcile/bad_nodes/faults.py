@@ -7,7 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from framework_controller import times
-from framework_controller.api import codes
+from framework_controller.api import codes, moves
 from framework_controller.api.backoff import doubled
 from framework_controller.api.node_status import NodeFault, NodeFaults
 from framework_controller.api.runs import RunId
@@ -21,6 +21,9 @@ from framework_controller.reconcile.model.statuses import with_attempt, with_eac
 
 _KEPT = 64  # a rack's nodes must fit
 _LONGEST_EVIDENCE = 300
+# How containerd, and the kubelet, end a container that they no longer find. No job can choose these reasons.
+_VANISHED = {(255, "Unknown"), (137, "ContainerStatusUnknown")}
+_REBOOTED = "has lost the task's container, as after a reboot"
 _REOPENED = codes.NODES_REOPENED.outcome(TaskOutcome, "It found no node, and may now use one that it had kept off")
 
 
@@ -83,6 +86,21 @@ def with_lost_nodes(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     return status
 
 
+def with_rebooted_nodes(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
+    """A node that comes back before it was left behind reports an exit code that no command gave."""
+    outcomes = []
+    for role in status.attempt_status.present_roles:
+        for task in inputs.steady.unsteady(role):
+            own, node = task.attempt_status.completion_status, task.attempt_status.pod_node_name
+            if not (own and node and _has_vanished(own) and watched.is_news(inputs, role.name, task)):
+                continue
+            if moves.may_move(inputs.framework.spec, role.name):
+                each = watched.watch(inputs, status, role, task)
+                status = added(inputs, status, each, codes.NODE_LOST.number, _REBOOTED, times.LOST_NODE_BARRED_SEC)
+                outcomes.append((each, codes.NODE_LOST.outcome(TaskOutcome, f"The node {node} {_REBOOTED}")))
+    return with_outcomes(inputs, status, outcomes) if outcomes else status
+
+
 def brought_up_to_date(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     if not (known := status.node_faults):
         return status
@@ -108,6 +126,14 @@ def with_outdated_pods_ended(inputs: Inputs, status: FrameworkStatus) -> Framewo
 
 def moments(status: FrameworkStatus) -> Iterator[float]:
     return (each.barred_until.timestamp() for each in of(status).latest if each.barred_until)
+
+
+def _has_vanished(outcome: TaskOutcome) -> bool:
+    """A pod that has a reason of its own, such as its deadline, was ended on purpose."""
+    if not outcome.pod or outcome.pod.reason:
+        return False
+    ends = {(each.code, each.reason) for each in outcome.pod.containers if each.code}
+    return ends <= _VANISHED and any(code == outcome.code for code, _ in ends)
 
 
 def _with_bar_lifted(inputs: Inputs, fault: NodeFault) -> NodeFault:

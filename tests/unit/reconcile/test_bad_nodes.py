@@ -156,6 +156,22 @@ def test_an_exit_with_a_meaning_of_its_own_stays_the_jobs(code, reason):
     assert plain(retryPolicy=policy(3)).exit("a-1", code, reason=reason, message=ECC).settle().faults == []
 
 
+@pytest.mark.parametrize(
+    ("code", "reason", "retries", "ending"),
+    [
+        (255, "Unknown", 1, -104),
+        (137, "ContainerStatusUnknown", 1, -104),
+        (255, "Error", 1, 255),
+        (255, "Unknown", 0, 255),
+    ],
+)
+def test_a_container_that_vanished_in_a_reboot_is_the_nodes_fault_in_a_job_that_may_move(code, reason, retries, ending):
+    bench = plain(retryPolicy=policy(retries)).exit("a-1", code, reason=reason)
+    bench.plan()
+    assert (bench.outcome.code, bench.faults) == (ending, [("n1", -104)] * (ending == -104))
+    assert counts(bench.settle().status) == (retries, retries * (ending > 0))
+
+
 def test_an_error_that_only_the_log_shows_makes_the_retry_free():
     bench = plain(retryPolicy=policy(1))
     bench.logs["job-a-1"] = TRACEBACK
