@@ -40,7 +40,8 @@ GPU = "nvidia.com/gpu"
 
 _START_TIMEOUT_SEC = 600
 _POLL_SEC = 0.1
-_PASSED_ON = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")  # no proxies, and no other cluster
+# No proxies, and no other cluster.
+_PASSED_ON = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR", "GOGC")
 
 
 class Sandbox:
