@@ -20,7 +20,6 @@ for _number in (signal.SIGHUP, signal.SIGQUIT):
 for _name in filter(programs.leads_elsewhere, list(os.environ)):
     del os.environ[_name]
 os.environ.update(KUBECONFIG=f"{programs.NOWHERE}/kubeconfig", FRAMEWORK_SANDBOX_DIR=programs.NOWHERE)
-os.environ.setdefault("GOGC", "300")  # Kubernetes then collects its garbage less often, and leaves more of the cores
 
 
 def pytest_collection_finish():

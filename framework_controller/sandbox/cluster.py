@@ -40,8 +40,7 @@ GPU = "nvidia.com/gpu"
 
 _START_TIMEOUT_SEC = 600
 _POLL_SEC = 0.1
-# No proxies, and no other cluster.
-_PASSED_ON = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR", "GOGC")
+_PASSED_ON = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")  # no proxies, and no other cluster
 
 
 class Sandbox:
