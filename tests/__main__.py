@@ -11,10 +11,11 @@ import sys
 import time
 
 from framework_controller.agent import processes
-from tests.support.tiers import CLUSTERS, TIERS
+from tests.support.tiers import CORES, TIERS
 from tests.support.usage import Meter
 
 _CONFINED = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+_MOST_WORKERS = 8  # each has a cluster
 _CLEANING_UP_SEC = 30
 
 
@@ -24,7 +25,7 @@ def pytest_command(arguments):
         name, *arguments = arguments
         tiers = [each for each in TIERS if name in (each.name, "slow" if each.name == "simulation" else None)]
         folders = [f"tests/{each.name}" for each in tiers]
-    workers = f"--numprocesses={CLUSTERS + 1}"  # with the filler
+    workers = f"--numprocesses={min(CORES + 1, _MOST_WORKERS)}"  # one more, since many tests mostly wait
     return [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", workers, *folders, *arguments]
 
 

@@ -19,12 +19,9 @@ class Tier(NamedTuple):
 # In the order in which they run, so that a run ends with short tests.
 TIERS = (Tier("slow", 2), Tier("nodes", 2), Tier("apiserver", 0), Tier("simulation", None), Tier("unit", None))
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-CLUSTERS = min(CORES + 1, 8)  # one more than the cores, since many tests mostly wait
-FILLER = f"gw{CLUSTERS}"  # a further test process, which has no cluster and computes while the others wait
 
 # These slow tests mostly wait, as those of the other tiers with a cluster do. The rest keep every core busy.
 _WAITING = tuple(f"tests/slow/test_{each}.py" for each in ("autoscaler", "dead_node", "old_pythons", "ui"))
-_COMPUTING = ("tests/simulation/", "tests/unit/reconcile/", "tests/unit/scheduler/")  # they need no real time
 _LONGEST = ("test_the_demonstration", "test_the_tutorial", "test_in_the_cluster")
 
 
@@ -35,11 +32,6 @@ def tier_of(node_id):
 
 def is_heavy(node_id):
     return node_id.startswith("tests/slow/") and not node_id.startswith(_WAITING)
-
-
-def pytest_configure():
-    if os.environ.get("PYTEST_XDIST_WORKER") == FILLER:
-        os.nice(10)
 
 
 def pytest_collection_modifyitems(items):
@@ -56,26 +48,14 @@ class Mixing(LoadScheduling):
         super().__init__(config, log)
         self.maxschedchunk = 1
 
-    def schedule(self):
-        super().schedule()
-        if self.collection:
-            super().schedule()  # deals what the filler has declined, since a process that has one test waits for more
-
     def _send_tests(self, node, num):
         for _ in range(min(num, len(self.pending))):
-            if (chosen := self._choose(node)) is None:
-                node.shutdown()
-                return
+            others = (each for other, each in self.node2pending.items() if other is not node)
+            wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
+            chosen = next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
             self.pending.remove(chosen)
             self.pending.insert(0, chosen)
             super()._send_tests(node, 1)
-
-    def _choose(self, node):
-        if node.gateway.id == FILLER:
-            return next((each for each in self.pending if self.collection[each].startswith(_COMPUTING)), None)
-        others = (each for other, each in self.node2pending.items() if other is not node)
-        wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
-        return next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
 
     def _is_heavy(self, index):
         return is_heavy(self.collection[index])

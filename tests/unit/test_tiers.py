@@ -12,7 +12,7 @@ from tests.support import programs, tiers
 def test_every_test_is_in_a_tier_and_every_name_in_the_table_is_a_tests():
     files = list((programs.ROOT / "tests").rglob("test_*.py"))
     assert {tiers.tier_of(path.relative_to(programs.ROOT)) for path in files} == set(tiers.TIERS)
-    assert all((programs.ROOT / each).exists() for each in tiers._WAITING + tiers._COMPUTING)
+    assert all((programs.ROOT / each).exists() for each in tiers._WAITING)
     slow = "".join(path.read_text() for path in files if path.parent.name == "slow")
     assert [name for name in tiers._LONGEST if f"def {name}" not in slow] == []
 
@@ -33,8 +33,8 @@ def test_a_first_argument_may_name_a_tier(arguments, passed_on):
 class Worker:
     shutting_down = False
 
-    def __init__(self, name="worker"):
-        self.gateway, self.queue = SimpleNamespace(id=name), []
+    def __init__(self):
+        self.gateway, self.queue = SimpleNamespace(id="worker"), []
 
     def send_runtest_some(self, indexes):
         self.queue += indexes
@@ -43,37 +43,21 @@ class Worker:
         self.shutting_down = True
 
 
-def rounds(names, workers):
-    """What each of the workers runs in each round. As in xdist, one begins a test only once it knows what follows."""
-    config = SimpleNamespace(getvalue=lambda _: [f"{len(workers)}*popen"], getoption=lambda _: None)
-    dealer, found = tiers.Mixing(config, None), []
+def test_one_heavy_test_runs_for_each_core_while_others_are_left_and_each_test_runs_once(monkeypatch):
+    monkeypatch.setattr(tiers, "CORES", 2)
+    names = [f"tests/slow/test_a.py::{n}" for n in range(20)] + [f"tests/nodes/test_a.py::{n}" for n in range(40)]
+    config = SimpleNamespace(getvalue=lambda _: ["5*popen"], getoption=lambda _: None)
+    dealer, workers, ran, heavy_at_once = tiers.Mixing(config, None), [Worker() for _ in range(5)], [], []
     for worker in workers:
         dealer.add_node(worker)
         dealer.add_node_collection(worker, names)
     dealer.schedule()
-    while busy := [each for each in workers if len(each.queue) > (not each.shutting_down)]:
-        found.append({each: names[each.queue[0]] for each in busy})
+    while busy := [each for each in workers if each.queue]:
+        heavy_at_once.append(sum(tiers.is_heavy(names[each.queue[0]]) for each in busy))
         for worker in busy:
-            dealer.mark_test_complete(worker, worker.queue.pop(0))
-    assert sorted(name for each in found for name in each.values()) == sorted(names)
-    return found
-
-
-def named(tier, count):
-    return [f"tests/{tier}/test_a.py::{n}" for n in range(count)]
-
-
-def test_one_heavy_test_runs_for_each_core_while_others_are_left_and_each_test_runs_once(monkeypatch):
-    monkeypatch.setattr(tiers, "CORES", 2)
-    found = rounds(named("slow", 20) + named("nodes", 40), [Worker() for _ in range(5)])
-    assert [sum(map(tiers.is_heavy, each.values())) for each in found[:10]] == [2] * 10
-
-
-@pytest.mark.parametrize(("with_cluster", "without"), [(40, 5), (40, 0), (4, 0), (7, 0), (1, 1)])
-def test_the_filler_runs_no_test_that_needs_a_cluster_and_leaves_none_undone(with_cluster, without):
-    filler = Worker(tiers.FILLER)
-    found = rounds(named("nodes", with_cluster) + named("simulation", without), [Worker(), Worker(), Worker(), filler])
-    assert [each[filler] for each in found if filler in each] == named("simulation", without * (with_cluster > 1))
+            ran.append(worker.queue.pop(0))
+            dealer.mark_test_complete(worker, ran[-1])
+    assert (sorted(ran), heavy_at_once[:10]) == (list(range(60)), [2] * 10)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
