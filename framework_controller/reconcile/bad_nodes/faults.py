@@ -151,5 +151,6 @@ def _with_destination(status: FrameworkStatus, fault: NodeFault) -> NodeFault:
     if not (task := status.attempt_status.task(role, int(index))):
         return replace(fault, moved_to="")
     own = task.attempt_status
-    has_moved = own.run_time and own.pod_node_name and not own.completion_status
+    outcome = own.completion_status  # a short run may succeed before it was seen at work
+    has_moved = own.pod_node_name and (outcome.succeeded if outcome else own.run_time)
     return replace(fault, moved_to=own.pod_node_name) if has_moved else fault
