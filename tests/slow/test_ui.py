@@ -115,6 +115,7 @@ def test_a_crash_and_a_hang_are_marked_and_explained_and_a_hostile_log_stays_tex
     expect(lines.last).to_have_text(f"ValueError: {HOSTILE}")
     page.get_by_role("link", name="All tasks").click()  # which keeps the run, and merges its tasks by time
     expect(lines.last).to_have_text(f"a-1ValueError: {HOSTILE}")
+    expect(lines.filter(has_text="of task")).to_have_count(3)
     assert sorted(each[-16:] for each in lines.all_text_contents() if "of task" in each) == [
         f"step 0 of task {index}" for index in range(3)
     ]
