@@ -29,13 +29,7 @@ def is_plain_failure(outcome: TaskOutcome) -> bool:
 
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-    failed = [
-        (watched.watch(inputs, status, role, task), outcome)
-        for role in status.attempt_status.present_roles
-        for task in inputs.steady.unsteady(role)
-        if (outcome := task.attempt_status.completion_status) and outcome.code > 0
-        if task.attempt_status.pod_node_name and watched.is_news(inputs, role.name, task)
-    ]
+    failed = faults.fresh_ends(inputs, status, lambda outcome: outcome.code > 0)
     if unfit := [(each, own) for each, own in failed if last_line(own.log_tail).startswith(CHECK_FAILED)]:
         return _after_checks(inputs, status, unfit)
     errors = [(each, found) for each, own in failed if is_plain_failure(own) and (found := _error(each, own))]

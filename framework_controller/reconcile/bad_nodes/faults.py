@@ -1,6 +1,6 @@
 """`status.nodeFaults`: the bad nodes that a job has met, where its tasks went, and which nodes it keeps off."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 from msgspec import UNSET
@@ -29,6 +29,19 @@ _REOPENED = codes.NODES_REOPENED.outcome(TaskOutcome, "It found no node, and may
 
 def of(status: FrameworkStatus) -> NodeFaults:
     return status.node_faults or NodeFaults()
+
+
+def fresh_ends(
+    inputs: Inputs, status: FrameworkStatus, test: Callable[[TaskOutcome], bool]
+) -> list[tuple[Watched, TaskOutcome]]:
+    """The tasks that have ended on a node, with an outcome that passes the test and is not stored yet."""
+    return [
+        (watched.watch(inputs, status, role, task), outcome)
+        for role in status.attempt_status.present_roles
+        for task in inputs.steady.unsteady(role)
+        if (outcome := task.attempt_status.completion_status) and test(outcome)
+        if task.attempt_status.pod_node_name and watched.is_news(inputs, role.name, task)
+    ]
 
 
 def added(
@@ -89,15 +102,11 @@ def with_lost_nodes(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
 def with_rebooted_nodes(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     """A node that comes back before it was left behind reports an exit code that no command gave."""
     outcomes = []
-    for role in status.attempt_status.present_roles:
-        for task in inputs.steady.unsteady(role):
-            own, node = task.attempt_status.completion_status, task.attempt_status.pod_node_name
-            if not (own and node and _has_vanished(own) and watched.is_news(inputs, role.name, task)):
-                continue
-            if moves.may_move(inputs.framework.spec, role.name):
-                each = watched.watch(inputs, status, role, task)
-                status = added(inputs, status, each, codes.NODE_LOST.number, _REBOOTED, times.LOST_NODE_BARRED_SEC)
-                outcomes.append((each, codes.NODE_LOST.outcome(TaskOutcome, f"The node {node} {_REBOOTED}")))
+    for each, _ in fresh_ends(inputs, status, _has_vanished):
+        if moves.may_move(inputs.framework.spec, each.role):
+            node = each.task.attempt_status.pod_node_name
+            status = added(inputs, status, each, codes.NODE_LOST.number, _REBOOTED, times.LOST_NODE_BARRED_SEC)
+            outcomes.append((each, codes.NODE_LOST.outcome(TaskOutcome, f"The node {node} {_REBOOTED}")))
     return with_outcomes(inputs, status, outcomes) if outcomes else status
 
 
