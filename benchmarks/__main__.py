@@ -124,6 +124,10 @@ def _names() -> list[str]:
     return [*cases([]), *cases_in_one_sandbox([]), "replay", "nodes-trace"]
 
 
+def _of_recovery() -> list[str]:
+    return [each for each in recovery.CASES if each.startswith("recovery-")]
+
+
 def _run(case: str, programs: list[Program], repeats: int, only: list[str] | None) -> Results:
     if measure_all := cases_in_one_sandbox([each for each in programs if not only or each.label in only]).get(case):
         return measure_all(repeats)
@@ -146,7 +150,7 @@ def main() -> None:
     parser = _parser()
     flags = parser.parse_args()
     logs.configure("benchmarks", level="error")
-    wanted = [each for case in flags.cases for each in (recovery.CASES if case == "recovery" else [case])]
+    wanted = [each for case in flags.cases for each in (_of_recovery() if case == "recovery" else [case])]
     if unknown := set(wanted) - {*_names()}:
         parser.error(f"no such case: {', '.join(unknown)}")
     earlier = flags.baseline and baseline.program(flags.baseline)

@@ -325,6 +325,12 @@ spec:
                     type: integer
                     minimum: 0
                     maximum: 10000
+                  requeueAfterSec:
+                    description: 'For builtin: after running so long, it gives way with -137 to a gang that waits, and queues
+                      again.'
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
                 nullable: true
               discovery:
                 description: How tasks find each other. Cannot be edited.
@@ -414,7 +420,8 @@ spec:
                     maxLength: 1000
                     nullable: true
                     x-kubernetes-validations:
-                    - rule: '''''.find(self) == '''''
+                    - &id001
+                      rule: '''''.find(self) == '''''
                       message: must be a regular expression
                   firstStepTimeoutSec:
                     description: 'How long a run may take to its first step. Default: five times hangTimeoutSec, and at least
@@ -449,6 +456,48 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         default: 120
+                  autoHangTimeout:
+                    description: Learn how long it may be silent from its own pauses. hangTimeoutSec is then the least.
+                    type: boolean
+                  saveSignal:
+                    description: Before a planned stop, the trainers that catch this signal get it, and are waited for.
+                    type: string
+                    enum:
+                    - SIGUSR1
+                    - SIGUSR2
+                    - SIGTERM
+                    - SIGHUP
+                  checkpointPattern:
+                    description: A line of output which says that a checkpoint is complete, in RE2; a group is its step.
+                    type: string
+                    maxLength: 1000
+                    x-kubernetes-validations:
+                    - *id001
+                  saveTimeoutSec:
+                    description: 'The longest wait for a save. Default: 300. The controller''s config caps it.'
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
+                  holdOnFailureSec:
+                    description: After the last retry, keep the pods so long for a person to mend the job. It implies inPlace.
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                  failOn:
+                    description: Fail the run on these, with -341 and -342. Otherwise they only set the condition Degraded.
+                    type: array
+                    maxItems: 2
+                    items:
+                      type: string
+                      enum:
+                      - LossNotFinite
+                      - Slowdown
+                  maxSameCrashes:
+                    description: 'End with -370 after so many like crashes at one step, on several nodes. Default: 3. Below
+                      2 is off.'
+                    type: integer
+                    minimum: 0
+                    maximum: 10
                 nullable: true
               suspend:
                 description: Remove the pods, and start a new attempt when this is false again. It costs no retry.
@@ -544,7 +593,7 @@ spec:
                   when:
                     description: What to tell of. Retrying is a failure that the job outlives.
                     type: array
-                    maxItems: 6
+                    maxItems: 8
                     items:
                       type: string
                       enum:
@@ -554,6 +603,8 @@ spec:
                       - Succeeded
                       - Failed
                       - Stopped
+                      - Held
+                      - Degraded
                     default:
                     - Started
                     - Retrying
@@ -561,6 +612,8 @@ spec:
                     - Succeeded
                     - Failed
                     - Stopped
+                    - Held
+                    - Degraded
             x-kubernetes-validations:
             - rule: has(self.taskRoles) || (oldSelf.hasValue() && !has(oldSelf.value().taskRoles))
               optionalOldSelf: true
@@ -967,6 +1020,10 @@ spec:
                         description: What an earlier run left in the pods may be the cause, so all are replaced, and it is
                           not counted.
                         type: boolean
+                      heldUntil:
+                        description: 'With holdOnFailureSec: no retry is left, and the job ends then unless it is updated.'
+                        type: string
+                        format: date-time
                   hang:
                     description: 'The current run has hung: since when, and where.'
                     type: object
@@ -991,6 +1048,79 @@ spec:
                             frames:
                               description: A line for each call, innermost first. Empty if they gave no stack.
                               type: string
+                  save:
+                    description: The current run saves its work, and is then stopped.
+                    type: object
+                    properties:
+                      since:
+                        description: When the job was asked.
+                        type: string
+                        format: date-time
+                      until:
+                        description: When it is stopped at the latest.
+                        type: string
+                        format: date-time
+                      completionStatus:
+                        description: Why it is to stop.
+                        type: object
+                        properties:
+                          code:
+                            description: 0 for success, a container's exit code, or a negative code of the controller's.
+                            type: integer
+                          phrase:
+                            description: The code's name.
+                            type: string
+                          type:
+                            description: The code's class.
+                            type: object
+                            properties:
+                              name:
+                                description: Succeeded for code 0, otherwise Failed.
+                                type: string
+                              attributes:
+                                description: Any of Transient, Conflict and Permanent; fancyRetryPolicy acts on them.
+                                type: array
+                                items:
+                                  type: string
+                                nullable: true
+                          diagnostics:
+                            description: The cause. For a failed pod it ends in one line of JSON.
+                            type: string
+                          trigger:
+                            description: The task that ended the attempt, if one did.
+                            type: object
+                            properties:
+                              message:
+                                description: Which rule was met.
+                                type: string
+                              taskRoleName:
+                                description: The task's role.
+                                type: string
+                              taskIndex:
+                                description: The task's index.
+                                type: integer
+                  degraded:
+                    description: The current run goes on, but badly.
+                    type: object
+                    properties:
+                      reason:
+                        description: LossNotFinite or Slowdown.
+                        type: string
+                        enum:
+                        - LossNotFinite
+                        - Slowdown
+                      task:
+                        description: The task that shows it.
+                        type: string
+                      text:
+                        description: What was seen.
+                        type: string
+                  absentRank:
+                    description: Who missed a collective, by PyTorch's flight recorder.
+                    type: string
+                  restartRequest:
+                    description: The last `frameworkctl update` that it has met.
+                    type: string
                   checkedRun:
                     description: The restart and stage for which all node checks have passed.
                     type: string
@@ -1019,7 +1149,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Admitted, Ready, Suspended, Stalled, Succeeded or Failed.
+                      description: Admitted, Ready, Suspended, Stalled, Degraded, Succeeded or Failed.
                       type: string
                     status:
                       description: True or False.
@@ -1179,6 +1309,13 @@ spec:
                           description: When a task last showed progress.
                           type: string
                           format: date-time
+                        checkpointStep:
+                          description: The step of the latest line of checkpointPattern.
+                          type: integer
+                        checkpointTime:
+                          description: When that line came.
+                          type: string
+                          format: date-time
                     hang:
                       description: 'If it hung: since when, and where.'
                       type: object
@@ -1203,6 +1340,12 @@ spec:
                               frames:
                                 description: A line for each call, innermost first. Empty if they gave no stack.
                                 type: string
+                    absentRank:
+                      description: As in the attempt's status.
+                      type: string
+                    wasHeld:
+                      description: No retry was left, and it was held until it was updated.
+                      type: boolean
               gang:
                 description: 'With spec.gang: where its placement stands.'
                 type: object
@@ -1295,6 +1438,15 @@ spec:
                     description: The room that it was given and keeps through a retry, as a count of pods by role and node.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  turnTime:
+                    description: When it was given that room. Its slice, and the least time before it is preempted, count
+                      from then.
+                    type: string
+                    format: date-time
+                  requeueTime:
+                    description: When its last slice ended. It queues as if created then.
+                    type: string
+                    format: date-time
                   pinned:
                     description: In this try its pods may go to no other nodes than those.
                     type: boolean
@@ -1342,6 +1494,13 @@ spec:
                     description: When a task last showed progress.
                     type: string
                     format: date-time
+                  checkpointStep:
+                    description: The step of the latest line of checkpointPattern.
+                    type: integer
+                  checkpointTime:
+                    description: When that line came.
+                    type: string
+                    format: date-time
               secondsSpent:
                 description: Where its time has gone, up to activitySince.
                 type: object
@@ -1350,10 +1509,16 @@ spec:
                     description: Held, or waiting for its gang to be admitted.
                     type: integer
                   starting:
-                    description: From admission until a task runs or, with progressPattern, until a step.
+                    description: From admission until the first step or, if it shows none, until a task runs.
                     type: integer
                   running:
                     description: At work.
+                    type: integer
+                  saving:
+                    description: From its last step until it was stopped, after it was asked to save.
+                    type: integer
+                  redone:
+                    description: Work that was lost, since the job went back to a checkpoint.
                     type: integer
                   hung:
                     description: From the last progress until a hang was acted on.
@@ -1373,6 +1538,8 @@ spec:
                 - queued
                 - starting
                 - running
+                - saving
+                - redone
                 - hung
                 - recovering
                 - suspended
@@ -1395,6 +1562,8 @@ spec:
                       - queued
                       - starting
                       - running
+                      - saving
+                      - redone
                       - hung
                       - recovering
                       - suspended
@@ -1495,6 +1664,8 @@ spec:
                           - Succeeded
                           - Failed
                           - Stopped
+                          - Held
+                          - Degraded
                         number:
                           description: It counts this Framework's notifications, from 1.
                           type: integer
@@ -1567,4 +1738,67 @@ spec:
                     type: integer
                   skipsCheck:
                     description: The controller's node check fails everywhere, and is left out.
+                    type: boolean
+              onset:
+                description: The latest run whose first steps have been accounted for.
+                type: object
+                properties:
+                  run:
+                    description: The run's attempt and restart count, as in 0.1.
+                    type: string
+                  barLength:
+                    description: The total of its progress bar. Another total is another loop.
+                    type: integer
+              setbacks:
+                description: The last 10 times that it lost work.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    run:
+                      description: The run whose work was lost, as in 0.1.
+                      type: string
+                    time:
+                      description: When the job was at work again.
+                      type: string
+                      format: date-time
+                    fromStep:
+                      description: The last step that it had shown.
+                      type: integer
+                      nullable: true
+                    toStep:
+                      description: The step that it went on from.
+                      type: integer
+                      nullable: true
+                    seconds:
+                      description: How much moved to secondsSpent.redone.
+                      type: integer
+              lastSave:
+                description: 'With saveSignal: how the latest save went.'
+                type: object
+                properties:
+                  time:
+                    description: When the job was asked.
+                    type: string
+                    format: date-time
+                  seconds:
+                    description: How long it was waited for.
+                    type: integer
+                  result:
+                    description: 'Saved, by checkpointPattern. Ended: its trainers exited. NoHandler for the signal. Or Unfinished.'
+                    type: string
+                    enum:
+                    - Saved
+                    - Ended
+                    - NoHandler
+                    - Unfinished
+              pauses:
+                description: 'With autoHangTimeout: what has been learnt.'
+                type: object
+                properties:
+                  longestSec:
+                    description: The longest time without progress, after which it went on.
+                    type: integer
+                  areKnown:
+                    description: It has had three long pauses in one run, or two hours of work.
                     type: boolean

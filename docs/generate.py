@@ -3,6 +3,7 @@
 Such a part stands between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
 
+import inspect
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ def _diagram(machine: Machine[Any]) -> Iterator[str]:
 
 def _rules() -> Iterator[str]:
     for number, rule in enumerate(RULES, 1):
-        path = Path(rule.test.__code__.co_filename).relative_to(DOCS.parent).as_posix()
+        path = Path(inspect.unwrap(rule.test).__code__.co_filename).relative_to(DOCS.parent).as_posix()
         yield f"{number}. {rule.name}{_when(rule)}: [`{rule.test.__name__}`](../{path})"
 
 

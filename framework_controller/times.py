@@ -73,11 +73,17 @@ SHORTEST_FIRST_STEP_SEC: int = 60  # for a start-up, unless firstStepTimeoutSec 
 START_UP_SEC: float = 600  # a run that fails sooner, without a step, may have failed of what the last one left
 PROGRESS_WRITE_SEC: float = 30  # between writes of status.progress
 PROGRESS_CHECK_SEC: float = 10  # progress alone starts no reconcile, so it is looked for once a write is due
+UNLEARNT_HANG_SEC: int = 1800  # the least silence that autoHangTimeout calls a hang, before it knows the job's pauses
+LEARNT_HANG_SEC: int = 300  # and after. A shared file system may stall for minutes, and then go on
+PAUSES_KNOWN_SEC: int = 7200  # of work, in which most jobs have had an evaluation and a checkpoint
+PACE_WINDOW_SEC: float = 60  # steps are timed over so long, and five slow stretches in a row are a slowdown
+NOT_FINITE_SEC: float = 10  # with mixed precision, one step's loss may overflow and do no harm
 
 # Notifications.
 FIRST_NOTIFY_BACKOFF_SEC: float = 1  # after a destination has not taken a message. It doubles
 FIRST_NOTIFY_PAUSE_SEC: int = 600  # after a failure is told, until the next one is. It doubles
 LONGEST_NOTIFY_PAUSE_SEC: int = 14400  # so that a crash loop is heard of a few times a day
+DEGRADED_AGAIN_SEC: int = 3600  # a job whose speed comes and goes is not told of more often
 RECOVERED_SEC: float = 15  # of work after a failure, which is longer than a run in a crash loop lasts
 
 # The endpoint that agents call.

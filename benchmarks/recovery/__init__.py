@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks.recovery import agent, blame, crowd, failover, restarting
+from benchmarks.recovery import agent, blame, crowd, failover, hangs, restarting, saving, updating
 
 CASES = {
     "recovery-crash": restarting.crash,
@@ -12,4 +12,9 @@ CASES = {
     "recovery-agent": agent.measure,
     "recovery-blame": blame.measure,
     "recovery-failover": failover.measure,
+    "save-ddp": partial(saving.stops, "ddp"),
+    "save-trainer": partial(saving.stops, "trainer"),
+    "goodput": saving.goodput,
+    "update": updating.measure,
+    "auto-hang": hangs.measure,
 }

@@ -64,7 +64,13 @@ class Stage:
 
     @contextlib.contextmanager
     def job(
-        self, size: int, command: list[str], variables: Json | None = None, apart: bool = False, **spec: Any
+        self,
+        size: int,
+        command: list[str],
+        variables: Json | None = None,
+        apart: bool = False,
+        role: Json | None = None,
+        **spec: Any,
     ) -> Iterator["Job"]:
         """With `apart`, each pod takes a GPU on a node of its own."""
         job = Job(self, f"job{next(self._numbers)}")
@@ -76,7 +82,9 @@ class Stage:
             }
             pod["spec"]["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [own]}}
             pod["spec"]["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": 1}}
-        self.client.request("POST", FRAMEWORKS, rig.framework(job.name, size, pod, **spec))
+        framework = rig.framework(job.name, size, pod, **spec)
+        framework["spec"]["taskRoles"][0] |= role or {}
+        self.client.request("POST", FRAMEWORKS, framework)
         yield job
         self.client.request("DELETE", f"{FRAMEWORKS}/{job.name}", {"propagationPolicy": "Foreground"})
         until(lambda: not self.get(f"{FRAMEWORKS}/{job.name}"))
@@ -141,5 +149,6 @@ def fresh(with_torch: bool = False, nodes: int = 2, gpus: int = 0) -> Iterator[S
         sandbox = Sandbox(Layout(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-")))))
         sandbox.up(nodes, gpus, controller=False)
         stack.callback(sandbox.down)
-        shutil.copy(Path(__file__).with_name("trainer.py"), sandbox.layout.shared)
+        for script in ("trainer.py", "resuming_trainer.py"):
+            shutil.copy(Path(__file__).with_name(script), sandbox.layout.shared)
         yield Stage(sandbox, stack, torch)

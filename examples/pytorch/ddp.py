@@ -1,9 +1,11 @@
 """Train on scikit-learn's digits with DistributedDataParallel over gloo. Start it with a bare `torchrun`.
 
-With --checkpoint it saves every 50 steps, and resumes from there.
+With --checkpoint it saves every 50 steps and on SIGUSR1, and resumes from there.
 """
 
 import argparse
+import signal
+import sys
 from pathlib import Path
 
 import torch
@@ -35,18 +37,25 @@ if flags.checkpoint and flags.checkpoint.exists():
     done = saved["step"]
     print(f"resumed at step {done}")
 
+signals = []
+signal.signal(signal.SIGUSR1, lambda *_: signals.append(1))
 model = torch.nn.parallel.DistributedDataParallel(layers)
 for step in range(done + 1, flags.steps + 1):
     optimizer.zero_grad()
     loss = torch.nn.functional.cross_entropy(model(own_pixels), own_labels)
     loss.backward()
     optimizer.step()
-    if rank == 0 and step % STEPS_PER_CHECKPOINT == 0:
+    is_asked = torch.tensor(len(signals))
+    distributed.all_reduce(is_asked)  # so that all ranks stop at the same step
+    if rank == 0 and (is_asked or step % STEPS_PER_CHECKPOINT == 0):
         if flags.checkpoint:
             draft = flags.checkpoint.with_suffix(".draft")  # a kill in mid-write must leave the last one whole
             torch.save({"layers": layers.state_dict(), "optimizer": optimizer.state_dict(), "step": step}, draft)
             draft.replace(flags.checkpoint)
         print(f"step {step}: loss {loss:.3f}")
+    if is_asked:
+        distributed.destroy_process_group()
+        sys.exit()
 
 accuracy = (layers(pixels[held_out]).argmax(1) == labels[held_out]).float().mean()
 total = sum(weights.detach().sum() for weights in layers.parameters())

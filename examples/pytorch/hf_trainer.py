@@ -1,13 +1,13 @@
-"""Hugging Face's Trainer on scikit-learn's digits. It resumes from its last checkpoint in --output."""
+"""Hugging Face's Trainer on scikit-learn's digits. It saves on SIGTERM too, and resumes from --output."""
 
 import argparse
 import os
 import time
+from pathlib import Path
 
 import torch
 from sklearn.datasets import load_digits
 from transformers import Trainer, TrainerCallback, TrainingArguments, ViTConfig, ViTForImageClassification
-from transformers.trainer_utils import get_last_checkpoint
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--output", required=True, help="a folder that all workers share")
@@ -46,10 +46,13 @@ arguments = TrainingArguments(
     eval_strategy="steps",
     logging_steps=50,
     save_steps=50,
+    enable_jit_checkpoint=True,
     use_cpu=not torch.cuda.is_available(),
 )
 trainer = Trainer(
     pretrained_model(arguments), arguments, train_dataset=samples[360:], eval_dataset=samples[:360], callbacks=[Hang()]
 )
-trainer.train(resume_from_checkpoint=get_last_checkpoint(flags.output))
+# This file is written last. Trainer's own choice may be a folder that a rank had only begun.
+whole = (each.parent for each in Path(flags.output).glob("checkpoint-*/trainer_state.json"))
+trainer.train(resume_from_checkpoint=max(whole, key=lambda each: int(each.name.split("-")[1]), default=None))
 trainer.evaluate()

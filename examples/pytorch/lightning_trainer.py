@@ -1,7 +1,9 @@
-"""Lightning on scikit-learn's digits. It resumes from its last checkpoint in --output."""
+"""Lightning on scikit-learn's digits. It saves on SIGUSR1 too, and resumes from --output."""
 
 import argparse
 import os
+import signal
+import sys
 import time
 from pathlib import Path
 
@@ -16,6 +18,8 @@ parser.add_argument("--output", required=True, help="a folder that all workers s
 parser.add_argument("--epochs", type=int, default=10)
 parser.add_argument("--hang-at", type=int, help="make the second process hang after this step, in the first run")
 flags = parser.parse_args()
+last, signals = Path(flags.output, "last.ckpt"), []
+signal.signal(signal.SIGUSR1, lambda *_: signals.append(1))
 
 
 class Classifier(lightning.LightningModule):
@@ -29,6 +33,11 @@ class Classifier(lightning.LightningModule):
         loss = torch.nn.functional.cross_entropy(self.layers(batch[0]), batch[1])
         self.log("loss", loss, prog_bar=True)
         return loss
+
+    def on_train_batch_end(self, *_):
+        if self.trainer.strategy.reduce_boolean_decision(bool(signals), all=False):
+            self.trainer.save_checkpoint(last)
+            sys.exit()
 
     def validation_step(self, batch, _):
         accuracy = (self.layers(batch[0]).argmax(1) == batch[1]).float().mean()
@@ -46,10 +55,9 @@ trainer = lightning.Trainer(
     devices=int(os.environ.get("PET_NPROC_PER_NODE", 1)),
     strategy="ddp",
     max_epochs=flags.epochs,
-    callbacks=[ModelCheckpoint(flags.output, save_last=True)],
+    callbacks=[ModelCheckpoint(flags.output, save_last=True, enable_version_counter=False)],
     logger=False,
 )
-last = Path(flags.output, "last.ckpt")
 loaders = DataLoader(training, batch_size=32, shuffle=True), DataLoader(held_out, batch_size=60)
 trainer.fit(Classifier(), *loaders, ckpt_path=last if last.exists() else None)
 if trainer.is_global_zero:

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import os
+import queue
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 from framework_controller.access.errors import FrameworkError, WaitTimeout, translate
 from framework_controller.access.session import Session, any_object
+from framework_controller.access.tether import Tether
 from framework_controller.errors import UserError
 from framework_controller.kube import channels
 from framework_controller.kube.channels import Streams
@@ -36,27 +38,37 @@ class Remote:
         self._loop = loop
         self._serving: list[concurrent.futures.Future[None]] = []  # the loop holds its tasks only weakly
 
-    def execute(self, target: Target, command: Sequence[str], streams: Streams, timeout: float | None = None) -> int:
-        (result,) = self.execute_all([(target, streams)], command, timeout)
+    def execute(
+        self,
+        target: Target,
+        command: Sequence[str],
+        streams: Streams,
+        timeout: float | None = None,
+        is_tethered: bool = False,
+    ) -> int:
+        (result,) = self.execute_all([(target, streams)], command, timeout, is_tethered)
         if isinstance(result, FrameworkError):
             raise result
         return result
 
     def execute_all(
-        self, calls: Sequence[tuple[Target, Streams]], command: Sequence[str], timeout: float | None = None
+        self,
+        calls: Sequence[tuple[Target, Streams]],
+        command: Sequence[str],
+        timeout: float | None = None,
+        is_tethered: bool = False,
     ) -> list[int | FrameworkError]:
-        """For each, the exit code or what kept the command from having one."""
+        """For each, the exit code or what kept the command from having one. If tethered, it ends with this call."""
         slots = asyncio.Semaphore(_MOST_AT_ONCE)
 
         async def one(target: Target, streams: Streams) -> int | FrameworkError:
             try:
                 async with slots, asyncio.timeout(timeout):
-                    path = self._path(target.pod)
-                    return await channels.execute(self._connection, path, target.container, command, streams)
+                    return await (self._execute_tethered if is_tethered else self._execute)(target, command, streams)
             except ApiError as error:
                 return _in_words(translate(error, self._namespace), target, command[0])
             except TimeoutError:
-                return WaitTimeout(f"{target.name}: the command has not ended after {timeout:g} s, and may run on")
+                return WaitTimeout(f"{target.name}: the command has not ended after {timeout:g} s")
 
         async def everyone() -> list[int | FrameworkError]:
             return await asyncio.gather(*(one(*each) for each in calls))
@@ -86,6 +98,30 @@ class Remote:
             raise FrameworkError(f"cannot listen on port {local}: {cause}; choose one as LOCAL:{port}") from error
         self._serving.append(asyncio.run_coroutine_threadsafe(keep(server), self._loop))
         return int(server.sockets[0].getsockname()[1])
+
+    async def _execute(self, target: Target, command: Sequence[str], streams: Streams) -> int:
+        return await channels.execute(self._connection, self._path(target.pod), target.container, command, streams)
+
+    async def _execute_tethered(self, target: Target, command: Sequence[str], streams: Streams) -> int:
+        """In an image with no shell, it runs as it is."""
+        tether, is_ready, last_word = Tether(command), asyncio.Event(), queue.SimpleQueue[bytes]()
+        own = Streams(lambda _: is_ready.set(), lambda _: None, last_word.get)
+
+        async def watch() -> None:
+            with contextlib.suppress(ApiError):
+                await self._execute(target, tether.watcher, own)
+
+        watcher = asyncio.create_task(watch())
+        watcher.add_done_callback(lambda _: is_ready.set())
+        try:
+            await is_ready.wait()
+            code = await self._execute(target, command if watcher.done() else tether.command, streams)
+            last_word.put(b"\n")  # what it has left in the background on purpose stays
+            await asyncio.wait([watcher])
+            return code
+        finally:
+            last_word.put(b"")
+            watcher.cancel()
 
     def _path(self, pod: str) -> str:
         return f"/api/v1/namespaces/{self._namespace}/pods/{pod}"

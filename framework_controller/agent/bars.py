@@ -55,15 +55,15 @@ class Steps:
         self.step: int | None = None
         self.has_stepped = False
         self.is_in_doubt = False  # the only bar so far has ended, and may have been that of some preparation
-        self._total: int | None = None
+        self.total: int | None = None
         self._is_lightning = self._is_trainer_over = False
 
     def read(self, line: str, bar: Bar | None) -> None:
         if bar and bar.done and not bar.is_nested:
             if self._is_lightning and (epoch := _EPOCH.match(bar.label)):
                 self._read_epoch(int(epoch[1]), bar.done, bar.total)
-            elif _TRAINING.match(bar.label) and not (self._is_trainer_over and bar.total != self._total):
-                self.step, self.has_stepped, self._total = bar.done, True, bar.total
+            elif _TRAINING.match(bar.label) and not (self._is_trainer_over and bar.total != self.total):
+                self.step, self.has_stepped, self.total = bar.done, True, bar.total
                 self.is_in_doubt = bar.done == bar.total and not self._is_trainer_over
         if _LIGHTNING_BEGINS in line:
             self._is_lightning = True
@@ -79,6 +79,6 @@ class Steps:
 
     def _read_epoch(self, epoch: int, done: int, total: int | None) -> None:
         # Under max_steps, the last epoch's bar is shorter than the others.
-        self._total = max(total or 0, self._total or 0) or None
-        self.step = epoch * (self._total or 0) + done if self._total or not epoch else None
+        self.total = max(total or 0, self.total or 0) or None
+        self.step = epoch * (self.total or 0) + done if self.total or not epoch else None
         self.has_stepped, self.is_in_doubt = True, False

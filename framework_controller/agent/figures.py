@@ -23,6 +23,9 @@ _SET_ASIDE_BYTES = 32 * 1024  # of each figure's newest lines, between two looks
 _MOST_LINES = 200
 _LEADING_WORDS = re.compile(r"""[\w '"=:/-]+(?![?*{])""", re.ASCII)
 
+_CHECKPOINTS = " "  # no metric can have this name
+_ALWAYS_READ = {"loss": "", "grad_norm": ""}
+
 Point = Tuple[float, Optional[int], Optional[float]]  # a time, the step, and the value if that is finite
 
 
@@ -34,8 +37,12 @@ class Series(NamedTuple):
 
 
 class Figures:
-    def __init__(self, metrics: dict[str, str]) -> None:
+    def __init__(self, metrics: dict[str, str], checkpoint_pattern: str | None = None) -> None:
         """An empty pattern stands for the usual one."""
+        self.checkpoint: tuple[float, int | None] | None = None  # when the latest was told, and its step
+        self._reported = {*metrics, STEPS}
+        metrics = {**_ALWAYS_READ, **metrics, **({_CHECKPOINTS: checkpoint_pattern} if checkpoint_pattern else {})}
+        self._not_finite_since: dict[str, float] = {}
         self.series: dict[str, Series] = {}
         self._patterns = {name: searching.anywhere(own or usual_pattern(name)) for name, own in metrics.items()}
         self._needles = {name: (_needle(own) if own else name).encode() for name, own in metrics.items()}
@@ -66,8 +73,20 @@ class Figures:
             for line, value in self._found(name, lines[len(text) == _SET_ASIDE_BYTES :]):  # the first may be cut
                 if repr(value) != repr(last) or not bars.parse(line):  # a bar shows the same until there is news
                     values.append(last := value)
-            if values:
+            if values and name == _CHECKPOINTS:
+                self.checkpoint = time.monotonic(), int(values[-1]) if 0 <= values[-1] < 2**63 else step
+            elif values:
                 self._note(name, values, step)
+
+    def lost_loss(self, lasting_sec: float) -> str:
+        """The name of a loss that has not been finite for so long. Trainer prints 0 for one that is nan."""
+        lasting = [name for name, since in self._not_finite_since.items() if time.monotonic() >= since + lasting_sec]
+        is_hidden = "grad_norm" in lasting and "loss" in self.series and self.series["loss"].last == 0
+        return next((name for name in lasting if "loss" in name.lower()), "loss" * is_hidden)
+
+    @property
+    def has_news(self) -> bool:
+        return not self._reported.isdisjoint(self.series)
 
     def report(self, with_history: bool) -> dict[str, Any]:
         """Called by the link's thread."""
@@ -80,6 +99,7 @@ class Figures:
                 "points": [(round(now - at, 2), *rest) for at, *rest in (points if with_history else points[-1:])],
             }
             for name, (last, least, most, points) in self.series.copy().items()
+            if name in self._reported
         }
 
     def _found(self, name: str, lines: list[str]) -> list[tuple[str, float]]:
@@ -88,7 +108,7 @@ class Figures:
         with contextlib.suppress(searching.TooSlow), searching.time_limit():
             for line in (each for each in reversed(lines) if needle in each):
                 match = pattern.match(line, 0, LONGEST_LINE)
-                if match and (value := number(next(filter(None, match.groups()), None))) is not None:
+                if match and (value := _value(name, next(filter(None, match.groups()), ""))) is not None:
                     found.append((line, value))
                     if len(found) == _MOST_LINES:
                         break
@@ -101,6 +121,18 @@ class Figures:
         points = [*known.points, *((now, step, each if math.isfinite(each) else None) for each in shown)]
         points = thinned(points, MOST_POINTS * 3 // 4) if len(points) > MOST_POINTS else points
         self.series[name] = Series(values[-1], min(finite, default=None), max(finite, default=None), points)
+        if math.isfinite(values[-1]):
+            self._not_finite_since.pop(name, None)
+        else:
+            self._not_finite_since.setdefault(name, now)
+
+
+def _value(name: str, text: str) -> float | None:
+    """A checkpoint counts also if its line has no step."""
+    if name != _CHECKPOINTS:
+        return number(text)
+    step = number(text.replace(",", "").replace("_", ""))
+    return math.nan if step is None else step
 
 
 def _needle(pattern: str) -> str:

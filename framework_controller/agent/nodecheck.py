@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from framework_controller.agent.figures import Figures
 from framework_controller.agent.output import say
 from framework_controller.agent.protocol import CHECK_FAILED
 from framework_controller.agent.run import Run
@@ -21,7 +22,7 @@ class NodeCheck:
         self.failure: dict[str, Any] | None = None
         self._settings = settings
         self._is_wanted = True
-        self._run = Run(settings["command"], environment, Path(os.devnull), {}, [])
+        self._run = Run(settings["command"], environment, Path(os.devnull), Figures({}), [])
 
     def abandon(self) -> None:
         self._is_wanted = False

@@ -10,7 +10,7 @@ from signal import SIGCONT, SIGINT, SIGSTOP
 from typing import NamedTuple
 
 _SET_CHILD_SUBREAPER = 36
-_EXITING = 0x4  # among a process's flags
+_EXITING, _FORKED_WITHOUT_EXEC = 0x4, 0x40  # among a process's flags
 _FILTERS = ("tee", "cat", "grep", "sed", "awk")
 _SHELLS = ("sh", "ash", "bash", "dash", "zsh")
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")  # v2 and v1
@@ -33,20 +33,46 @@ class Process(NamedTuple):
         return False
 
     @property
+    def is_shell(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self.name in _SHELLS or Path(f"/proc/{self.pid}/exe").resolve().name in _SHELLS
+        return False
+
+    @property
     def is_dying(self) -> bool:
         """True from the start of its exit, which takes seconds if it has much memory to free."""
-        with contextlib.suppress(OSError, IndexError):
-            fields = Path(f"/proc/{self.pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
-            return bool(int(fields[6]) & _EXITING)
-        return True
+        return bool(self._flags & _EXITING)
+
+    @property
+    def is_fork(self) -> bool:
+        return bool(self._flags & _FORKED_WITHOUT_EXEC)
+
+    @property
+    def words(self) -> list[str]:
+        return self._read("cmdline").split("\0")
+
+    def variable(self, name: str) -> str:
+        """As it was at its start."""
+        return f"\0{self._read('environ')}".partition(f"\0{name}=")[2].partition("\0")[0]
+
+    def catches(self, number: int) -> bool:
+        caught = self._read("status").partition("\nSigCgt:")[2].split()
+        return bool(caught and int(caught[0], 16) >> (number - 1) & 1)
 
     def is_deaf_shell(self, number: int) -> bool:
         """A shell with no trap for that signal. Every shell catches SIGINT, though only to die of it."""
-        with contextlib.suppress(OSError, IndexError):
-            if Path(f"/proc/{self.pid}/exe").resolve().name in _SHELLS or self.name in _SHELLS:
-                caught = Path(f"/proc/{self.pid}/status").read_text(errors="replace").partition("\nSigCgt:")[2]
-                return number == SIGINT or not int(caught.split()[0], 16) >> (number - 1) & 1
-        return False
+        return self.is_shell and (number == SIGINT or not self.catches(number))
+
+    @property
+    def _flags(self) -> int:
+        fields = self._read("stat").rpartition(")")[2].split()
+        return int(fields[6]) if fields else _EXITING
+
+    def _read(self, file: str) -> str:
+        """Empty once it has gone."""
+        with contextlib.suppress(OSError):
+            return Path(f"/proc/{self.pid}/{file}").read_text(errors="replace")
+        return ""
 
     def signal(self, number: int) -> None:
         with contextlib.suppress(OSError):  # it has gone, or runs as another user

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from framework_controller.agent import bars, searching
 from framework_controller.agent.lastwords import plain_lines
 from framework_controller.agent.output import Output
+from framework_controller.agent.pace import Pace
 from framework_controller.agent.searching import LONGEST_LINE
 
 _NOT_LETTERS = re.compile("[^A-Za-z]+")
@@ -25,6 +26,7 @@ class Progress:
         self.made_at: float | None = None
         self.has_stepped = False  # it is past its start-up
         self.quiet_since = time.monotonic()
+        self.pace = Pace()
         self._output = output
         self._count_ranks = count_ranks
         self._position = 0
@@ -58,6 +60,8 @@ class Progress:
 
     def _note_progress(self) -> None:
         self.made_at = self.quiet_since = time.monotonic()
+        if self.has_stepped:
+            self.pace.note_move(self.made_at)
 
     def _search(self, pattern: str, lines: list[str]) -> None:
         anywhere = searching.anywhere(pattern)
@@ -87,6 +91,10 @@ class Progress:
         if self._numbers.get(shape, -1) != number:
             self.step = self._numbers[shape] = number
         bar = bars.parse(match.string)
+        if number and bar and number == bar.done:
+            self.pace.note_bar(number, bar.total, time.monotonic())
+        elif self.step is not None and not bar:
+            self.pace.note_line(self.step, time.monotonic())
         self.has_stepped = self.has_stepped or not (bar and bar.done == 0)
 
     def _read(self, lines: list[str]) -> None:
@@ -94,6 +102,8 @@ class Progress:
         read = [(line, bars.parse(line)) for line in lines]
         for line, bar in read:
             self._steps.read(line, bar)
+            if self._steps.step:
+                self.pace.note_bar(self._steps.step, self._steps.total, time.monotonic())
         has_bars = any(bar for _, bar in read)
         texts = [(bars.without_time(line), bar) for line, bar in read if has_bars]
         if not (has_bars and self._drawing.issuperset(text for text, _ in texts)):

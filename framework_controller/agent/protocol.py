@@ -15,6 +15,7 @@ CONTROLLER_FILE = "controller.json"  # host, port and certificates
 TOKEN_FILE = "token"
 BARRIER_DIRECTORY = "/mnt/frameworkagent-barrier"  # the barrier's volume, always writable
 LOGS_DIRECTORY = "/mnt/frameworklogs"  # the claim of spec.logs
+UPDATES_FOLDER = ".frameworkctl-updates"  # within the code's folder. Each archive there is named by its SHA-256
 
 AUDIENCE = "frameworkcontroller"
 SETTINGS_VARIABLE = "FC_INTERNAL_AGENT"
@@ -32,6 +33,7 @@ PASSED_SIGNALS = (1, 2, 3, 10, 12, 14, 16, 18, 20, 23, 28, 29, 30, *range(34, 65
 
 HEARTBEAT_SEC = 15
 LONGEST_REPORT_BYTES = 128 * 1024
+MOST_COLLECTIVES = 64  # in a report
 
 # The lease. Agents of every release count on these, so LEASE_SEC may never grow, nor the sum with its margin shrink.
 LEASE_SEC = 10
@@ -54,9 +56,17 @@ class Phase(str, Enum):
 class Command(str, Enum):
     WAIT = "Wait"
     RUN = "Run"
+    SAVE = "Save"
     DUMP = "Dump"
     STOP = "Stop"
     EXIT = "Exit"
+
+
+class SaveState(str, Enum):
+    ASKED = "Asked"
+    SAVED = "Saved"  # a line of checkpointPattern has come since
+    ENDED = "Ended"  # every process that got the signal has
+    NO_HANDLER = "NoHandler"
 
 
 def quorum(witnesses: int) -> int:

@@ -15,6 +15,7 @@ from framework_controller.agent import hardware, lastwords, processes
 from framework_controller.agent.figures import Figures
 from framework_controller.agent.output import Output
 from framework_controller.agent.progress import Progress
+from framework_controller.agent.recorder import Recorder
 
 # As a runtime reports a command that cannot be started, and as much of a log as a kubelet does.
 _START_ERROR = 128
@@ -27,11 +28,12 @@ class Run:
         command: list[str],
         environment: dict[str, str],
         termination_log: Path,
-        metrics: dict[str, str],
+        figures: Figures,
         taps: list[Callable[[int, bytes], None]],
     ) -> None:
-        self.figures = Figures(metrics)
-        self.output = Output([self.figures.sift, *taps] if metrics else taps)
+        self.figures = figures
+        self.recorder = Recorder(environment)
+        self.output = Output([figures.sift, *taps])
         self.progress = Progress(self.output, lambda: sum(each.is_python for each in processes.descendants()))
         self.started_at = self.ended_at = time.monotonic()
         self.exit_code: int | None = None
@@ -79,6 +81,35 @@ class Run:
                 process.signal(signal.SIGKILL)
         return self.exit_code is not None and not has_children
 
+    def look(self, settings: dict[str, Any], is_last: bool) -> None:
+        self.progress.look(settings.get("progressPattern"))
+        self.figures.look(step := self.progress.step)
+        self.recorder.look(at_once=is_last)
+        if step is not None and "paceWindowSec" in settings:
+            self.progress.pace.note_step(step, time.monotonic(), settings["paceWindowSec"])
+
+    def findings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """What the controller is to hear of at once."""
+        slowdown = self.progress.pace.slowdown
+        found = {
+            "slowdown": slowdown and {"stepSec": slowdown[0], "usualSec": slowdown[1]},
+            "lostLoss": self.figures.lost_loss(settings.get("notFiniteSec", float("inf"))),
+            "collectives": self.recorder.collectives,
+        }
+        return {key: each for key, each in found.items() if each}
+
+    def course(self) -> dict[str, Any]:
+        """What goes with each report. Times are given as ages, since the two clocks may differ."""
+        progress, checkpoint = self.progress, self.figures.checkpoint
+        pace, onset = progress.pace, progress.pace.onset
+        return {
+            "step": progress.step,
+            "progressAgeSec": age(progress.made_at),
+            "onset": onset and {"afterStep": onset.after_step, "ageSec": age(onset.at), "barLength": onset.bar_length},
+            "checkpoint": checkpoint and {"ageSec": age(checkpoint[0]), "step": checkpoint[1]},
+            "pauses": {"moves": pace.moves, "longOnes": pace.long_pauses, "longestSec": pace.longest_pause_sec},
+        }
+
     def error(self) -> str:
         return lastwords.find_error(self.output.since(0)[0].decode(errors="replace"))
 
@@ -103,3 +134,7 @@ class Run:
             if process.parent == os.getpid() and process.pid not in self._asked_to_end and not process.is_filter:
                 self._asked_to_end.add(process.pid)
                 process.signal(signal.SIGTERM)
+
+
+def age(moment: float | None) -> float | None:
+    return None if moment is None else time.monotonic() - moment

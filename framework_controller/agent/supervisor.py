@@ -12,13 +12,16 @@ from typing import Any, Dict, Union
 
 from framework_controller.agent import lastwords, preparation, processes, protocol, stacks
 from framework_controller.agent.archive import Archive
+from framework_controller.agent.code import Code
+from framework_controller.agent.figures import Figures
 from framework_controller.agent.guard import Guard, clock
 from framework_controller.agent.leftovers import SharedMemory
 from framework_controller.agent.link import Link
 from framework_controller.agent.nodecheck import NodeCheck
 from framework_controller.agent.output import say
-from framework_controller.agent.protocol import Command, Phase
-from framework_controller.agent.run import Run
+from framework_controller.agent.protocol import Command, Phase, SaveState
+from framework_controller.agent.run import Run, age
+from framework_controller.agent.saving import Save
 
 Json = Dict[str, Any]
 News = Union[int, Json]  # a signal or an order
@@ -26,6 +29,7 @@ News = Union[int, Json]  # a signal or an order
 _LOOK_SEC = 0.2
 _FIRST_CALL_SEC = 10  # a controller that has never answered is not waited for as long
 _WITNESS_SEC = 60  # without its word, a lost node would be waited for
+_SAVE_ORDER_SEC = 3  # in a pod that is evicted, for the order to save that all tasks get together
 _LAST_REPORT_SEC = 3
 _LAST_OUTPUT_SEC = 30
 _LAST_ARCHIVE_SEC = 5
@@ -54,6 +58,9 @@ class Supervisor:
         self._phase_since = time.monotonic()
         self._run: Run | None = None  # the latest, also once it is over
         self._is_live = False
+        self._save: Save | None = None  # of that run
+        self._evicted_at: float | None = None  # when SIGTERM came, while it is kept from the command for a save
+        self._code = Code(**setup["code"]) if "code" in setup else None
         self._check: NodeCheck | None = None  # these two are for the run with this restart count
         self._is_checked = False
         self._exit_code: int = _STOPPED
@@ -80,10 +87,11 @@ class Supervisor:
             self._follow_check()
             self._follow_run()
             self._follow_order()
+            self._follow_eviction()
             self._mind_patience()
             self._publish()
         self._guard.leave()
-        self._link.flush(_LAST_REPORT_SEC, is_worth_a_first_call=bool(self._run and self._run.figures.series))
+        self._link.flush(_LAST_REPORT_SEC, is_worth_a_first_call=bool(self._run and self._run.figures.has_news))
         if self._run:
             self._run.output.drain(_LAST_OUTPUT_SEC)
         if self._archive:
@@ -112,14 +120,35 @@ class Supervisor:
             if news["restartCount"] >= self._count:  # otherwise it is from a leader that has been replaced
                 self._order = news
         elif news == signal.SIGTERM:
-            self._end()
-            if self._check:
-                self._check.abandon()
-            if self._run and self._is_live:
-                # The kubelet kills after the grace period. A frozen run may have a successor, so it must not save.
-                self._run.stop(0 if self._guard.is_frozen else float("inf"))
+            if self._is_live and self._phase is Phase.RUNNING and self._order["settings"].get("saveSignal"):
+                self._evicted_at = self._evicted_at or time.monotonic()
+            else:
+                self._terminate()
         elif news != signal.SIGCHLD and self._run and not self._guard.is_frozen:
             self._run.signal(news)
+
+    def _terminate(self) -> None:
+        self._end()
+        if self._check:
+            self._check.abandon()
+        if self._run and self._is_live:
+            # A pod's grace period may include the time to save. A frozen run may have a successor, and must not save.
+            self._run.stop(0 if self._guard.is_frozen else self._setup.get("graceSec", float("inf")))
+
+    def _follow_eviction(self) -> None:
+        """The peers save together with this task. Without a word from the controller, it is asked alone."""
+        if self._evicted_at is None or self._phase is Phase.ENDING or not self._run:
+            return
+        command, settings = self._order["command"], self._order["settings"]
+        waited = time.monotonic() - self._evicted_at
+        if self._guard.is_frozen or self._phase is not Phase.RUNNING or command in (Command.STOP, Command.EXIT):
+            self._terminate()
+        elif self._save:
+            is_awaited = self._save.state is SaveState.ASKED or (command == Command.SAVE and not self._link.away_since)
+            if not is_awaited or time.monotonic() >= self._save.began_at + settings["saveTimeoutSec"]:
+                self._terminate()
+        elif waited >= _SAVE_ORDER_SEC or self._link.away_since:
+            self._save = Save(self._run, settings["saveSignal"] if self._setup.get("savesUnasked") else None)
 
     def _follow_check(self) -> None:
         if not (self._check and self._check.is_live):
@@ -139,8 +168,7 @@ class Supervisor:
         if run.is_over():
             self._is_live = False
             run.output.drain(1)
-        run.progress.look(self._order["settings"].get("progressPattern"))
-        run.figures.look(run.progress.step)
+        run.look(self._order["settings"], is_last=not self._is_live)
         if self._is_live or self._phase is Phase.DUMPED:
             return
         if self._phase is Phase.STOPPING:
@@ -148,6 +176,10 @@ class Supervisor:
                 self._evidence = {"error": error}  # any other error since SIGTERM says nothing of the failure
             self._evidence = {**self._evidence, "killed": run.killed}
             self._enter(Phase.STOPPED)
+            return
+        if self._save:  # a trainer exits 0 after it has saved, though its work is not done
+            self._exit_code = run.exit_code or _STOPPED
+            self._enter(Phase.ENDING if self._evicted_at or self._phase is Phase.ENDING else Phase.STOPPED)
             return
         self._exit_code = run.exit_code or 0
         if run.start_error:
@@ -168,9 +200,12 @@ class Supervisor:
         elif self._run and self._is_live:
             if phase is Phase.RUNNING and command == Command.DUMP:
                 error = self._run.error()  # before the stacks bury it
+                self._run.recorder.look(at_once=True)
                 self._evidence, self._exit_code = {"error": error, "stacks": stacks.collect(self._run.output)}, _DUMPED
                 self._run.stop(0)
                 self._enter(Phase.DUMPED)
+            elif phase is Phase.RUNNING and command == Command.SAVE and not self._guard.is_frozen:
+                self._save = self._save or Save(self._run, self._order["settings"].get("saveSignal"))
             elif phase is Phase.RUNNING and command == Command.STOP:
                 self._evidence = {"error": self._run.error()}  # it may be the culprit, and slow to exit
                 self._run.stop(self._order["settings"]["gracePeriodSec"])
@@ -238,12 +273,20 @@ class Supervisor:
                 say(f"frameworkagent: cannot renew the barrier's files, so this pod ends: {error}")
                 self._end()
                 return
+        try:
+            if self._code and self._order.get("code"):
+                self._code.renew(self._order["code"])
+        except OSError as error:
+            say(f"frameworkagent: cannot unpack the new code, so this pod ends: {error}")
+            self._end()
+            return
         fresh = {**self._order.get("variables", {}), protocol.RESTART_COUNT_VARIABLE: str(self._count)}
         command, variables = preparation.renewed(
             self._command, self._environment, fresh, self._setup.get("written", {})
         )
         variables[protocol.SUPERVISED_VARIABLE] = "1"
-        self._run = Run(command, variables, termination_log, self._setup.get("metrics", {}), self._taps())
+        figures = Figures(self._setup.get("metrics", {}), self._order["settings"].get("checkpointPattern"))
+        self._run, self._save = Run(command, variables, termination_log, figures, self._taps()), None
         self._is_live = True
         self._enter(Phase.RUNNING)
 
@@ -265,7 +308,9 @@ class Supervisor:
         if "check" in self._setup:
             state["isChecking"], state["isChecked"] = self._is_checking, self._is_checked
         if run and self._phase is not Phase.WAITING and not (self._check and self._check.failure):
-            state["hasStepped"] = run.progress.has_stepped
+            state.update(run.findings(settings), hasStepped=run.progress.has_stepped)
+            if self._save:
+                state["save"] = self._save.state
             if self._phase is Phase.RUNNING and (timeout := settings.get("hangTimeoutSec")):
                 state["isStarting"] = is_starting = now < run.started_at + settings["firstStepTimeoutSec"]
                 may_start_late = is_starting and run.progress.may_have_only_prepared
@@ -275,16 +320,10 @@ class Supervisor:
             self._link.report_now()
 
     def _report(self) -> Json:
-        """Called by the link's thread. Times are given as ages, since the two clocks may differ."""
+        """Called by the link's thread."""
         report, run = {**self._state, **self._guard.state, "sentAt": clock()}, self._run
         if run and "hasStepped" in report:
-            report["step"] = run.progress.step
-            report["progressAgeSec"] = _age(run.progress.made_at)
-            report["ageSec"] = _age(run.ended_at if "failure" in report else run.started_at)
+            report.update(run.course(), ageSec=age(run.ended_at if "failure" in report else run.started_at))
             # A history from each of 10,000 tasks would be too much, and beside stacks it may not fit.
             report["figures"] = run.figures.report(self._setup.get("isChief", False) and "stacks" not in report)
         return report
-
-
-def _age(moment: float | None) -> float | None:
-    return None if moment is None else time.monotonic() - moment

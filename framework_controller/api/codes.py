@@ -41,6 +41,8 @@ AGENT_CANNOT_START = Code(-133, "AgentCannotStart", (TRANSIENT,))
 RESIZED = Code(-134, "GangResized", (TRANSIENT,))
 RESTART_INTERRUPTED = Code(-135, "RestartInterrupted", (TRANSIENT,))
 NODES_REOPENED = Code(-136, "NodesReopened", (TRANSIENT,))
+REQUEUED = Code(-137, "GangRequeued", (TRANSIENT,))
+RESTART_REQUESTED = Code(-138, "RestartRequested", (TRANSIENT,))
 POD_INVALID = Code(-200, "PodCreationPermanentError", (PERMANENT,))
 STOPPED = Code(-210, "StopFrameworkRequested", (PERMANENT,))
 ATTEMPT_ENDED = Code(-220, "FrameworkAttemptCompletion", (PERMANENT,))
@@ -51,19 +53,30 @@ POD_REFUSED = Code(-310, "PodCreationUnknownError")
 START_TIMED_OUT = Code(-320, "StartTimeoutExceeded")
 RESTARTS_EXCEEDED = Code(-330, "ContainerRestartsExceeded")
 HANG = Code(-340, "HangDetected")
+LOSS_NOT_FINITE = Code(-341, "LossNotFinite")
+SLOWDOWN = Code(-342, "Slowdown")
 DEPENDENCY_FAILED = Code(-350, "DependencyFailed")
 PREREQUISITE_FAILED = Code(-351, "PrerequisiteFailed", (PERMANENT,))
 CHECK_NEVER_PASSES = Code(-360, "NodeCheckNeverPasses", (PERMANENT,))
+CRASH_REPEATS = Code(-370, "CrashRepeats", (PERMANENT,))
 
 # No failures: always retried, and never counted.
 PAUSES = frozenset(
     each.number
-    for each in (YIELDED, SUSPENDED, PREEMPTED, AGENT_CANNOT_START, RESIZED, RESTART_INTERRUPTED, NODES_REOPENED)
+    for each in (
+        *(YIELDED, SUSPENDED, PREEMPTED, AGENT_CANNOT_START, RESIZED),
+        *(RESTART_INTERRUPTED, NODES_REOPENED, REQUEUED, RESTART_REQUESTED),
+    )
 )
+GIVE_UP_ROOM = frozenset(each.number for each in (SUSPENDED, PREEMPTED, REQUEUED))
+# The run is still sound, so it can save first.
+FORESEEN = GIVE_UP_ROOM | {
+    each.number for each in (RESIZED, RESTART_REQUESTED, DEADLINE_EXCEEDED, POD_DELETED, NODE_UNHEALTHY, SLOWDOWN)
+}
 STOPS = frozenset(each.number for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY))  # it did not fail by itself
-NEVER_RETRIED = frozenset(
-    each.number
-    for each in (STOPPED, ATTEMPT_ENDED, SCALED_AWAY, DEADLINE_EXCEEDED, PREREQUISITE_FAILED, CHECK_NEVER_PASSES)
+NEVER_RETRIED = (
+    frozenset(each.number for each in (DEADLINE_EXCEEDED, PREREQUISITE_FAILED, CHECK_NEVER_PASSES, CRASH_REPEATS))
+    | STOPS
 )
 NODE_FAULTS = frozenset(each.number for each in (NODE_LOST, NODE_UNHEALTHY, HARDWARE_ERROR, NODE_CHECK_FAILED))
 

@@ -122,7 +122,8 @@ def _framework_schema() -> Schema:
         _RECOVERY_FIXED,
         _GROUP_FIXED,
     ]
-    spec["properties"]["recovery"]["properties"]["progressPattern"]["x-kubernetes-validations"] = [_IS_RE2]
+    for pattern in ("progressPattern", "checkpointPattern"):
+        spec["properties"]["recovery"]["properties"][pattern]["x-kubernetes-validations"] = [_IS_RE2]
     roles = spec["properties"]["taskRoles"]
     del roles["default"]
     roles["x-kubernetes-list-type"] = "map"

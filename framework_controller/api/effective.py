@@ -28,10 +28,14 @@ class Defaults(NamedTuple):
 
     queues_gpu_jobs: bool = False
     log_claim: str | None = None
+    most_save_sec: int = 2**31  # these two hold for every Framework
+    most_hold_sec: int = 2**31
 
 
 def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, defaults: Defaults) -> FrameworkSpec:
     """With the defaults, and with what some options cannot do without."""
+    if spec.recovery and (spec.recovery.save_signal or spec.recovery.hold_on_failure_sec):
+        spec = _saving_and_holding(spec, spec.recovery, defaults)
     if spec.recovery or (spec.gang and spec.gang.spare_nodes):
         spec = replace(spec, retry_policy=_leaving_bad_nodes(spec.retry_policy))
     if spec.logs is UNSET and (claim := status.log_claim if status else defaults.log_claim):
@@ -89,6 +93,15 @@ def has_own_rendezvous(role: TaskRole) -> bool:
     )
     settings = (f"{each.get('name')}={each.get('value')}" for each in variables if isinstance(each, dict))
     return bool(_RANGE_OF_NODES.search(" ".join(map(str, (*command, *arguments, *settings)))))
+
+
+def _saving_and_holding(spec: FrameworkSpec, recovery: Recovery, limits: Defaults) -> FrameworkSpec:
+    if recovery.save_signal:  # it can go on from its checkpoint
+        recovery = replace(recovery, save_timeout_sec=min(wrappable.save_sec(spec), limits.most_save_sec))
+        spec = replace(spec, retry_policy=_with_free_disruptions(spec.retry_policy))
+    if seconds := recovery.hold_on_failure_sec:
+        recovery = replace(recovery, in_place=True, hold_on_failure_sec=min(seconds, limits.most_hold_sec))
+    return replace(spec, recovery=recovery)
 
 
 def _asks_for_gpus(spec: FrameworkSpec) -> bool:

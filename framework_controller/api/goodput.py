@@ -6,7 +6,7 @@ from msgspec import structs
 
 from framework_controller.api.status import Activity, FrameworkStatus, SecondsSpent
 
-HOLDING_GPUS = (Activity.RUNNING, Activity.STARTING, Activity.HUNG, Activity.RECOVERING)
+HOLDING_GPUS = tuple(each for each in Activity if each not in (Activity.QUEUED, Activity.SUSPENDED))
 
 
 def seconds_spent(status: FrameworkStatus, now: float) -> dict[str, int]:
@@ -35,3 +35,11 @@ def goodput(spent: dict[str, int]) -> float | None:
     """The share of its time on the nodes that a job has been at work. None before it has had any."""
     held = sum(spent[each] for each in HOLDING_GPUS)
     return spent[Activity.RUNNING] / held if held else None
+
+
+def is_known(status: FrameworkStatus) -> bool:
+    """Not for a job that has run again, and has shown neither steps nor checkpoints."""
+    if status.progress and (status.progress.step is not None or status.progress.checkpoint_time):
+        return True
+    stopped = (each for each in status.previous_attempts if not each.completion_status.succeeded)
+    return not (status.paused_runs or any(each.run_time for each in stopped))

@@ -46,6 +46,9 @@ BEST_ANNOTATION = f"internal.{GROUP}/sweep-best"  # min:METRIC or max:METRIC
 VALUES_ANNOTATION = f"internal.{GROUP}/sweep-values"  # of a trial, as JSON
 AGENT_ANNOTATION = f"internal.{GROUP}/agent"  # the container that has one
 IN_PLACE_ANNOTATION = f"internal.{GROUP}/in-place"  # a digest of what the pod was made from
+UPDATABLE_ANNOTATION = f"internal.{GROUP}/updatable"  # the same, less its code, which its agent can replace
+SAVES_ANNOTATION = f"internal.{GROUP}/saves"  # its grace period includes the time to save. This is the one without
+RESTART_ANNOTATION = f"internal.{GROUP}/restart"  # on a Framework: each new value asks for a restart
 CHECK_ANNOTATION = f"internal.{GROUP}/node-check"  # its agent has one to run
 NEEDS_ORDER_ANNOTATION = f"internal.{GROUP}/needs-order"  # its agent never starts the command by itself
 BARRED_ANNOTATION = f"internal.{GROUP}/barred-nodes"  # those that we have added to its affinity, with commas
@@ -65,6 +68,8 @@ POD_ANNOTATIONS = frozenset(
         MAIN_CONTAINER_ANNOTATION,
         AGENT_ANNOTATION,
         IN_PLACE_ANNOTATION,
+        UPDATABLE_ANNOTATION,
+        SAVES_ANNOTATION,
         CHECK_ANNOTATION,
         NEEDS_ORDER_ANNOTATION,
         BARRED_ANNOTATION,

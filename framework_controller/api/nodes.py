@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from framework_controller.api import signals
+from framework_controller.api import names, signals
 from framework_controller.api.core import Node, Pod
 from framework_controller.api.node_record import Standing
 from framework_controller.api.signals import Action, Alarm, Signal
@@ -15,6 +15,7 @@ class NodeHealth(NamedTuple):
     alarm: Alarm | None = None
     standing: Standing = Standing.SOUND
     cleared_at: float = 0  # by an admin
+    is_cordoned: bool = False
 
     @property
     def is_closed(self) -> bool:
@@ -42,6 +43,7 @@ class Nodes(dict[str, NodeHealth]):
 
 
 DELETED = "has been deleted"
+CORDON = Alarm("is cordoned", Action.MOVE)  # only for a job that can save, since it loses nothing by leaving early
 
 
 def health(node: Node, known: Sequence[Signal] = signals.KNOWN) -> NodeHealth:
@@ -50,7 +52,9 @@ def health(node: Node, known: Sequence[Signal] = signals.KNOWN) -> NodeHealth:
     if ready and ready.status != "True":
         trouble = "has stopped answering" if ready.status == "Unknown" else f"is not ready ({ready.message})"
     has_kubelet = bool(node.status.node_info.kubelet_version)
-    return NodeHealth(has_kubelet, trouble.removesuffix(" ()"), signals.alarm_of(node, known))
+    return NodeHealth(
+        has_kubelet, trouble.removesuffix(" ()"), signals.alarm_of(node, known), is_cordoned=node.spec.unschedulable
+    )
 
 
 def alarm_for(pod: Pod, nodes: Nodes) -> Alarm | None:
@@ -61,7 +65,7 @@ def alarm_for(pod: Pod, nodes: Nodes) -> Alarm | None:
         for devices in container.allocated_resources_status:
             if any(each.health == "Unhealthy" for each in devices.resources):
                 return Alarm(f"has an unhealthy {devices.name}, as its kubelet says", Action.MOVE)
-    return None
+    return CORDON if known and known.is_cordoned and names.SAVES_ANNOTATION in pod.metadata.annotations else None
 
 
 def trouble_of(pod: Pod, nodes: Nodes) -> str:

@@ -15,6 +15,7 @@ MAX_AFTER = 256
 MAX_METRICS = 8
 METRIC_NAME = "^[A-Za-z_][A-Za-z0-9_./@-]{0,62}$"
 DEFAULT_QUEUE = "default"
+USUAL_SAVE_TIMEOUT_SEC = 300
 RETRY_ALWAYS = -2
 RETRY_EVERY_FAILURE = -1
 
@@ -75,6 +76,22 @@ class Occasion(StrEnum):
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     STOPPED = "Stopped"
+    HELD = "Held"
+    DEGRADED = "Degraded"
+
+
+class Trouble(StrEnum):
+    """From the gravest."""
+
+    LOSS_NOT_FINITE = "LossNotFinite"
+    SLOWDOWN = "Slowdown"
+
+
+class SaveSignal(StrEnum):
+    USR1 = "SIGUSR1"
+    USR2 = "SIGUSR2"
+    TERM = "SIGTERM"
+    HUP = "SIGHUP"
 
 
 class Gang(Record, frozen=True, kw_only=True):
@@ -109,6 +126,10 @@ class Gang(Record, frozen=True, kw_only=True):
     spare_nodes: Annotated[
         Annotated[int, Meta(ge=0, le=MAX_TASKS)] | UnsetType,
         doc("For builtin: room for so many more nodes' tasks is kept for it, and lent to preemptible gangs meanwhile."),
+    ] = UNSET
+    requeue_after_sec: Annotated[
+        _Duration | UnsetType,
+        doc("For builtin: after running so long, it gives way with -137 to a gang that waits, and queues again."),
     ] = UNSET
 
 
@@ -188,6 +209,48 @@ class Recovery(Record, frozen=True, kw_only=True):
         NodeCheck | UnsetType,
         doc("A task moves if this fails on its node, before a first run or after a fault. Default: the controller's."),
     ] = UNSET
+    auto_hang_timeout: Annotated[
+        bool | UnsetType,
+        doc("Learn how long it may be silent from its own pauses. hangTimeoutSec is then the least."),
+    ] = UNSET
+    save_signal: Annotated[
+        SaveSignal | UnsetType,
+        doc("Before a planned stop, the trainers that catch this signal get it, and are waited for."),
+    ] = UNSET
+    checkpoint_pattern: Annotated[
+        Annotated[str, Meta(max_length=1000)] | UnsetType,
+        doc("A line of output which says that a checkpoint is complete, in RE2; a group is its step."),
+    ] = UNSET
+    save_timeout_sec: Annotated[
+        _Duration | UnsetType,
+        doc(f"The longest wait for a save. Default: {USUAL_SAVE_TIMEOUT_SEC}. The controller's config caps it."),
+    ] = UNSET
+    hold_on_failure_sec: Annotated[
+        _Count | UnsetType,
+        doc("After the last retry, keep the pods so long for a person to mend the job. It implies inPlace."),
+    ] = UNSET
+    fail_on: Annotated[
+        Annotated[tuple[Trouble, ...], Meta(max_length=len(Trouble))] | UnsetType,
+        doc("Fail the run on these, with -341 and -342. Otherwise they only set the condition Degraded."),
+    ] = UNSET
+    max_same_crashes: Annotated[
+        Annotated[int, Meta(ge=0, le=10)] | UnsetType,
+        doc("End with -370 after so many like crashes at one step, on several nodes. Default: 3. Below 2 is off."),
+    ] = UNSET
+
+    @property
+    def detects_hangs(self) -> bool:
+        return bool(self.hang_timeout_sec or self.auto_hang_timeout)
+
+    @property
+    def patterns(self) -> dict[str, str]:
+        """Those that are given, by their keys."""
+        both = {"progressPattern": self.progress_pattern, "checkpointPattern": self.checkpoint_pattern}
+        return {key: pattern for key, pattern in both.items() if pattern}
+
+    @property
+    def same_crashes(self) -> int:
+        return 3 if self.max_same_crashes is UNSET else self.max_same_crashes
 
 
 class Logs(Record, frozen=True, kw_only=True):

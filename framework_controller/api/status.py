@@ -9,6 +9,7 @@ from msgspec import UNSET, UnsetType
 from framework_controller.api.node_status import AgentLease, NodeFaults, NodeSignal
 from framework_controller.api.notification_status import Notifications
 from framework_controller.api.record import Record, doc
+from framework_controller.api.run_status import Degradation, LastSave, Onset, Pauses, Progress, Setback
 
 
 class State(StrEnum):
@@ -207,11 +208,6 @@ class FailedTask(Record, frozen=True, kw_only=True):
         return f"{self.task_role_name}-{self.task_index}"
 
 
-class Progress(Record, frozen=True, kw_only=True):
-    step: Annotated[int | None, doc("The latest step, by a progress bar or the group of progressPattern.")] = None
-    time: Annotated[datetime, doc("When a task last showed progress.")]
-
-
 NotFinite = Literal["nan", "inf", "-inf"]  # which JSON has no number for
 
 
@@ -255,6 +251,16 @@ class Restart(Record, frozen=True, kw_only=True):
         bool | UnsetType,
         doc("What an earlier run left in the pods may be the cause, so all are replaced, and it is not counted."),
     ] = UNSET
+    held_until: Annotated[
+        datetime | UnsetType,
+        doc("With holdOnFailureSec: no retry is left, and the job ends then unless it is updated."),
+    ] = UNSET
+
+
+class Save(Record, frozen=True, kw_only=True):
+    since: Annotated[datetime, doc("When the job was asked.")]
+    until: Annotated[datetime, doc("When it is stopped at the latest.")]
+    completion_status: Annotated[FrameworkOutcome, doc("Why it is to stop.")]
 
 
 class PreviousAttempt(Record, frozen=True, kw_only=True):
@@ -277,6 +283,8 @@ class PreviousAttempt(Record, frozen=True, kw_only=True):
     recovery_time: Annotated[datetime | None, doc("When the job was running again.")] = None
     progress: Annotated[Progress | UnsetType, doc("How far it had got.")] = UNSET
     hang: Annotated[Hang | UnsetType, doc("If it hung: since when, and where.")] = UNSET
+    absent_rank: Annotated[str | UnsetType, doc("As in the attempt's status.")] = UNSET
+    was_held: Annotated[bool | UnsetType, doc("No retry was left, and it was held until it was updated.")] = UNSET
 
 
 class PausedRun(Record, frozen=True, kw_only=True):
@@ -291,6 +299,8 @@ class Activity(StrEnum):
     QUEUED = "queued"
     STARTING = "starting"
     RUNNING = "running"
+    SAVING = "saving"
+    REDONE = "redone"
     HUNG = "hung"
     RECOVERING = "recovering"
     SUSPENDED = "suspended"
@@ -298,8 +308,10 @@ class Activity(StrEnum):
 
 class SecondsSpent(Record, frozen=True, kw_only=True):
     queued: Annotated[int, doc("Held, or waiting for its gang to be admitted.")] = 0
-    starting: Annotated[int, doc("From admission until a task runs or, with progressPattern, until a step.")] = 0
+    starting: Annotated[int, doc("From admission until the first step or, if it shows none, until a task runs.")] = 0
     running: Annotated[int, doc("At work.")] = 0
+    saving: Annotated[int, doc("From its last step until it was stopped, after it was asked to save.")] = 0
+    redone: Annotated[int, doc("Work that was lost, since the job went back to a checkpoint.")] = 0
     hung: Annotated[int, doc("From the last progress until a hang was acted on.")] = 0
     recovering: Annotated[int, doc("From a failure until it runs again, less any time queued or suspended.")] = 0
     suspended: Annotated[int, doc("Suspended.")] = 0
@@ -380,6 +392,13 @@ class GangStatus(Record, frozen=True, kw_only=True):
         Assignment | UnsetType,
         doc("The room that it was given and keeps through a retry, as a count of pods by role and node."),
     ] = UNSET
+    turn_time: Annotated[
+        datetime | UnsetType,
+        doc("When it was given that room. Its slice, and the least time before it is preempted, count from then."),
+    ] = UNSET
+    requeue_time: Annotated[datetime | UnsetType, doc("When its last slice ended. It queues as if created then.")] = (
+        UNSET
+    )
     pinned: Annotated[bool | UnsetType, doc("In this try its pods may go to no other nodes than those.")] = UNSET
     backfill: Annotated[Backfill | UnsetType, doc("It was given room that was reserved for the head.")] = UNSET
     admitted_tasks: Annotated[
@@ -419,7 +438,7 @@ class Prerequisites(Record, frozen=True, kw_only=True):
 
 
 class Condition(Record, frozen=True, kw_only=True):
-    type: Annotated[str, doc("Admitted, Ready, Suspended, Stalled, Succeeded or Failed.")]
+    type: Annotated[str, doc("Admitted, Ready, Suspended, Stalled, Degraded, Succeeded or Failed.")]
     status: Annotated[str, doc("True or False.")]
     reason: Annotated[str, doc("Why, in one word.")]
     message: Annotated[str, doc("Why, for a person.")] = ""
@@ -444,6 +463,10 @@ class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
     restart_time: Annotated[datetime | UnsetType, doc("When the run after the latest restart in place began.")] = UNSET
     restart: Annotated[Restart | UnsetType, doc("A restart in place that is under way.")] = UNSET
     hang: Annotated[Hang | UnsetType, doc("The current run has hung: since when, and where.")] = UNSET
+    save: Annotated[Save | UnsetType, doc("The current run saves its work, and is then stopped.")] = UNSET
+    degraded: Annotated[Degradation | UnsetType, doc("The current run goes on, but badly.")] = UNSET
+    absent_rank: Annotated[str | UnsetType, doc("Who missed a collective, by PyTorch's flight recorder.")] = UNSET
+    restart_request: Annotated[str | UnsetType, doc("The last `frameworkctl update` that it has met.")] = UNSET
     checked_run: Annotated[str | UnsetType, doc("The restart and stage for which all node checks have passed.")] = UNSET
     stage: Annotated[int | UnsetType, doc("With dependsOn: the current stage. Absent in the first, which is 0.")] = (
         UNSET
@@ -453,6 +476,10 @@ class FrameworkAttempt(Attempt, frozen=True, kw_only=True):
     def is_stopping(self) -> bool:
         """The current run has failed, and a restart in place waits for all of it to end."""
         return bool(self.restart and self.restart.phase is RestartPhase.STOPPING)
+
+    @property
+    def held_until(self) -> datetime | None:
+        return (self.restart and self.restart.held_until) or None
 
     @property
     def run_outcome(self) -> FrameworkOutcome | None:
@@ -554,6 +581,10 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
     ] = UNSET
     notifications: Annotated[Notifications | UnsetType, doc("With spec.notify: what has been told.")] = UNSET
     node_faults: Annotated[NodeFaults | UnsetType, doc("The bad nodes that it has met.")] = UNSET
+    onset: Annotated[Onset | UnsetType, doc("The latest run whose first steps have been accounted for.")] = UNSET
+    setbacks: Annotated[tuple[Setback, ...] | UnsetType, doc("The last 10 times that it lost work.")] = UNSET
+    last_save: Annotated[LastSave | UnsetType, doc("With saveSignal: how the latest save went.")] = UNSET
+    pauses: Annotated[Pauses | UnsetType, doc("With autoHangTimeout: what has been learnt.")] = UNSET
 
     @property
     def has_met_prerequisites(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from framework_controller.api.spec import FrameworkSpec, Recovery, TaskSpec
+from framework_controller.api.spec import USUAL_SAVE_TIMEOUT_SEC, FrameworkSpec, Recovery, TaskSpec
 
 USUAL_GRACE_SEC = 30  # Kubernetes' own
 _LONGEST_GRACE_SEC = 2**31  # so that its end is still a date
@@ -37,6 +37,13 @@ def holds_failures(task: TaskSpec) -> bool:
 def grace_sec(recovery: Recovery, task: TaskSpec) -> int:
     """From SIGTERM to SIGKILL, in a restart in place."""
     return deletion_grace_sec(task) if recovery.grace_period_sec is UNSET else recovery.grace_period_sec
+
+
+def save_sec(spec: FrameworkSpec) -> int:
+    """The longest that a stop waits for a checkpoint. 0 for a job that is not asked for one."""
+    if not (spec.recovery and spec.recovery.save_signal):
+        return 0
+    return spec.recovery.save_timeout_sec or USUAL_SAVE_TIMEOUT_SEC
 
 
 def deletion_grace_sec(task: TaskSpec) -> int:

@@ -49,9 +49,10 @@ def check(spec: FrameworkSpec, roles: list[tuple[FieldPath, TaskRole]], complete
 
 
 def _recovery(spec: FrameworkSpec, recovery: Recovery, roles: list[tuple[FieldPath, TaskRole]]) -> Iterator[Problem]:
-    if recovery.progress_pattern and (problem := patterns.problem(recovery.progress_pattern)):
-        yield Problem(("spec", "recovery", "progressPattern"), problem)
-    if recovery.in_place and not spec.retry_policy.may_retry:
+    for key, pattern in recovery.patterns.items():
+        if problem := patterns.problem(pattern):
+            yield Problem(("spec", "recovery", key), problem)
+    if recovery.in_place and not (spec.retry_policy.may_retry or recovery.hold_on_failure_sec):
         yield Problem(
             ("spec", "recovery", "inPlace"),
             "is only for a node's faults, since spec.retryPolicy allows no retry",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from framework_controller.client import Job
 
 _IN_A_JOB = re.compile(r"([a-z0-9][-a-z0-9]*):(.*)", re.DOTALL)
-_SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
+SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 
 
 def _task_options(command: Command) -> Command:
@@ -57,7 +57,7 @@ def execute(
         if all_tasks:
             _mention_left_out(job, role, targets)
             raise SystemExit(terminal.run_on_all(pods, targets, words_of(command)))
-        raise SystemExit(terminal.run(pods, targets[0], words_of(command) if command else _SHELL))
+        raise SystemExit(terminal.run(pods, targets[0], words_of(command) if command else SHELL))
 
 
 @click.command("cp")

@@ -20,6 +20,8 @@ _COMMANDS = {
     "submit": ("submit.submit", "Run a folder or a sweep, without YAML."),
     "run": ("run.run", "Apply a manifest, and follow its job to the end."),
     "rerun": ("rerun.rerun", "Run a job again, as it was or with a change."),
+    "update": ("update.update", "Give a job new code, without losing its GPUs."),
+    "shell": ("shell.shell", "Open a shell on GPUs, with your folder in it."),
     "list": ("listing.list_jobs", "List jobs."),
     "get": ("get.get", "Show a job's tasks, or a sweep's trials."),
     "why": ("why.why", "Tell what failed, whose fault it was, and what it cost."),

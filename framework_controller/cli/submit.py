@@ -11,7 +11,7 @@ from framework_controller.cli.run import validate_option
 _COUNT = click.IntRange(0, 10_000)
 _Option = Callable[[Callable[..., None]], Callable[..., None]]
 
-_COMMON: list[_Option] = [
+OF_A_POD: list[_Option] = [  # `shell` has these too
     click.option("--name", help="[default: the script's, and five random letters]"),
     click.option("--image", help="Needed, here or in the project file."),
     click.option("--code", metavar="DIR", help="Ship this folder, less what git ignores, and run COMMAND inside it."),
@@ -46,6 +46,21 @@ _COMMON: list[_Option] = [
     ),
     click.option("-d", "--data", multiple=True, metavar="CLAIM:/PATH", help="Mount a persistent volume claim."),
     click.option("--working-dir", metavar="PATH", help="[default: /code with --code, else /root]"),
+    click.option(
+        "--gang/--no-gang", default=None, help="Wait in the queue until all tasks have a node.  [default: with GPUs]"
+    ),
+    click.option("--queue", metavar="NAME", help="The gang's queue. It implies --gang, as do the next three."),
+    click.option("--priority", type=click.IntRange(-(2**31 - 1), 2**31 - 1), metavar="N", help="Higher goes first."),
+    click.option("--priority-class", metavar="NAME", help="A PriorityClass. It may preempt gangs of a lower one."),
+    click.option("--preemptible", is_flag=True, help="Use GPUs that others leave idle, and give way to them."),
+    click.option(
+        "--time", metavar="DURATION", callback=seconds, help="End it after running this long. It may then start sooner."
+    ),
+    click.option("--project", metavar="FILE", help="Defaults for these flags.  [default: frameworkctl.yaml]"),
+    click.option("--no-project", is_flag=True, help="Read no such file."),
+]
+_COMMON: list[_Option] = [
+    *OF_A_POD,
     click.option("--sync-mode", type=click.Choice(["git"]), help="Clone --sync-source into WORKING_DIR/code/REPO."),
     click.option("--sync-source", metavar="URL"),
     click.option("--sync-branch", metavar="NAME", help="A branch or tag.  [default: the repository's]"),
@@ -63,17 +78,7 @@ _COMMON: list[_Option] = [
     click.option("--best", metavar="min:NAME|max:NAME", help="The sweep's best trial.  [default: by a metric's name]"),
     click.option("--after", multiple=True, metavar="NAME", help="Wait for this job or sweep to succeed."),
     click.option("--after-any", multiple=True, metavar="NAME", help="Wait for it to end, whatever its outcome."),
-    click.option(
-        "--gang/--no-gang", default=None, help="Wait in the queue until all tasks have a node.  [default: with GPUs]"
-    ),
-    click.option("--queue", metavar="NAME", help="The gang's queue. It implies --gang, as do the next three."),
-    click.option("--priority", type=click.IntRange(-(2**31 - 1), 2**31 - 1), metavar="N", help="Higher goes first."),
-    click.option("--priority-class", metavar="NAME", help="A PriorityClass. It may preempt gangs of a lower one."),
-    click.option("--preemptible", is_flag=True, help="Use GPUs that others leave idle, and give way to them."),
     click.option("--spare-nodes", type=click.IntRange(0, 10_000), metavar="N", help="Keep room for when a node fails."),
-    click.option(
-        "--time", metavar="DURATION", callback=seconds, help="End it after running this long. It may then start sooner."
-    ),
     click.option(
         "--retry",
         type=click.IntRange(-1, 2**31 - 1),
@@ -82,10 +87,25 @@ _COMMON: list[_Option] = [
         "[default: 0, or 3 with --restart-in-place]",
     ),
     click.option("--restart-in-place", is_flag=True, help="For a retry, keep the pods and restart the command."),
-    click.option("--hang-timeout", metavar="DURATION", callback=seconds, help="Fail after this long without progress."),
+    click.option(
+        "--hang-timeout", metavar="DURATION|auto", help="Fail after this long without progress; auto learns it."
+    ),
     click.option(
         "--progress-pattern", metavar="RE2", help="A line that shows progress; a group is the step.  [default: any]"
     ),
+    click.option("--save-signal", metavar="SIGNAL", help="Ask the trainers for a checkpoint before a planned stop."),
+    click.option("--checkpoint-pattern", metavar="RE2", help="A line that says it has saved; a group is the step."),
+    click.option(
+        "--save-timeout", metavar="DURATION", callback=seconds, help="The longest wait for it.  [default: 5m]"
+    ),
+    click.option("--requeue", metavar="DURATION", callback=seconds, help="Run in slices so long, while others wait."),
+    click.option(
+        "--hold-on-failure",
+        metavar="DURATION",
+        callback=seconds,
+        help="Keep a failed job's pods, for `exec` and `update`.",
+    ),
+    click.option("--fail-on", multiple=True, metavar="nan|slowdown", help="Fail on it, and do not only warn."),
     click.option("--node-check", metavar="COMMAND", help="Run this first in each task. One that fails it moves."),
     click.option(
         "--grace",
@@ -93,8 +113,6 @@ _COMMON: list[_Option] = [
         callback=seconds,
         help="From SIGTERM to SIGKILL.  [default: 30s]",
     ),
-    click.option("--project", metavar="FILE", help="Defaults for these flags.  [default: frameworkctl.yaml]"),
-    click.option("--no-project", is_flag=True, help="Read no such file."),
     click.option("--dry-run", is_flag=True, help="Print the Framework, and create nothing."),
     click.option("-f", "--follow", is_flag=True, help="Show progress and logs; exit 0 only if it succeeds."),
     validate_option,
@@ -111,6 +129,15 @@ def submit() -> None:
     """
 
 
+def given_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that were typed, so that the project file can fill in the rest."""
+    source, usual = click.get_current_context().get_parameter_source, click.core.ParameterSource.DEFAULT
+    options = {key: value for key, value in flags.items() if source(key) is not usual}
+    if options.pop("no_project", False):
+        options["project"] = False
+    return options
+
+
 def _print(frameworks: list[dict[str, Any]]) -> None:
     from framework_controller.documents import yaml_writer
 
@@ -124,10 +151,7 @@ def _add(kind: str, summary: str, workers: str, *own: _Option) -> None:
         from framework_controller.cli import launching
         from framework_controller.submission import submitting, sweeps
 
-        source, usual = click.get_current_context().get_parameter_source, click.core.ParameterSource.DEFAULT
-        options = {key: value for key, value in flags.items() if source(key) is not usual}
-        if options.pop("no_project", False):
-            options["project"] = False
+        options = given_options(flags)
         client, values = None if dry_run else connect(), sweeps.from_flags(sweep) if sweep else None
         with (
             launching.printer() as listener,

@@ -25,14 +25,14 @@ def run(pods: Remote, target: Target, command: Sequence[str]) -> int:
         terminal_size=(lambda: os.get_terminal_size()[:2]) if has_terminal else None,
     )
     with _raw() if has_terminal else contextlib.nullcontext():
-        return pods.execute(target, command, streams)
+        return pods.execute(target, command, streams, is_tethered=True)
 
 
 def run_on_all(pods: Remote, targets: list[Target], command: Sequence[str]) -> int:
     """Each line gets its task's name. Returns the first exit code that is not 0."""
     printers = [(_Lines(target.name), _Lines(target.name)) for target in targets]
     calls = [(target, Streams(out.write, err.write)) for target, (out, err) in zip(targets, printers, strict=True)]
-    results = pods.execute_all(calls, command)
+    results = pods.execute_all(calls, command, is_tethered=True)
     for each in (each for pair in printers for each in pair):
         each.finish()
     for target, result in zip(targets, results, strict=True):

@@ -133,7 +133,7 @@ class Entering(Session):
         said = [(bytearray(), bytearray()) for _ in targets]
         with remote.opened(self) as pods:
             calls = [(target, streams(*each)) for target, each in zip(targets, said, strict=True)]
-            codes = pods.execute_all(calls, words_of(command), timeout)
+            codes = pods.execute_all(calls, words_of(command), timeout, is_tethered=True)
         results = []
         for target, code, outputs in zip(targets, codes, said, strict=True):
             if isinstance(code, FrameworkError):

@@ -58,6 +58,14 @@ class Submitting(Session):
         with as_sdk_errors(), rerunning.prepared(self, name, options, Listener()) as ready:
             return launch.launch(self, ready.frameworks, ready.snapshot, Listener())[0]
 
+    def update(self, name: str, code: str | Path) -> Job:
+        """Ship that folder to a job that has not ended, and restart it. With `inPlace` it keeps its pods."""
+        from framework_controller.submission import updating
+        from framework_controller.submission.listener import Listener
+
+        with as_sdk_errors():
+            return updating.update(self, name, code, Listener())
+
     def get_sweep(self, name: str) -> Sweep:
         if not (found := lookup.sweep(self, name)):
             raise NotFound(f"there is no sweep {name} in the namespace {self.namespace}")

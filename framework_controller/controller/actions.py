@@ -161,7 +161,8 @@ class Actor:
         self._expectations.keys_exist(create, self._clock())
 
     async def _delete(self, delete: Delete) -> None:
-        options: dict[str, Any] = {"gracePeriodSeconds": 0} if delete.force else {}
+        grace = 0 if delete.force else delete.grace_sec
+        options: dict[str, Any] = {} if grace is None else {"gracePeriodSeconds": grace}
         if delete.kind is Kind.CONFIG_MAP:
             options["propagationPolicy"] = "Foreground"  # users may have given it dependents of their own
         was_there = await self._delete_exactly(self._path(delete.kind, delete.name), delete.uid, **options)

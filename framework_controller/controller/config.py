@@ -74,6 +74,9 @@ class Config(Record, frozen=True, kw_only=True):
     queue_gpu_jobs: bool = False
     queue_weights: dict[str, Positive] = {}  # noqa: RUF012 (msgspec copies it)
     queue_counts_nodes: bool = True
+    min_run_sec: Annotated[int, Meta(ge=0, le=86400)] = 30
+    max_save_timeout_sec: Annotated[int, Meta(ge=1, le=86400)] = 900
+    max_hold_on_failure_sec: Seconds = 3600
     autoscaler: bool | None = None
     keep_culprit_logs: bool = True
     log_claims: dict[str, _Name] = {}  # noqa: RUF012
@@ -95,7 +98,9 @@ class Config(Record, frozen=True, kw_only=True):
         return functools.partial(decode_framework, defaults_in=self._defaults_in)
 
     def _defaults_in(self, namespace: str) -> Defaults:
-        return Defaults(self.queue_gpu_jobs, self.log_claims.get(namespace))
+        return Defaults(
+            self.queue_gpu_jobs, self.log_claims.get(namespace), self.max_save_timeout_sec, self.max_hold_on_failure_sec
+        )
 
     def settings(self) -> Settings:
         shortest = self.framework_min_retry_delay_sec_for_transient_conflict_failed

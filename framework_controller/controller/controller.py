@@ -58,7 +58,7 @@ class Controller:
         self.queue: WorkQueue[Key] = WorkQueue()
         self.has_listed = False
         snapshots = Snapshots(config.log_object_snapshot)
-        self.cache = Cache(self.queue.add, snapshots, Capacity(config.queue_weights), clock)
+        self.cache = Cache(self.queue.add, snapshots, Capacity(config.queue_weights, config.min_run_sec), clock)
         self._events = EventSender(api, "frameworkcontroller")
         reporter = Reporter(snapshots, self._events, metrics)
         self.agents = Exchange(

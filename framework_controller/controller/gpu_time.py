@@ -45,7 +45,7 @@ class GpuTime:
         if not (gpus := spec.gpu_total):
             return
         # Silence may turn out to be a hang, and a counter cannot go back.
-        may_hang = spec.recovery and spec.recovery.hang_timeout_sec and status.progress
+        may_hang = spec.recovery and spec.recovery.detects_hangs and status.progress
         spent = goodput.seconds_spent(status, 0 if may_hang and status.activity is Activity.RUNNING else now)
         counted = self._so_far(framework) or spent  # what came before is an earlier leader's
         for activity, seconds in spent.items():

@@ -14,6 +14,7 @@ from framework_controller.api import codes, names, node_record
 from framework_controller.api.core import ConfigMap
 from framework_controller.api.framework import Framework
 from framework_controller.api.node_record import Finding, Kind, Mark, NodeRecord, Standing
+from framework_controller.api.nodes import CORDON
 from framework_controller.api.status import FrameworkStatus
 from framework_controller.controller.config import Config
 from framework_controller.controller.nodes import NodeSink
@@ -155,6 +156,8 @@ class NodeRecorder:
 
 def _incidents(status: FrameworkStatus) -> Iterator[tuple[str, Kind, datetime]]:
     for fault in status.node_faults.latest if status.node_faults else ():
+        if fault.evidence == CORDON.text:  # an admin's plan is no fault
+            continue
         # A check that has passed nowhere says nothing of the node.
         if fault.code != codes.NODE_CHECK_FAILED.number or status.attempt_status.checked_run:
             yield fault.node_name, _KINDS[fault.code], fault.time

@@ -15,7 +15,9 @@ _LINES_LOOKED_AT = 3  # YAML may notice only a line or two later
 _LONGEST_LINE = 1000
 
 # A shell, the kubelet or the program itself may fill these in.
-_FREE_TEXT = frozenset(("command", "args", "annotations", "subPathExpr", "description", "progressPattern", "status"))
+_FREE_TEXT = frozenset(
+    ("command", "args", "annotations", "subPathExpr", "description", "progressPattern", "checkpointPattern", "status")
+)
 _FREE_VALUES = ("env", "httpHeaders")
 # No cluster can use these with a $ or a brace in them.
 _STRICT_KEYS = frozenset(

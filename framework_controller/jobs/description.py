@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from framework_controller.api import codes
+from framework_controller.api import codes, goodput
 from framework_controller.jobs import layout
 from framework_controller.jobs.metrics import shown
 
@@ -44,10 +44,12 @@ def as_html(job: "Job") -> str:
 
 def time_spent(job: "Job") -> str:
     """Its goodput, and what that comes from. Empty before it has been admitted."""
-    if job.goodput is None:
+    if not any(job.seconds_spent.get(each) for each in goodput.HOLDING_GPUS):
         return ""
     parts = (f"{layout.length(seconds)} {activity}" for activity, seconds in job.seconds_spent.items() if seconds)
-    return f"{layout.percent(job.goodput)} ({', '.join(parts)})"
+    if job.goodput is None:
+        return f"unknown, since it has run again and shows no steps ({', '.join(parts)})"
+    return f"{'at most ' * (job.step is None)}{layout.percent(job.goodput)} ({', '.join(parts)})"
 
 
 def origin(job: "Job") -> dict[str, str]:

@@ -10,13 +10,20 @@ from framework_controller.api import codes, goodput
 from framework_controller.api.culprit import culprit, was_stopped
 from framework_controller.api.names import some
 from framework_controller.api.node_status import NodeFault
+from framework_controller.api.run_status import Setback
 from framework_controller.api.runs import RunId, earlier_runs
 from framework_controller.api.status import Activity, FailedTask, FrameworkStatus, PreviousAttempt, Stack
 from framework_controller.jobs import layout
 from framework_controller.jobs.job import Job, framework_of
 
 _TAIL_LINES = 10
-_WITH_OWN_CAUSE = (codes.DEPENDENCY_FAILED.number, codes.CHECK_NEVER_PASSES.number)
+_WITH_OWN_CAUSE = (
+    codes.DEPENDENCY_FAILED.number,
+    codes.CHECK_NEVER_PASSES.number,
+    codes.CRASH_REPEATS.number,
+    codes.LOSS_NOT_FINITE.number,
+    codes.SLOWDOWN.number,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +48,8 @@ class Failure:
     remedy: str = ""
     moves: str = ""  # off bad nodes
     killed: str = ""
+    absent: str = ""  # the rank that missed a collective
+    setback: str = ""
     cost: str = ""
     lost_from: datetime | None = None
     lost_until: datetime | None = None  # None while the loss goes on
@@ -77,6 +86,20 @@ def failures(job: Job) -> list[Failure]:
     return [*found, *(_of_task(job, each, job.runs[-1]) for each in alone if not was_stopped(each))]
 
 
+def setbacks(job: Job) -> tuple[Setback, ...]:
+    status = framework_of(job).status
+    return (status and status.setbacks) or ()
+
+
+def went_back(setback: Setback) -> str:
+    """A job that prints seldom may have made further steps before it stopped."""
+    if setback.to_step is None:
+        return "went back to its last checkpoint"
+    if (setback.from_step or 0) > setback.to_step:
+        return f"went back from step {setback.from_step} to {setback.to_step}"
+    return f"went on from step {setback.to_step}"
+
+
 def _latest_failure(status: FrameworkStatus) -> PreviousAttempt | None:
     """The current run, in the form that it would be filed in."""
     attempt = status.attempt_status
@@ -94,6 +117,7 @@ def _latest_failure(status: FrameworkStatus) -> PreviousAttempt | None:
         failed_tasks=attempt.failed_tasks,
         progress=status.progress,
         hang=attempt.hang,
+        absent_rank=attempt.absent_rank,
     )
 
 
@@ -112,6 +136,9 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
         lost_until, until = suspensions[0][0], "until it was suspended"
     queued = sum((end - start for start, end in _stretches(job, Activity.QUEUED, failed, lost_until)), timedelta())
     hung = f"{layout.duration(lost_from, failed)} hung, then " if run.hang else ""
+    setback = next((each for each in setbacks(job) if each.run == str(RunId.of(run))), None)
+    again = f", and {layout.length(setback.seconds)} of work done again" if setback and setback.seconds else ""
+    lost_from = lost_from and lost_from - timedelta(seconds=setback.seconds if setback else 0)
     on_gpus = layout.duration(lost_from and lost_from + queued, lost_until)
     gpus = f"; {on_gpus} on each of {job.gpus} GPUs" if job.gpus else ""
     return Failure(
@@ -133,7 +160,9 @@ def _of_run(job: Job, run: PreviousAttempt, runs_back: int, remedy: str, next_lo
         remedy=remedy,
         moves=_moves(job, [each for each in _faults(job) if each.run == str(RunId.of(run))], outcome.diagnostics),
         killed=f"{run.killed_tasks} outlasted the grace period, and may have been saving" if run.killed_tasks else "",
-        cost=f"{hung}{layout.duration(failed, lost_until)} {until}{gpus}" if failed else "",
+        cost=f"{hung}{layout.duration(failed, lost_until)} {until}{again}{gpus}" if failed else "",
+        absent=run.absent_rank or "",
+        setback=went_back(setback) if setback else "",
         lost_from=lost_from,
         lost_until=lost_until,
     )
@@ -179,6 +208,8 @@ def _moves(job: Job, faults: list[NodeFault], cause: str) -> str:
 
 
 def _remedy(run: PreviousAttempt) -> str:
+    if run.was_held:
+        return "held, and then restarted in place by an update"
     if not run.in_place:
         return "a new attempt, with new pods"
     if run.leftovers_suspected:
@@ -187,6 +218,8 @@ def _remedy(run: PreviousAttempt) -> str:
 
 
 def _now(job: Job, status: FrameworkStatus) -> str:
+    if status.attempt_status.held_until:
+        return "no retry is left, and its pods are held"
     if status.attempt_status.restart:
         return "it is being restarted in place"
     return "a retry follows" if status.activity else "no retry" + (", so the job ended" * job.completed)

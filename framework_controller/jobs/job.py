@@ -122,7 +122,7 @@ class Job:
     def status(self) -> str:
         """Pending, Queued, Held, Suspended, Running, Ending, Retrying, Succeeded, Failed, Stopped or Deleting.
 
-        With `spec.recovery`, also Restarting. While it waits for other Frameworks, Waiting.
+        With `spec.recovery`, also Saving, Restarting or HeldOnFailure. While it waits for other Frameworks, Waiting.
         """
         spec, status = self._framework.spec, self._status
         if self._framework.metadata.deleting:
@@ -140,7 +140,9 @@ class Job:
         if self._outcome:
             return "Retrying" if status.state is State.ATTEMPT_COMPLETED else "Ending"
         if status.attempt_status.restart:
-            return "Restarting"
+            return "HeldOnFailure" if status.attempt_status.held_until else "Restarting"
+        if status.attempt_status.save:
+            return "Saving"
         return "Running" if status.state is State.RUNNING else "Pending"
 
     @property
@@ -250,14 +252,18 @@ class Job:
 
     @property
     def seconds_spent(self) -> dict[str, int]:
-        """Until now: queued, starting, running, hung, recovering and suspended. Empty if they were not counted."""
+        """Until now, by the keys of `status.secondsSpent`. Empty if they were not counted."""
         now = self.known_until or time.time()
         return goodput.seconds_spent(self._status, now) if self._status and self._status.seconds_spent else {}
 
     @property
     def goodput(self) -> float | None:
-        """From 0 to 1: its time running, out of all its time but that queued or suspended."""
-        return goodput.goodput(spent) if (spent := self.seconds_spent) else None
+        """From 0 to 1: its time running, out of all its time but that queued or suspended.
+
+        For a job that shows no steps this is an upper bound, and None once it may have lost work.
+        """
+        spent = self.seconds_spent
+        return goodput.goodput(spent) if spent and self._status and goodput.is_known(self._status) else None
 
     @property
     def roles(self) -> dict[str, int]:

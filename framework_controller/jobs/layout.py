@@ -13,7 +13,7 @@ import click
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNITS = ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"))
 _STATUS_COLOURS = {"Succeeded": "green", "Running": "cyan", "Failed": "red"} | dict.fromkeys(
-    ("Pending", "Queued", "Waiting", "Retrying", "Restarting"), "yellow"
+    ("Pending", "Queued", "Waiting", "Retrying", "Saving", "Restarting", "HeldOnFailure"), "yellow"
 )
 
 

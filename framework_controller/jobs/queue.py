@@ -58,7 +58,7 @@ def held_gpus(job: Job) -> int:
 def lacking_gpus(job: Job) -> int:
     """Those that it waits for. A job without a gang may have some of its pods, and so may a gang that was scaled up."""
     status = framework_of(job).status
-    if job.status not in ("Pending", "Running", "Restarting") or status is None:
+    if job.status not in ("Pending", "Running", "Saving", "Restarting", "HeldOnFailure") or status is None:
         return job.gpus if job.status in ("Queued", "Pending") else 0
     present = {role.name for role in status.attempt_status.present_roles}
     return sum(task.gpus for task in job.tasks if task.role in present and task.status == "Pending" and not task.node)

@@ -10,12 +10,12 @@ from framework_controller.api import codes
 from framework_controller.api.culprit import culprit
 from framework_controller.api.notification_status import Delivery, Notification, Notifications
 from framework_controller.api.runs import RunId
-from framework_controller.api.spec import Occasion
+from framework_controller.api.spec import Occasion, Trouble
 from framework_controller.api.status import Activity, FailedTask, FrameworkOutcome, FrameworkStatus, State
 from framework_controller.reconcile.blockers.endings import ending
 from framework_controller.reconcile.model import logs
 from framework_controller.reconcile.model.actions import Notify, ReadLog
-from framework_controller.reconcile.model.blocker import Blocker, last_line, one_line
+from framework_controller.reconcile.model.blocker import Blocker, clock_time, last_line, one_line
 from framework_controller.reconcile.model.inputs import Inputs
 
 _HEADLINES = {
@@ -25,7 +25,10 @@ _HEADLINES = {
     Occasion.SUCCEEDED: "has succeeded",
     Occasion.FAILED: "has failed",
     Occasion.STOPPED: "was stopped",
+    Occasion.HELD: "has failed, and is held",
+    Occasion.DEGRADED: "runs badly",
 }
+_BAD_NEWS = (Occasion.RETRYING, Occasion.FAILED, Occasion.HELD, Occasion.DEGRADED)
 
 
 def advance(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
@@ -36,8 +39,10 @@ def advance(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         told = _with(inputs, told, Occasion.STARTED, f"It runs with {inputs.framework.spec.task_total} task(s).")
     if status.attempt_status.completion_status and not status.activity:
         told = _with_end(inputs, status, told)
+    elif status.attempt_status.held_until:
+        told = _with_hold(inputs, status, told)
     else:
-        told = _with_failure(inputs, status, told)
+        told = _with_degradation(inputs, status, _with_failure(inputs, status, told))
         if (due := _recovery_time(status, told)) and inputs.now >= due:
             told = _with(inputs, told, Occasion.RECOVERED, f"It goes on in run {RunId.of(status.attempt_status)}.")
     told = replace(told, latest=tuple(_with_answer(inputs, each) for each in told.latest))
@@ -55,7 +60,7 @@ def requests(inputs: Inputs, status: FrameworkStatus) -> Iterator[Notify]:
         key = metadata.uid, each.number
         if notify and each.is_pending and key not in inputs.expectations.deliveries:
             title = f"{metadata.namespace}/{metadata.name} {_HEADLINES[each.occasion]}"
-            yield Notify(key, notify.to, title, each.text, each.occasion in (Occasion.RETRYING, Occasion.FAILED))
+            yield Notify(key, notify.to, title, each.text, each.occasion in _BAD_NEWS)
 
 
 def blockers(inputs: Inputs) -> Iterator[Blocker]:
@@ -76,7 +81,8 @@ def _problem(inputs: Inputs) -> str:
 
 def _with(inputs: Inputs, told: Notifications, occasion: Occasion, text: str) -> Notifications:
     notify = inputs.framework.spec.notify
-    if not (notify and occasion in notify.when):
+    # Whoever asks for the failure would want to hear of it while it can be mended.
+    if not (notify and (occasion in notify.when or (occasion is Occasion.HELD and Occasion.FAILED in notify.when))):
         return told
     number = told.latest[-1].number + 1 if told.latest else 1
     new = Notification(occasion=occasion, number=number, time=inputs.stamp, text=text)
@@ -99,6 +105,28 @@ def _with_end(inputs: Inputs, status: FrameworkStatus, told: Notifications) -> N
     occasion, text = _end(status)
     is_told = any(each.occasion is occasion and each.time >= status.attempt_status.start_time for each in told.latest)
     return told if is_told else _with(inputs, told, occasion, text)
+
+
+def _with_hold(inputs: Inputs, status: FrameworkStatus, told: Notifications) -> Notifications:
+    attempt = status.attempt_status
+    failure = _latest_failure(inputs, status)
+    if not (failure and attempt.held_until) or str(failure[0]) == told.failed_run:
+        return told
+    text = f"{failure[1]}\nIts pods stay until {clock_time(attempt.held_until.timestamp())}."
+    return replace(_with(inputs, told, Occasion.HELD, text), failed_run=str(failure[0]))
+
+
+def _with_degradation(inputs: Inputs, status: FrameworkStatus, told: Notifications) -> Notifications:
+    stored = inputs.framework.status and inputs.framework.status.attempt_status.degraded
+    if not (found := status.attempt_status.degraded) or (stored and stored.reason is found.reason):
+        return told
+    last = max((each.time.timestamp() for each in told.latest if each.occasion is Occasion.DEGRADED), default=0)
+    pause = (
+        times.DEGRADED_AGAIN_SEC if found.reason is Trouble.SLOWDOWN else 0 if stored else times.FIRST_NOTIFY_PAUSE_SEC
+    )
+    return (
+        told if inputs.now < last + pause else _with(inputs, told, Occasion.DEGRADED, f"In {found.task}, {found.text}.")
+    )
 
 
 def _are_logs_read(inputs: Inputs, status: FrameworkStatus) -> bool:

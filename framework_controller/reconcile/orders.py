@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from framework_controller.agent.protocol import Command, Phase
-from framework_controller.api import injector, launchers, names
+from framework_controller.api import code, injector, launchers, names
 from framework_controller.api.addresses import tasks_in_spec, usable_address
 from framework_controller.api.core import Pod
 from framework_controller.api.framework import Framework
@@ -31,8 +31,10 @@ class Orders:
         self.restart_count = status.attempt_status.restart_count
         self._status = status
         spec = framework.whole_spec
-        self._settings = {role.name: live_settings(spec, role.task) for role in spec.task_roles}
-        self._settings_of_strays = live_settings(spec, TaskSpec(pod={}))
+        self._settings = {role.name: live_settings(spec, role.task, status) for role in spec.task_roles}
+        self._settings_of_strays = live_settings(spec, TaskSpec(pod={}), status)
+        source = code.source_in(framework.metadata.annotations)
+        self._of_code = {"code": source.digest} if source else {}
         self._held_back = {role.name for role in status.attempt_status.roles if role.phase is RolePhase.AWAITS_READY}
         self.witnesses = Witnesses(spec, status)
 
@@ -43,6 +45,7 @@ class Orders:
 
     def of(self, pod: Pod) -> Order:
         return (self._of_checks if names.CHECK_ANNOTATION in pod.metadata.annotations else {}) | {
+            **self._of_code,
             "command": self._command(pod),
             "restartCount": self.restart_count,
             "settings": self._settings.get(
@@ -67,6 +70,8 @@ class Orders:
     def _command(self, pod: Pod) -> Command:
         command, task = phases.COMMANDS[phases.of(self._status)], self._task(pod)
         if command in (Command.STOP, Command.EXIT):
+            return command
+        if command is Command.SAVE and task:  # also one whose pod is about to go
             return command
         if task is None or task.attempt_status.completion_status:
             return Command.EXIT

@@ -28,7 +28,7 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
         status.prerequisites,
         status.notifications,
         status.node_faults,
-        (attempt.stage, attempt.restart_count, attempt.checked_run, phases.of(status)),
+        (attempt.stage, attempt.restart_count, attempt.checked_run, attempt.restart_request, phases.of(status)),
         gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.nominated_nodes, gang.admitted_tasks),
         [
             (

@@ -35,8 +35,9 @@ class Holding:
 
 
 class Capacity:
-    def __init__(self, weights: Mapping[str, float] | None = None) -> None:
+    def __init__(self, weights: Mapping[str, float] | None = None, min_run_sec: int = 0) -> None:
         self.weights = weights or {}  # by queue
+        self.min_run_sec = min_run_sec
         self.can_grow = False  # there is an autoscaler
         self.index = NodeIndex()
         self.classes = Classes()

@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from framework_controller import times
-from framework_controller.api import admitted, backoff, codes, growth
+from framework_controller.api import admitted, backoff, codes, growth, wrappable
 from framework_controller.api import spec as api
 from framework_controller.api.capacity import PriorityClass
 from framework_controller.api.conflicts import Repulsion
@@ -15,7 +15,7 @@ from framework_controller.api.culprit import failed_nodes
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import wants_turn
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus, State
-from framework_controller.scheduler import moving, shapes, shortages, spares, templates
+from framework_controller.scheduler import moving, shapes, shortages, spares, templates, turns
 from framework_controller.scheduler.capacity import Capacity, owner
 from framework_controller.scheduler.gang import Addition, Gang, GangState, Overdraft, Refusal, Role, Span
 from framework_controller.scheduler.shapes import Shape, Surroundings
@@ -111,12 +111,15 @@ def _as_stored(
                 state = GangState.WAITING  # it has been edited to need more than it had
         classes.append((not shape.gpus, *((priority.value, priority.preemption_policy) if priority else (0, ""))))
         grace = max(grace, min(template.spec.termination_grace_period_seconds, _LONGEST_GRACE_SEC))
+    grace += wrappable.save_sec(spec)
     limit = math.inf if spec.active_deadline_sec is None else spec.active_deadline_sec
     spent = (status and status.active_sec) or 0
     left, overdraft = max(limit - spent, 0) + grace, None
     if status and stored.backfill and limit > stored.backfill.deadline_sec:
         promised = _end(state, status, stored, max(stored.backfill.deadline_sec - spent, 0) + grace, grace)
         overdraft = Overdraft(stored.backfill.time.timestamp(), promised - grace, promised)
+    slice_ends_at = turns.slice_end(terms, stored)
+    ends_at = _end(state, status, stored, left, grace) if status else math.inf
     return Gang(
         id=owner(metadata.namespace, metadata.uid),
         roles=tuple(roles),
@@ -124,13 +127,16 @@ def _as_stored(
         namespace=metadata.namespace,
         queue=admitted.queue_of(terms.queue, capacity.weights),
         priority=terms.priority,
-        created=(metadata.creation_timestamp.timestamp(), f"{metadata.namespace}/{metadata.name}"),
+        created=(_seconds(stored.requeue_time or metadata.creation_timestamp), f"{metadata.namespace}/{metadata.name}"),
         lowest_class=min((value for _, value, _ in classes), default=0),
         victim_class=min(classes)[1] if classes else _ABOVE_ALL_CLASSES,  # its pods are going anyway
         may_preempt=all(policy != "Never" for *_, policy in classes),
         is_preemptible=bool(terms.preemptible),
-        run_sec=left + times.PLACING_SEC,
-        ends_at=_end(state, status, stored, left, grace) if status else math.inf,
+        run_sec=min(left, (terms.requeue_after_sec or math.inf) + grace) + times.PLACING_SEC,
+        ends_at=ends_at if state is GangState.LEAVING else min(ends_at, slice_ends_at + grace),
+        slice_ends_at=slice_ends_at,
+        protected_until=turns.protected_until(status, stored, capacity.min_run_sec) if status else 0,
+        unsaved_since=turns.unsaved_since(spec, status) if status else math.inf,
         nodes=stored.nodes or {},
         reserved=stored.reserved_nodes or {},
         nominated=stored.nominated_nodes or {},
@@ -211,7 +217,8 @@ def _state(framework: Framework, status: FrameworkStatus | None, stored: GangSta
         )
     if stored.phase is GangPhase.WAITING:
         return None if not wants_turn(framework, status) else GangState.RETURNING if stored.nodes else GangState.WAITING
-    if is_going or stored.blocked_by:
+    save = status and status.attempt_status.save
+    if is_going or stored.blocked_by or (save and save.completion_status.code in codes.GIVE_UP_ROOM):
         return GangState.LEAVING
     return GangState.PLACING if stored.phase is GangPhase.PLACING else GangState.RUNNING
 
@@ -228,7 +235,8 @@ def _pods_with_need(role: api.TaskRole, status: FrameworkStatus | None) -> int:
 
 def _end(state: GangState, status: FrameworkStatus, stored: GangStatus, left: float, grace: int) -> float:
     if state is GangState.LEAVING:
-        return _finish(status) + grace
+        save = status.attempt_status.save
+        return (save.since.timestamp() if save else _finish(status)) + grace
     if status.active_since:
         return status.active_since.timestamp() + left
     return stored.since.timestamp() + left + times.PLACING_SEC

@@ -102,6 +102,10 @@ class Gang:
     additions: tuple[Addition, ...] = ()
     deadline_sec: int | None = None
     overdraft: Overdraft | None = None
+    slice_ends_at: float = math.inf
+    is_overtime: bool = False  # its slice is over, so it gives way to any gang that does not stand below it
+    protected_until: float = 0  # it has just started, and nobody preempts it
+    unsaved_since: float = math.inf  # what it has done since would be lost with its pods
     leaving: Assignment = field(default_factory=dict)  # its pods that are to move off a sick node
     barred: frozenset[str] = frozenset()  # nodes that its shapes exclude, after faults
     spare: Role | None = None  # while it waits, that is one of its roles too
@@ -122,12 +126,23 @@ class Gang:
         self.seniority = *self.precedence, *self.created
         overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
         refused = self.refusal.counts_until if self.refusal else 0
-        moments = self.counts_until, self.backoff_until, self.asks_for_nodes_from, self.grows_from, overdrawn, refused
+        moments: tuple[float, ...] = (
+            self.counts_until,
+            self.backoff_until,
+            self.asks_for_nodes_from,
+            self.grows_from,
+            overdrawn,
+            refused,
+        )
+        moments += self.slice_ends_at, self.protected_until
         self.moments = tuple(each for each in moments if 0 < each < math.inf)
 
     @property
     def refused_by(self) -> frozenset[str]:
         return self.refusal.nodes if self.refusal else frozenset()
+
+    def unsaved_gpu_sec(self, now: float) -> float:
+        return self.gpus * max(now - self.unsaved_since, 0)
 
     def dislikes(self, node: str) -> bool:
         return node in self.avoided or bool(self.refusal and node in self.refusal.nodes)

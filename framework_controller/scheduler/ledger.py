@@ -69,7 +69,11 @@ class Ledger:
     def weaker_than(self, gang: Gang) -> list[Placement]:
         """All that it could ever preempt."""
         leavers = set(self.leavers)
-        weak = (p for p in self.placements if p.gang.is_preemptible or p.gang.victim_class < gang.lowest_class)
+        weak = (
+            p
+            for p in self.placements
+            if p.gang.is_preemptible or p.gang.is_overtime or p.gang.victim_class < gang.lowest_class
+        )
         return [each for each in weak if each not in leavers]
 
     @cached_property

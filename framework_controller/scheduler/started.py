@@ -72,11 +72,16 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
     unbound = beyond(gang.roles, pods)
     placement = Placement(gang, pods, holding.amounts, gang.ends_at, unbound, unbound)
     is_steady = gang.state is GangState.RUNNING and not (
-        unbound or gang.spans or gang.additions or gang.moments or gang.spare or gang.leaving
+        unbound or gang.spans or gang.additions or gang.spare or gang.leaving or _has_other_moments(gang)
     )
     if is_steady and holding is not _NO_PODS and is_within(holding.pods, gang.nodes):
         placement.is_settled, holding.settled = True, placement
     return placement
+
+
+def _has_other_moments(gang: Gang) -> bool:
+    """The end of its protection changes nothing of its room."""
+    return any(each != gang.protected_until for each in gang.moments) or gang.slice_ends_at in gang.moments
 
 
 def _claims(claimants: Sequence[Gang], placements: Sequence[Placement]) -> list[Usage]:

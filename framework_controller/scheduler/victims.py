@@ -20,10 +20,19 @@ class Preemption(NamedTuple):
 
 
 def may_preempt(gang: Gang, other: Gang) -> bool:
-    """A preemptible gang evicts nobody, so no two gangs can evict each other in turns."""
-    if gang.is_preemptible or other.state is GangState.LEAVING or (gang.refusal and gang.refusal.is_everywhere):
+    """A preemptible gang evicts none within its slice, so no two gangs can evict each other in quick turns."""
+    if other.state is GangState.LEAVING or (gang.refusal and gang.refusal.is_everywhere):
         return False
-    return other.is_preemptible or (gang.may_preempt and other.victim_class < gang.lowest_class)
+    if other.is_overtime and (
+        gang.precedence <= other.precedence if gang.queue == other.queue else gang.rank <= other.rank
+    ):
+        return True
+    is_weaker = other.is_preemptible or (gang.may_preempt and other.victim_class < gang.lowest_class)
+    return is_weaker and not gang.is_preemptible
+
+
+def may_preempt_now(gang: Gang, other: Gang, now: float) -> bool:
+    return now >= other.protected_until and may_preempt(gang, other)
 
 
 def counts_on_preempting(gang: Gang, other: Gang) -> bool:
@@ -38,8 +47,12 @@ def make_room(
     if places := nodes.find(roles):
         return Preemption(places, {})
     usable = {node for role in roles for node in nodes.index.candidates(role)}
-    candidates = sorted((each for each in candidates if not usable.isdisjoint(each.usage)), key=_loss)
-    rooms = (_shrink(roles, nodes, pool) or _evict(roles, nodes, pool) for pool in _pools(candidates, snapshot))
+    candidates = sorted(
+        (each for each in candidates if not usable.isdisjoint(each.usage)), key=lambda each: _loss(each, snapshot.now)
+    )
+    rooms = (
+        _shrink(roles, nodes, pool) or _evict(roles, nodes, pool, snapshot.now) for pool in _pools(candidates, snapshot)
+    )
     return next(filter(None, rooms), None)
 
 
@@ -70,27 +83,44 @@ def _shrink(roles: _Roles, nodes: Transaction, candidates: Sequence[Placement]) 
     return Preemption(trial.find(roles) or {}, dict(shrunk))
 
 
-def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement]) -> Preemption | None:
+def _evict(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement], now: float) -> Preemption | None:
+    """One gang if that is enough, unless several that stand no higher would lose less together."""
+    unsaved = {each: each.gang.unsaved_gpu_sec(now) for each in cheapest_first}
     cost: Counter[str] = Counter()  # by node. A gang on many nodes costs little on each
     for each in cheapest_first:
         for node in each.usage:
-            cost[node] += 1000 // len(each.usage)
+            cost[node] += int(1000 * (1 + unsaved[each])) // len(each.usage)
     if not (places := nodes.begin(evicting=(each.usage for each in cheapest_first)).find(roles, cost.__getitem__)):
         return None
+    if not (one := _one_victim(roles, nodes, cheapest_first)):
+        return _several_victims(roles, nodes, places, unsaved)
+    (victim,) = one.victims
+    cheaper = {each: unsaved[each] for each in cheapest_first[: cheapest_first.index(victim)]}
+    if not (unsaved[victim] and cheaper):
+        return one
+    places = nodes.begin(evicting=(each.usage for each in cheaper)).find(roles, cost.__getitem__)
+    several = places and _several_victims(roles, nodes, places, cheaper)
+    return several if several and sum(map(unsaved.__getitem__, several.victims)) < unsaved[victim] else one
 
+
+def _one_victim(roles: _Roles, nodes: Transaction, cheapest_first: Sequence[Placement]) -> Preemption | None:
     trial = nodes.begin()
     for each in cheapest_first:
         trial.evict(each.usage)
         if trial.fits(roles):
             return Preemption(trial.find(roles) or {}, {each: None})
         trial.place(each.usage)
+    return None
 
+
+def _several_victims(
+    roles: _Roles, nodes: Transaction, places: Assignment, unsaved: dict[Placement, float]
+) -> Preemption:
     # Anti-affinity within a zone can put a gang in the way that has none of those nodes.
     wanted, is_local = nodes_of(places), not any(role.shape.conflicts for role in roles)
-    in_the_way = [each for each in reversed(cheapest_first) if not (is_local and wanted.isdisjoint(each.usage))]
-    for each in in_the_way:
-        trial.evict(each.usage)
-    in_the_way.sort(key=lambda each: each.gang.gpus)  # sparing small ones first leaves the fewest
+    in_the_way = [each for each in reversed(unsaved) if not (is_local and wanted.isdisjoint(each.usage))]
+    trial = nodes.begin(evicting=(each.usage for each in in_the_way))
+    in_the_way.sort(key=lambda each: (-unsaved[each], each.gang.gpus))  # sparing small ones first leaves the fewest
     chosen = [each for each in in_the_way if not _spare(roles, trial, each.usage)]
     return Preemption(trial.find(roles) or places, dict.fromkeys(chosen))
 
@@ -103,7 +133,8 @@ def _spare(roles: _Roles, trial: Transaction, usage: Usage) -> bool:
     return fits
 
 
-def _loss(placement: Placement) -> tuple[object, ...]:
-    """Least for one that offered to give way, then for a low class, one that has not begun, few GPUs, and youth."""
+def _loss(placement: Placement, now: float) -> tuple[object, ...]:
+    """Least for one that offered to give way, then for a low class, little unsaved work, few GPUs, and youth."""
     gang = placement.gang
-    return not gang.is_preemptible, gang.victim_class, gang.state is GangState.RUNNING, gang.gpus, -gang.created[0]
+    standing = not (gang.is_preemptible or gang.is_overtime), gang.victim_class, gang.state is GangState.RUNNING
+    return *standing, gang.unsaved_gpu_sec(now), gang.gpus, -gang.created[0]

@@ -9,6 +9,7 @@ from framework_controller.access.errors import FrameworkError
 from framework_controller.access.session import Session, stored_frameworks
 from framework_controller.agent.protocol import LOGS_DIRECTORY
 from framework_controller.api import names
+from framework_controller.api.code import CLAIM_FOLDER
 from framework_controller.documents.manifest import Json
 from framework_controller.jobs.job import Job
 from framework_controller.submission import lookup, shipping, visits
@@ -108,7 +109,7 @@ def _remove_snapshots(session: Session, visit: Visit, claim: str) -> None:
         stored = (e for e in stored_frameworks(session, None, False) if not e["metadata"].get("deletionTimestamp"))
         return {posixpath.basename(source.path_on_claim) for each in stored if (source := shipping.source_of(each))}
 
-    folder = f"{_ROOT}/{shipping.CLAIM_FOLDER}/{lookup.claim_id(session, claim)}"
+    folder = f"{_ROOT}/{CLAIM_FOLDER}/{lookup.claim_id(session, claim)}"
     found = [each for each in visit.shell(_LIST, folder).splitlines() if each.endswith(".tar.gz")]
     if unused := sorted(set(found) - needed())[:500]:
         visit.shell('cd "$1"; shift; for each; do mv "./$each" "./$each.unused"; done; true', folder, *unused)

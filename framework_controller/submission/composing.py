@@ -4,10 +4,10 @@ import math
 import posixpath
 import re
 
-from framework_controller.api import kueue, mpi, names, patterns, quantity
+from framework_controller.api import kueue, mpi, names, quantity
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
-from framework_controller.submission import cloning, recording, shell, tensorboard, tolerations
+from framework_controller.submission import cloning, recording, recovering, shell, tensorboard, tolerations
 from framework_controller.submission.literal import literal
 from framework_controller.submission.request import Request
 from framework_controller.submission.requirements import Requirements
@@ -40,14 +40,12 @@ def framework(request: Request, pip: Requirements | None) -> Json:
     spec: Json = {"keepPods": "All"}
     if retries := _RETRIES_IN_PLACE if request.retry is None and request.restart_in_place else request.retry:
         spec["retryPolicy"] = {"maxRetryCount": retries, "retryDisruptions": True}
-    if recovery := _recovery(request):
+    if recovery := recovering.recovery(request):
         spec["recovery"] = recovery
     if gang := _gang(request, has_gpus=any(_gpus(request, role) for role in sizes)):
         spec["gang"] = gang
-    if request.time is not None:
-        if not 0 < request.time < 2**31 - 1:
-            raise UserError("--time must be above 0 and below 68 years; leave it out for no limit")
-        spec["activeDeadlineSec"] = math.ceil(request.time)
+    if deadline := recovering.seconds("--time", request.time):
+        spec["activeDeadlineSec"] = deadline
     spec |= _filled({"after": list(dict.fromkeys(request.after)), "afterAny": list(dict.fromkeys(request.after_any))})
     spec |= recording.spec(request)
     if request.kind == "mpijob":
@@ -95,6 +93,7 @@ def _gang(request: Request, has_gpus: bool) -> Json:
         "--priority-class": request.priority_class,
         "--preemptible": request.preemptible or None,
         "--spare-nodes": request.spare_nodes or None,
+        "--requeue": request.requeue,
     }
     flags = [flag for flag, value in given.items() if value is not None]
     if request.gang is False and flags:
@@ -106,22 +105,9 @@ def _gang(request: Request, has_gpus: bool) -> Json:
         "priorityClassName": request.priority_class,
         "preemptible": request.preemptible,
         "spareNodes": request.spare_nodes,
+        "requeueAfterSec": recovering.seconds("--requeue", request.requeue),
     }
     return {"queue": request.queue or "default"} | _filled(options)
-
-
-def _recovery(request: Request) -> Json:
-    if request.hang_timeout == 0:
-        raise UserError("--hang-timeout must be above 0; leave it out to detect no hangs")
-    if request.progress_pattern and (problem := patterns.problem(request.progress_pattern)):
-        raise UserError(f"--progress-pattern {problem}")
-    recovery = {
-        "inPlace": request.restart_in_place,
-        "hangTimeoutSec": math.ceil(request.hang_timeout or 0),
-        "progressPattern": request.progress_pattern,
-        "nodeCheck": request.node_check and {"command": ["/bin/sh", "-c", request.node_check]},
-    }
-    return _filled(recovery)
 
 
 def _sizes(request: Request) -> dict[str, int]:

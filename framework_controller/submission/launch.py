@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from framework_controller.access.errors import FrameworkError, translated
 from framework_controller.access.session import Session, any_object
 from framework_controller.api import names
+from framework_controller.api.code import Source
 from framework_controller.documents.manifest import Json
 from framework_controller.jobs.job import Job
 from framework_controller.kube.apply import apply
@@ -46,18 +47,33 @@ def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, 
             for framework in signed(api, frameworks):
                 uninterrupted.submit(create, framework).result()
                 add_tensorboard(api, made[-1])
-            if source and not source.claim:
-                store.keep(source, snapshot, [owner(each) for each in made])
-            elif snapshot and allowed:
-                from framework_controller.submission import claims  # its imports are slow
-
-                claims.upload(session, made[0], snapshot, allowed, listener)
+            _upload(session, store, made, snapshot, listener)
             if allowed and time.monotonic() - began > allowed - _MARGIN_SEC:
                 raise FrameworkError(f"the upload took nearly {allowed} s, which is the limit; ship less")
             return [Job(_start(api, each) if allowed else each) for each in made]
         except BaseException:
             uninterrupted.submit(_take_back, api, made)
             raise
+
+
+def store_code(session: Session, stored: list[Json], snapshot: Snapshot, listener: Listener) -> None:
+    """For Frameworks that exist, and are about to name that snapshot."""
+    with any_object(session) as api:
+        store = secrets.Store(api, session.namespace, listener)
+        if (source := shipping.source_of(stored[0])) and not source.claim:
+            store.prepare(source, can_upload=True)
+        _upload(session, store, stored, snapshot, listener)
+
+
+def _upload(
+    session: Session, store: secrets.Store, stored: list[Json], snapshot: Snapshot | None, listener: Listener
+) -> None:
+    if (source := shipping.source_of(stored[0])) and not source.claim:
+        store.keep(source, snapshot, [owner(each) for each in stored])
+    elif snapshot:
+        from framework_controller.submission import claims  # its imports are slow
+
+        claims.upload(session, stored[0], snapshot, _allowed_sec(source, len(stored)), listener)
 
 
 def adopt_code(api: Client, stored: Json) -> None:
@@ -81,7 +97,7 @@ def lingering(framework: Json) -> Json:
     return _annotated(framework, names.LINGER_ANNOTATION, "true")
 
 
-def _allowed_sec(source: shipping.Source | None, count: int) -> int:
+def _allowed_sec(source: Source | None, count: int) -> int:
     for_code = source.size // _SLOWEST_BYTES_PER_SEC + _LEAST_SEC * bool(source.claim) if source else 0
     return _LEAST_SEC + count + for_code
 

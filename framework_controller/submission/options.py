@@ -56,7 +56,13 @@ class SubmitOptions(TypedDict, total=False):
     time: Duration
     retry: int
     restart_in_place: bool
-    hang_timeout: Duration
+    hang_timeout: Duration  # or "auto"
+    save_signal: str
+    checkpoint_pattern: str
+    save_timeout: Duration
+    requeue: Duration
+    hold_on_failure: Duration
+    fail_on: Sequence[str]
     progress_pattern: str
     node_check: str
     grace: Duration

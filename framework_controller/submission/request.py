@@ -80,7 +80,13 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     time: float | None = None  # every float is a duration
     retry: Annotated[int, msgspec.Meta(ge=-1, le=_INT32_MAX)] | None = None
     restart_in_place: bool = False
-    hang_timeout: float | None = None
+    hang_timeout: float | Literal["auto"] | None = None
+    save_signal: str | None = None
+    checkpoint_pattern: str | None = None
+    save_timeout: float | None = None
+    requeue: float | None = None
+    hold_on_failure: float | None = None
+    fail_on: tuple[str, ...] = ()
     progress_pattern: str | None = None
     node_check: str | None = None
     grace: float | None = None
@@ -111,7 +117,9 @@ def read(option: str, value: object, label: str) -> Any:
     if shape == tuple[str, ...]:
         items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
         return tuple(text(each, label) for each in items)
-    if shape == float | None:
+    if option == "hang_timeout" and str(value).strip().lower() == "auto":
+        return "auto"
+    if float in typing.get_args(shape):
         return durations.parse(f"{value:f}" if isinstance(value, float) else text(value, label), f"{label} ")
     if shape in (str, str | None):
         return text(value, label)

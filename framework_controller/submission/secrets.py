@@ -6,12 +6,13 @@ from collections import defaultdict
 
 from framework_controller.access.errors import FrameworkError, NotFound
 from framework_controller.api import names
+from framework_controller.api.code import PART_BYTES, Source
 from framework_controller.documents.manifest import Json
 from framework_controller.jobs.job import Job
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
 from framework_controller.submission.listener import Listener, size_in_words
-from framework_controller.submission.shipping import PART_BYTES, Source
+from framework_controller.submission.shipping import source_of
 from framework_controller.submission.snapshot import Snapshot
 
 MOST_BYTES_IN_NAMESPACE = 64_000_000
@@ -97,7 +98,10 @@ class Store:
 
         def users(parts: list[Json]) -> list[Job]:
             uids = {owner["uid"] for part in parts for owner in part.get("ownerReferences", ())}
-            return sorted((jobs[uid] for uid in uids & jobs.keys()), key=lambda job: (str(job.created), job.name))
+            owners = (jobs[uid] for uid in uids & jobs.keys())
+            # One that has been updated still owns its earlier snapshots.
+            current = (e for e in owners if (own := source_of(e.document)) and own.short == parts[0]["labels"][_LABEL])
+            return sorted(current, key=lambda job: (str(job.created), job.name))
 
         idle = [parts for parts in snapshots if all(job.completed for job in users(parts))]
         if sum(map(_size, idle)) < excess:

@@ -8,9 +8,10 @@ import os
 import stat
 import tarfile
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -35,6 +36,12 @@ class Snapshot:
     archive: IO[bytes]
     size: int
     digest: str
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self.archive.seek(offset)
+            return self.archive.read(size)
 
 
 class _TooLarge(Exception):

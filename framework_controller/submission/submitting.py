@@ -3,7 +3,7 @@
 import contextlib
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from framework_controller.access.errors import AlreadyExists
 from framework_controller.access.session import Session
+from framework_controller.api.code import Source
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
 from framework_controller.submission import (
@@ -48,11 +49,13 @@ def prepared(
     options: Mapping[str, object],
     listener: Listener,
     values: Mapping[str, Iterable[object]] | None = None,
+    adjust: Callable[[Request], Request] = lambda wish: wish,
 ) -> Iterator[Submission]:
     """Checked and ready to launch. With `values` it is a sweep. Without a session, no cluster is asked."""
     given = {key: value for key, value in options.items() if value is not None}
     validates = given.pop("validate", True)
     wish, explicit = _request(kind, tuple(command), given, listener)
+    wish = adjust(wish)
     grid = None if values is None else sweeps.read(values, explicit.get("env", ()))
     if "max_parallel" in explicit and not grid:
         raise UserError("--max-parallel is for a sweep; add --sweep KEY=V1,V2")
@@ -82,7 +85,7 @@ def ship(
     session: Session | None, framework: Json, snapshot: Snapshot, image: str, claim: str | None, folder: str | None
 ) -> None:
     on_claim = lookup.claim_id(session, claim) if session and claim else ""
-    shipping.add(framework, shipping.Source(snapshot.digest, snapshot.size, image, claim, on_claim), folder)
+    shipping.add(framework, Source(snapshot.digest, snapshot.size, image, claim, on_claim), folder)
     origin.note_code(framework, snapshot.root)
 
 

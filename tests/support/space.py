@@ -68,7 +68,9 @@ class Space:
         assert not (agents and real_times)
         scope = () if everywhere else ("--namespace", self.name)
         election = () if elected else ("--no-leader-elect",)
-        (self.directory / "config.yaml").write_text(yaml.safe_dump({"barrierImage": images.BARRIER} | config))
+        (self.directory / "config.yaml").write_text(
+            yaml.safe_dump({"barrierImage": images.BARRIER, "minRunSec": 0} | config)
+        )
         flags = (*flags, "--config", self.directory / "config.yaml")
         options = {} if real_times else {"kind": HurriedController}
         if agents:

@@ -24,13 +24,19 @@ PHASES = Machine(
     }
 )
 
-_KEPT_AT_ADMISSION = ("phase", "since", "placed_tasks", "nodes", "backfill", "admitted_tasks", "admitted_gpus")
+_KEPT_AT_ADMISSION = (
+    *("phase", "since", "placed_tasks", "nodes", "turn_time", "requeue_time"),
+    *("backfill", "admitted_tasks", "admitted_gpus"),
+)
+_KEEP_THEIR_ROOM = {codes.RESIZED.number, codes.RESTART_REQUESTED.number}  # among the pauses
 
 
 def advance(admission: Admission, status: FrameworkStatus, gang: GangStatus, ending: EndAttempt | None) -> GangStatus:
     inputs = admission.inputs
     if ending and ending.requeue:
         gang = backoff.stored(inputs, replace(gang, obstacle=ending.obstacle), ending.requeue)
+    if ending and ending.outcome.code == codes.REQUEUED.number:
+        gang = replace(gang, requeue_time=inputs.stamp)
     if ending and not _keeps_reservation(inputs, status, ending):
         gang = without_reservation(gang)
     if status.attempt_status.completion_status:
@@ -88,9 +94,9 @@ def _retries_soon(inputs: Inputs, status: FrameworkStatus) -> bool:
         status.attempt_status.completion_status,
         retry.decide(inputs.framework.spec.retry_policy, status),
     )
-    if not (outcome and decision) or outcome.code in codes.PAUSES - {codes.RESIZED.number} or decision.conflict:
+    if not (outcome and decision) or outcome.code in codes.PAUSES - _KEEP_THEIR_ROOM or decision.conflict:
         return False
-    if status.attempt_status.stage and outcome.code != codes.RESIZED.number:  # the first stage needs other nodes
+    if status.attempt_status.stage and outcome.code not in _KEEP_THEIR_ROOM:  # the first stage needs other nodes
         return False
     return retry.backoff_sec(status, decision) <= times.LONGEST_RESERVED_DELAY_SEC
 

@@ -26,7 +26,7 @@ def without_position(gang: GangStatus) -> GangStatus:
 
 
 def without_reservation(gang: GangStatus) -> GangStatus:
-    return replace(gang, nodes=UNSET, pinned=UNSET, backfill=UNSET)
+    return replace(gang, nodes=UNSET, turn_time=UNSET, pinned=UNSET, backfill=UNSET)
 
 
 def recounted(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> GangStatus:

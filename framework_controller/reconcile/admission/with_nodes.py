@@ -37,6 +37,9 @@ class QueueWithNodes(BuiltinQueue):
         """The message names no gang, since that may be another namespace's."""
         if not self.allocation.is_preempted:
             return None
+        turn, slice_sec = status.gang and status.gang.turn_time, self.spec.requeue_after_sec
+        if turn and slice_sec and self.inputs.now >= turn.timestamp() + slice_sec:
+            return ends_with(codes.REQUEUED, f"Its slice of {slice_sec} s was over, and another gang was waiting")
         winner = (
             "another gang, since it is preemptible" if self.spec.preemptible else "a gang of a higher PriorityClass"
         )
@@ -67,7 +70,9 @@ class QueueWithNodes(BuiltinQueue):
             is_pinned = allocation.fits and not gang.rounds_lost and steering.can_pin(inputs.framework.spec)
             if deadline := allocation.borrows_for_sec:
                 gang = replace(gang, backfill=Backfill(time=inputs.stamp, deadline_sec=deadline))
-            return replace(gang, nodes=nodes, pinned=is_pinned or UNSET)
+            return replace(
+                gang, turn_time=(gang.nodes and gang.turn_time) or inputs.stamp, nodes=nodes, pinned=is_pinned or UNSET
+            )
         if gang.blocked_by or gang.pinned or not nodes or is_within(nodes, gang.nodes or {}):
             return super().with_reservation(gang)
         if gang.phase is GangPhase.PLACING:  # a node may have come, and the scheduler needs time to see that

@@ -21,7 +21,14 @@ from framework_controller.reconcile.model.ownership import ConfigMapIs, config_m
 from framework_controller.reconcile.model.plan import FrameworkRetried
 from framework_controller.reconcile.model.statuses import new_attempt
 from framework_controller.reconcile.model.timing import earliest
-from framework_controller.reconcile.model.verdict import BeginStage, EndAttempt, Resize, RestartInPlace, Verdict
+from framework_controller.reconcile.model.verdict import (
+    BeginSave,
+    BeginStage,
+    EndAttempt,
+    Resize,
+    RestartInPlace,
+    Verdict,
+)
 from framework_controller.reconcile.ordering import readiness, succession
 from framework_controller.reconcile.restart import keeping, phases
 from framework_controller.reconcile.restart import steps as restart
@@ -91,6 +98,8 @@ def _advance_attempt(inputs: Inputs, status: FrameworkStatus, verdict: Verdict |
 def _carry_out(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None) -> FrameworkStatus:
     """For an attempt without an outcome. It says which tasks are to go, before any is moved."""
     match verdict:
+        case BeginSave():
+            return restart.begin_save(status, verdict)
         case Resize():
             status = elastic.carry_out(inputs, status, verdict)
             return _carry_out(inputs.at(status), status, verdict.then)
@@ -101,6 +110,8 @@ def _carry_out(inputs: Inputs, status: FrameworkStatus, verdict: Verdict | None)
             # After a pause it goes on, and work that is done is not to be done again.
             return succession.retire_roles(inputs, status) if verdict.outcome.code in codes.PAUSES else status
     status = elastic.with_first_sizes(inputs, status)
+    if status.attempt_status.save:
+        return status
     if phases.of(status) in phases.RESTARTING:
         return keeping.give_up_on_pods(inputs.at(status), status)
     return succession.retire_roles(inputs.at(status), status)

@@ -8,12 +8,10 @@ from msgspec.structs import replace
 from framework_controller.api import codes, goodput
 from framework_controller.api.status import Activity, FrameworkStatus, Period, PreviousAttempt, SecondsSpent, State
 from framework_controller.reconcile.agents import leases, progress
-from framework_controller.reconcile.model import retry
+from framework_controller.reconcile.model import clocks, retry
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.restart import phases
 from framework_controller.reconcile.restart.phases import RunPhase
-
-PERIODS_KEPT = 60
 
 
 def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
@@ -47,7 +45,7 @@ def _continued(timeline: tuple[Period, ...], activity: Activity | UnsetType, sin
         timeline, since = timeline[:-1], timeline[-1].since
     if timeline and timeline[-1].activity is activity:
         return timeline
-    return (*timeline, Period(activity=activity, since=since))[-PERIODS_KEPT:]
+    return (*timeline, Period(activity=activity, since=since))[-clocks.PERIODS_KEPT :]
 
 
 def _activity(inputs: Inputs, status: FrameworkStatus) -> Activity | UnsetType:
@@ -62,7 +60,7 @@ def _activity(inputs: Inputs, status: FrameworkStatus) -> Activity | UnsetType:
         return Activity.STARTING if outcome.succeeded else Activity.RECOVERING
     if attempt.admit_time is None:
         return Activity.SUSPENDED if spec.suspend else Activity.QUEUED
-    if (phase := phases.of(status)) is not RunPhase.RUNNING:
+    if (phase := phases.of(status)) not in (RunPhase.RUNNING, RunPhase.SAVING):
         return Activity.HUNG if phase is RunPhase.HUNG else Activity.RECOVERING
     if spec.recovery and leases.is_in_doubt(inputs, status):
         return Activity.RECOVERING

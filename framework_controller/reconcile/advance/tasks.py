@@ -43,7 +43,7 @@ class Advanced:
 
 def advance_tasks(inputs: Inputs, status: FrameworkStatus) -> Advanced:
     is_ending = status.attempt_status.completion_status is not None
-    retries_are_over = status.attempt_status.run_outcome is not None
+    retries_are_over = bool(status.attempt_status.run_outcome or status.attempt_status.save)
     specs = {} if retries_are_over else {role.name: role.task for role in inputs.framework.spec.task_roles}
     retried: list[TaskRetried] = []
     stopped: list[FailedTask] = []

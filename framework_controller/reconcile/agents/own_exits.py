@@ -19,26 +19,23 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     # A shell finds the image's Python. Where there is none, nothing has run, and a pod without an agent follows.
     if lacking := [each for each in tasks if _lacks_shell(inputs, each)]:
         roles = sorted({*(status.roles_without_agent or ()), *(each.role for each in lacking)})
-        status = replace(_excused(inputs, status, lacking, _NO_SHELL), roles_without_agent=tuple(roles))
+        status = replace(excused(inputs, status, lacking, _NO_SHELL), roles_without_agent=tuple(roles))
     idle = [each for each in tasks if _has_just_given_up(inputs, each)]
-    return _excused(inputs, status, idle, _NO_RUN) if idle else status
+    return excused(inputs, status, idle, _NO_RUN) if idle else status
 
 
 def ended_between_runs(inputs: Inputs, status: FrameworkStatus) -> list[Watched]:
     return [each for each in watched.unsteady(inputs, status) if each.task.attempt_status.completion_status == _NO_RUN]
 
 
-def _excused(inputs: Inputs, status: FrameworkStatus, tasks: list[Watched], outcome: TaskOutcome) -> FrameworkStatus:
+def excused(inputs: Inputs, status: FrameworkStatus, tasks: list[Watched], outcome: TaskOutcome) -> FrameworkStatus:
     ended = {
         each.task.instance_uid: with_attempt(with_outcome(each.task, outcome, inputs.stamp), completion_status=outcome)
         for each in tasks
     }
-    status, excused = (
-        with_each_task(status, lambda _, task: ended.get(task.instance_uid, task)),
-        {e.name for e in tasks},
-    )
+    status, theirs = with_each_task(status, lambda _, task: ended.get(task.instance_uid, task)), {e.name for e in tasks}
     stored = inputs.framework.status.attempt_status.failed_tasks if inputs.framework.status else ()
-    kept = (each for each in status.attempt_status.failed_tasks if each.name not in excused or each in stored)
+    kept = (each for each in status.attempt_status.failed_tasks if each.name not in theirs or each in stored)
     return with_attempt(status, failed_tasks=tuple(kept))
 
 

@@ -2,12 +2,14 @@
 
 from datetime import UTC, datetime, timedelta
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from framework_controller import times
+from framework_controller.api.run_status import Progress
 from framework_controller.api.spec import Recovery
-from framework_controller.api.status import Activity, FrameworkStatus, Progress
-from framework_controller.reconcile.agents import figures, settings, watched
+from framework_controller.api.status import Activity, FrameworkStatus
+from framework_controller.reconcile.agents import figures, pauses, setbacks, settings, watched
 from framework_controller.reconcile.model.inputs import Inputs
 
 _JITTER = timedelta(seconds=1)  # the same progress, told twice, may fall into the next second
@@ -26,8 +28,29 @@ def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     if not (is_due or is_first):
         return status
     tasks = list(watched.everyone(inputs, status))
-    status = _with_step(status, tasks)
-    return figures.renewed(inputs, status, tasks + retiring) if is_due or status.progress != old else status
+    status = _with_checkpoint(_with_step(setbacks.with_onset(inputs, status, tasks), tasks), tasks)
+    if not is_due and status.progress == old:
+        return status
+    if inputs.framework.spec.recovery.auto_hang_timeout:
+        status = pauses.learnt(status, tasks, inputs.now)
+    return figures.renewed(inputs, status, tasks + retiring)
+
+
+def step_of_this_run(inputs: Inputs, status: FrameworkStatus) -> int | None:
+    progress = _with_step(status, list(watched.everyone(inputs, status))).progress
+    return progress.step if progress and progress.time >= status.attempt_status.run_start else None
+
+
+def _with_checkpoint(status: FrameworkStatus, tasks: list[watched.Watched]) -> FrameworkStatus:
+    told = [(h.at - own.age_sec, own.step) for each in tasks if (h := each.current) and (own := h.report.checkpoint)]
+    if not told:
+        return status
+    moment, step = max(told, key=lambda each: each[0])
+    time, old = datetime.fromtimestamp(int(moment), UTC), status.progress
+    if old and old.checkpoint_time and time <= old.checkpoint_time + _JITTER and step in (None, old.checkpoint_step):
+        return status
+    known = {"checkpoint_time": time, "checkpoint_step": UNSET if step is None else step}
+    return replace(status, progress=replace(old or Progress(time=time), **known))
 
 
 def _with_step(status: FrameworkStatus, tasks: list[watched.Watched]) -> FrameworkStatus:
@@ -43,9 +66,8 @@ def _with_step(status: FrameworkStatus, tasks: list[watched.Watched]) -> Framewo
     if old and not all(each.is_open and each.current for each in tasks) and moment < (old.time - _JITTER).timestamp():
         step = old_step  # it came from a task that is no longer heard
     is_news = not old or time > old.time + _JITTER or step != old_step
-    return (
-        replace(status, progress=Progress(step=step, time=max(time, old.time) if old else time)) if is_news else status
-    )
+    new = replace(old, step=step, time=max(time, old.time)) if old else Progress(step=step, time=time)
+    return replace(status, progress=new) if is_news else status
 
 
 def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:
@@ -55,8 +77,10 @@ def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:
 
 
 def awaits_first_step(inputs: Inputs, status: FrameworkStatus) -> bool:
-    """Only a pattern tells a step from the rest, and only where some agent can report one."""
-    if not settings.usable_pattern(inputs.framework.spec.recovery or Recovery()):
+    """Only for a job that is known to show steps, and where some agent can report one."""
+    has_shown_steps = status.progress and status.progress.step is not None and not status.attempt_status.stage
+    has_pattern = "progressPattern" in settings.usable_patterns(inputs.framework.spec.recovery or Recovery())
+    if not (has_pattern or has_shown_steps):
         return False
     has_agents = False
     for each in watched.everyone(inputs, status):

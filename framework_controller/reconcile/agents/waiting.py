@@ -14,6 +14,8 @@ from framework_controller.reconcile.model.inputs import Inputs
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     if not inputs.framework.spec.recovery:
         return
+    if degraded := status.attempt_status.degraded:
+        yield Blocker(degraded.reason, degraded.text, stalls=False, warns=True, subject=degraded.task)
     for text in _limits(inputs, status):
         yield Blocker("RecoveryLimited", one_line(text), stalls=False, warns=True)
     for each in watched.unconnected(inputs, status):
@@ -36,6 +38,8 @@ def _limits(inputs: Inputs, status: FrameworkStatus) -> Iterator[str]:
         return
     if recovery.progress_pattern and (problem := patterns.problem(recovery.progress_pattern)):
         yield f"any output counts as progress, since progressPattern {problem}"
+    if recovery.checkpoint_pattern and (problem := patterns.problem(recovery.checkpoint_pattern)):
+        yield f"no checkpoint is noticed, since checkpointPattern {problem}"
     for name, pattern in (spec.metrics or {}).items():
         if problem := patterns.problem_of_metric(name, pattern):
             yield f"the metric {name[:63]} is not read, since it {problem}"

@@ -86,6 +86,12 @@ def testifying(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
     return _whose_agent(inputs, status, lambda heard: heard and heard.report.testimonies)
 
 
+def with_findings(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
+    return _whose_agent(
+        inputs, status, lambda h: h and (h.report.lost_loss or h.report.slowdown or h.report.collectives)
+    )
+
+
 def checked(inputs: Inputs, status: FrameworkStatus) -> Iterator[Watched]:
     return _whose_agent(inputs, status, lambda heard: heard and heard.report.is_checked)
 

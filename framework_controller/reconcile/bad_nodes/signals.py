@@ -51,7 +51,7 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
             node = inputs.nodes.get(name := each.task.attempt_status.pod_node_name or "")
             outcomes.append((each, codes.NODE_UNHEALTHY.outcome(TaskOutcome, f"The node {name} {alarm.text}")))
             # A node's own signal keeps the job away for as long as it lasts. That of a device goes with the pod.
-            bar_sec = 0 if node and node.alarm == alarm else times.FAULTY_NODE_BARRED_SEC
+            bar_sec = 0 if node and alarm in (node.alarm, nodes.CORDON) else times.FAULTY_NODE_BARRED_SEC
             status = faults.added(inputs, status, each, codes.NODE_UNHEALTHY.number, alarm.text, bar_sec)
     return faults.with_outcomes(inputs, status, outcomes) if outcomes else status
 
@@ -84,7 +84,9 @@ def _has_room(inputs: Inputs, status: FrameworkStatus, node: str) -> bool:
         return bool(grant.allocation and node in grant.allocation.may_move)
     # The queue does not count the nodes, so any other sound one has to do.
     used = {task.attempt_status.pod_node_name for task in status.attempt_status.tasks}
-    return any(not (each.trouble or each.is_closed or name in used) for name, each in inputs.nodes.items())
+    return any(
+        not (each.trouble or each.is_closed or each.is_cordoned or name in used) for name, each in inputs.nodes.items()
+    )
 
 
 def _leaves(inputs: Inputs, status: FrameworkStatus, each: Watched, alarm: Alarm) -> bool:
@@ -108,7 +110,7 @@ def _leaves(inputs: Inputs, status: FrameworkStatus, each: Watched, alarm: Alarm
 
 def _makes_no_steps(inputs: Inputs, status: FrameworkStatus) -> bool:
     """A job that tells no steps is taken to be at work."""
-    progress, timeout = status.progress, (inputs.framework.spec.recovery or Recovery()).hang_timeout_sec
-    if timeout or not (progress and progress.step is not None and status.activity is Activity.RUNNING):
+    progress, detects_hangs = status.progress, (inputs.framework.spec.recovery or Recovery()).detects_hangs
+    if detects_hangs or not (progress and progress.step is not None and status.activity is Activity.RUNNING):
         return bool(status.attempt_status.hang)
     return inputs.now >= max(progress.time, status.attempt_status.run_start).timestamp() + times.NO_STEP_SEC

@@ -24,7 +24,7 @@ def conditions(inputs: Inputs, status: FrameworkStatus, blockers: Sequence[Block
 
     outcome = status.attempt_status.completion_status
     admitted = status.attempt_status.admit_time is not None and not (outcome and outcome.code in codes.PAUSES)
-    is_sound = phases.of(status) is RunPhase.RUNNING
+    is_sound = phases.of(status) in (RunPhase.RUNNING, RunPhase.SAVING)
     ready = is_sound and inputs.framework.spec.task_total > 0 and is_full(status.ready_tasks)
     # Flux, Helm and others that know no better take a job that is not Ready for one that is still on its way.
     has_succeeded = outcome is not None and outcome.succeeded and status.state is State.COMPLETED
@@ -32,12 +32,17 @@ def conditions(inputs: Inputs, status: FrameworkStatus, blockers: Sequence[Block
     suspended = inputs.framework.is_suspended(status)
     waiting = next((each for each in blockers if each.delays_admission), None)
     stall = next((each for each in blockers if each.stalls), None)
-    found = (
+    found: tuple[Condition, ...] = (
         explained("Admitted", admitted, waiting, "Admitted" if admitted else "NotAdmitted"),
         condition("Ready", ready or has_succeeded, readiness),
         condition("Suspended", suspended, "Suspended" if suspended else "NotSuspended"),
         explained("Stalled", stall is not None, stall, "NotStalled"),
     )
+    degraded = None if outcome else status.attempt_status.degraded
+    if degraded:
+        found += (condition("Degraded", True, degraded.reason, f"{degraded.task}: {degraded.text}"),)
+    elif "Degraded" in before:
+        found += (condition("Degraded", False, "NotDegraded"),)
     if outcome and status.state is State.COMPLETED:
         return (*found, condition(outcome.type.name, True, outcome.phrase, status.message))
     return found

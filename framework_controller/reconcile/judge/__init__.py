@@ -1,4 +1,4 @@
-"""Stage 2. Decide what is to happen: the attempt ends, restarts in place, resizes, or begins its next stage.
+"""Stage 2. Decide whether the attempt saves, ends, restarts in place, resizes, or begins its next stage.
 
 It changes nothing.
 """
@@ -9,12 +9,12 @@ from framework_controller.api.status import FrameworkStatus, State
 from framework_controller.reconcile import elastic, prerequisites
 from framework_controller.reconcile.admission import rules as gang
 from framework_controller.reconcile.agents import leases
-from framework_controller.reconcile.judge import completion, limits, preconditions
+from framework_controller.reconcile.judge import completion, holds, limits, preconditions
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck, earliest
 from framework_controller.reconcile.model.verdict import Answer, Postpone, Test, Verdict
 from framework_controller.reconcile.ordering import dependencies, succession
-from framework_controller.reconcile.restart import phases
+from framework_controller.reconcile.restart import phases, saves
 from framework_controller.reconcile.restart import rules as restart
 from framework_controller.reconcile.restart.phases import RESTARTING, RunPhase
 
@@ -22,6 +22,7 @@ from framework_controller.reconcile.restart.phases import RESTARTING, RunPhase
 _ALWAYS = frozenset(RunPhase)
 _UNTIL_THE_END = _ALWAYS - {RunPhase.ENDED}
 _UNTIL_THE_RUN_ENDS = _UNTIL_THE_END - {RunPhase.STOPPING}
+_WHILE_TASKS_COUNT = _UNTIL_THE_RUN_ENDS - {RunPhase.SAVING}
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,25 @@ class Rule:
 RULES = (
     Rule("the ConfigMap is lost", preconditions.config_map_lost),
     Rule("the spec is invalid", preconditions.invalid_spec),
+    Rule("a hold ends", holds.hold_ends, frozenset({RunPhase.STOPPING})),
     Rule("Stop", limits.stop, _ALWAYS),
     Rule("a Framework of `after` can no longer succeed", prerequisites.unmet_for_good),
     Rule("the ConfigMap is unconfirmed", preconditions.config_map_unconfirmed),
     Rule("a node has fallen silent", leases.verdicts_wait, _UNTIL_THE_RUN_ENDS),
+    Rule("a save is under way", saves.under_way, frozenset({RunPhase.SAVING})),
     Rule("a gang loses a pod before admission", gang.lost_pod),
     Rule("a gang can never be whole", gang.broken),
-    Rule("an agent ends between two runs", restart.interrupted, _UNTIL_THE_RUN_ENDS - {RunPhase.HUNG}),
-    Rule("completion", completion.completion, _UNTIL_THE_RUN_ENDS),
-    Rule("a dependency can no longer be met", dependencies.unmet_for_good, _UNTIL_THE_RUN_ENDS),
-    Rule("deadline", limits.deadline, _ALWAYS),
-    Rule("suspension", limits.suspension),
-    Rule("a gang is preempted", gang.preempted),
+    Rule("an agent ends between two runs", restart.interrupted, _WHILE_TASKS_COUNT - {RunPhase.HUNG}),
+    Rule("completion", saves.first(completion.completion), _WHILE_TASKS_COUNT),
+    Rule("a dependency can no longer be met", dependencies.unmet_for_good, _WHILE_TASKS_COUNT),
+    Rule("deadline", saves.first(limits.deadline), _ALWAYS),
+    Rule("suspension", saves.first(limits.suspension)),
+    Rule("a gang is preempted", saves.first(gang.preempted)),
     Rule("a hang", restart.hang, frozenset({RunPhase.HUNG})),
-    Rule("an elastic role changes its size", elastic.resize_with_restart, _UNTIL_THE_RUN_ENDS),
+    Rule("an elastic role changes its size", saves.first(elastic.resize_with_restart), _UNTIL_THE_RUN_ENDS),
+    Rule("a save is over", restart.saved, frozenset({RunPhase.SAVING})),
+    Rule("an update", saves.first(restart.requested), _WHILE_TASKS_COUNT),
+    Rule("a run goes badly", saves.first(restart.degraded), frozenset({RunPhase.RUNNING})),
     Rule("a restart in place takes too long", restart.overdue, RESTARTING),
     Rule("start timeout", limits.start_timeout),
     Rule("a gang no longer wants its turn", gang.withdrawn),

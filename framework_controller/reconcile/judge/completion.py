@@ -29,6 +29,9 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     is_last_stage = not any(counted_tasks(inputs, role) for role in later)
     if deciders:
         first, why = min(deciders, key=_order)
+        if first.outcome.succeeded and spec.recovery and spec.recovery.save_signal:
+            # An evicted task saves even while no controller is at work, and its peers may then exit 0.
+            first, why = next((each for each in deciders if codes.is_disruption(each[0].outcome)), (first, why))
         if first.outcome.succeeded and not is_last_stage:
             return None
         if spec.recovery:

@@ -70,6 +70,7 @@ class Delete:
     uid: str
     force: bool = False
     is_stray: bool = False  # the status does not know this child
+    grace_sec: int | None = None  # in place of the pod's own
 
     @property
     def key(self) -> str:

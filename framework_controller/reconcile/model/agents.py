@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from framework_controller.agent.protocol import MOST_TESTIMONIES, Phase
+from framework_controller.agent.protocol import MOST_COLLECTIVES, MOST_TESTIMONIES, Phase, SaveState
 from framework_controller.agent.series import MOST_POINTS
 from framework_controller.api.record import Record
 from framework_controller.api.spec import MAX_METRICS
@@ -55,6 +55,37 @@ class Series(Record, frozen=True, kw_only=True):
     points: Annotated[tuple[tuple[_Age, _Step | None, float | None], ...], Meta(min_length=1, max_length=MOST_POINTS)]
 
 
+class FirstStep(Record, frozen=True, kw_only=True):
+    after_step: _Step
+    age_sec: _Age
+    bar_length: _Step | None = None
+
+
+class Checkpoint(Record, frozen=True, kw_only=True):
+    age_sec: _Age
+    step: _Step | None = None
+
+
+class RunsPauses(Record, frozen=True, kw_only=True):
+    moves: _Step  # how often it has shown progress
+    long_ones: _Step
+    longest_sec: _Age
+
+
+class Slowdown(Record, frozen=True, kw_only=True):
+    step_sec: _Age
+    usual_sec: _Age
+
+
+class Collective(Record, frozen=True, kw_only=True):
+    """The last that a rank has entered in one of its groups."""
+
+    rank: _Step
+    group: _Uid
+    number: _Step
+    name: _Uid
+
+
 class Report(Record, frozen=True, kw_only=True):
     restart_count: int
     phase: Phase
@@ -69,6 +100,13 @@ class Report(Record, frozen=True, kw_only=True):
     killed: Annotated[str, Meta(max_length=64)] = ""  # a process that outlasted the grace period
     stacks: Annotated[tuple[ProcessStack, ...], Meta(max_length=16)] = ()
     figures: Annotated[dict[str, Series], Meta(max_length=MAX_METRICS + 1)] = {}  # noqa: RUF012 (msgspec copies it)
+    onset: FirstStep | None = None
+    checkpoint: Checkpoint | None = None  # the latest of this run
+    pauses: RunsPauses | None = None
+    save: SaveState | None = None
+    slowdown: Slowdown | None = None
+    lost_loss: _Uid = ""  # the name of a loss that is not finite
+    collectives: Annotated[tuple[Collective, ...], Meta(max_length=MOST_COLLECTIVES)] = ()
     is_checking: bool = False
     is_checked: bool = False  # its node check has passed, or none was due
     sent_at: float | None = None  # by its own clock
@@ -79,7 +117,8 @@ class Report(Record, frozen=True, kw_only=True):
     def state(self) -> tuple[object, ...]:
         """A change of these calls for a reconcile. Progress alone does not."""
         of_run = self.restart_count, self.phase, self.has_stepped, self.is_starting, self.is_silent
-        return *of_run, self.is_checking, self.is_checked, self.testimonies
+        findings = self.save, self.slowdown is None, self.lost_loss, self.collectives
+        return *of_run, *findings, self.is_checking, self.is_checked, self.testimonies
 
 
 @dataclass(frozen=True, slots=True)

@@ -106,6 +106,7 @@ def archive(status: FrameworkStatus) -> FrameworkStatus:
         finish_time=attempt.finish_time,
         progress=status.progress if status.progress and status.progress.time >= attempt.run_start else UNSET,
         hang=attempt.hang,
+        absent_rank=attempt.absent_rank,
     )
     return replace(status, previous_attempts=(*status.previous_attempts, entry)[-ATTEMPTS_KEPT:])
 

@@ -21,6 +21,10 @@ from framework_controller.reconcile.model.statuses import FrameworkOrTask
 
 FREE_QUICK_RETRIES = 2
 
+_REMEMBERED = {
+    each.number for each in (codes.PREEMPTED, codes.RESIZED, codes.RESTART_INTERRUPTED, codes.RESTART_REQUESTED)
+}
+
 
 @dataclass(frozen=True)
 class Retry:
@@ -34,7 +38,7 @@ def decide(policy: RetryPolicy, owner: FrameworkOrTask) -> Retry | None:
     if outcome is None or outcome.code in codes.NEVER_RETRIED:
         return None
     if outcome.code in codes.PAUSES:
-        return Retry(counted=False, is_pause=is_faultless(outcome))
+        return Retry(counted=False, is_pause=is_faultless(outcome) or outcome.code == codes.RESTART_REQUESTED.number)
     if outcome.code in codes.NODE_FAULTS and policy.leaves_bad_nodes:
         return Retry(counted=False)
     attributes = outcome.type.attributes or ()
@@ -61,8 +65,7 @@ def decide_for_task(spec: TaskSpec | None, task: TaskStatus) -> Retry | None:
 def is_faultless(outcome: Outcome) -> bool:
     """A suspension, or a yield for lack of nodes. A preemption, a resize or a lost pod backs off, and is remembered."""
     has_trigger = isinstance(outcome, FrameworkOutcome) and outcome.trigger
-    is_told = outcome.code in (codes.PREEMPTED.number, codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
-    return outcome.code in codes.PAUSES and not (is_told or has_trigger)
+    return outcome.code in codes.PAUSES - _REMEMBERED and not has_trigger
 
 
 def backoff_sec(owner: FrameworkOrTask, retry: Retry) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from framework_controller.api.codes import Code
-from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, Restart, Stack
+from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, Restart, Save, Stack
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.timing import Recheck
 
@@ -51,11 +51,16 @@ class BeginStage:
     roles: frozenset[str]
 
 
-Verdict = EndAttempt | RestartInPlace | Resize | BeginStage
+@dataclass(frozen=True)
+class BeginSave:
+    save: Save
+
+
+Verdict = BeginSave | EndAttempt | RestartInPlace | Resize | BeginStage
 
 
 class Postpone:
-    """The facts are not to be trusted yet, so no later rule is asked."""
+    """The facts are not to be trusted yet, or the job is saving, so no later rule is asked."""
 
 
 Answer = Verdict | Recheck | Postpone | None

@@ -72,6 +72,8 @@ def _needs(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker
     if status.state in CHILDLESS_STATES:
         return
     yield from tracking.of_recorded_children(inputs, attempt)
+    if attempt.save:  # every pod stays, and none is added
+        return
     strays = stray_pods(inputs, attempt)
     yield from (of_logs := logs.requests(inputs, status))
     if of_logs and attempt.run_outcome:  # until all is read, it is not known whose log is to be kept

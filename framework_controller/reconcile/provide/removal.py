@@ -1,5 +1,6 @@
 """Remove what has ended: pods, the ConfigMap, and at last the Framework itself."""
 
+import re
 from collections.abc import Iterator
 
 from framework_controller import times
@@ -97,10 +98,16 @@ def _deletion(
 ) -> Needs:
     began = cached.latest.metadata.deletion_began if cached.latest else None
     if began is None and not cached.deletion_asked:
-        yield Delete(kind, cached.name, cached.uid, is_stray=is_stray)
+        yield Delete(kind, cached.name, cached.uid, is_stray=is_stray, grace_sec=_grace_without_save(cached))
     elif began is not None and force_after_sec is not None and not cached.deletion_forced:
         due = began + force_after_sec
         yield Recheck(due) if inputs.now < due else Delete(kind, cached.name, cached.uid, force=True)
+
+
+def _grace_without_save(cached: Cached[AnyChild]) -> int | None:
+    """The time to save is for an eviction. With 0, the pod would be gone from the API server while it still runs."""
+    seconds = cached.latest.metadata.annotations.get(names.SAVES_ANNOTATION, "") if cached.latest else ""
+    return max(int(seconds), 1) if re.fullmatch("[0-9]{1,10}", seconds) else None
 
 
 def _settling(inputs: Inputs, children: Children[AnyChild], name: str) -> LookUp | Recheck:

@@ -1,5 +1,7 @@
 """What is kept of a run that has ended."""
 
+import re
+
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -29,7 +31,8 @@ def with_cause(
         return failures.with_trigger(inputs, status, outcome) if inputs.framework.spec.recovery else status
     if trigger and (suspect := attempt.task(trigger.task_role_name, trigger.task_index)):
         entry = evidence.of_task(trigger.task_role_name, suspect, outcome, inputs.stamp, "")
-        status = evidence.with_culprit(status, replace(entry, error=stacks[0].frames) if stacks[0].frames else entry)
+        frames = next((each.frames for each in stacks if entry.name in re.split(", | and ", each.tasks)), "")
+        status = evidence.with_culprit(status, replace(entry, error=frames) if frames else entry)
     return with_attempt(status, hang=replace(attempt.hang, stacks=stacks))
 
 
@@ -39,7 +42,10 @@ def close_run(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     assert restart
     status = _with_late_evidence(inputs, status)
     ended = with_attempt(with_outcome(status, restart.completion_status, restart.since), completion_time=inputs.stamp)
-    counts = retry.counts_after(ended, retry.Retry(restart.counted))
+    is_last = not retry.decide(inputs.framework.spec.retry_policy, ended)
+    was_held = is_last and not restart.leftovers_suspected
+    is_wished = was_held or restart.completion_status.code == codes.RESTART_REQUESTED.number
+    counts = retry.counts_after(ended, retry.Retry(restart.counted, is_pause=is_wished))
     *earlier, filed = evidence.archive(ended).previous_attempts
     tasks = list(watched.everyone(inputs, status))
     gone = [each.name for each in tasks if not (each.is_open or each.task.deletion_pending)]
@@ -47,11 +53,15 @@ def close_run(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     filed = replace(filed, leftovers_suspected=restart.leftovers_suspected, killed_tasks=some(killed, 3) or UNSET)
     status = replace(
         status,
-        previous_attempts=(*earlier, replace(filed, in_place=True, replaced_tasks=some(gone, 3))),
+        previous_attempts=(
+            *earlier,
+            replace(filed, in_place=True, was_held=was_held or UNSET, replaced_tasks=some(gone, 3)),
+        ),
         retry_policy_status=replace(counts, total_retried_count=status.attempt_status.id),
     )
     count = status.attempt_status.restart_count + 1
-    return with_attempt(status, restart_count=count, restart_time=inputs.stamp, failed_tasks=(), hang=UNSET)
+    status = with_attempt(status, failed_tasks=(), hang=UNSET, degraded=UNSET, absent_rank=UNSET)
+    return with_attempt(status, restart_count=count, restart_time=inputs.stamp)
 
 
 def _with_late_evidence(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:

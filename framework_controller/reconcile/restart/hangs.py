@@ -6,9 +6,8 @@ have, since an outcome cannot be changed to name the suspect later.
 
 from datetime import UTC, datetime
 
-from framework_controller.api.spec import Recovery
 from framework_controller.api.status import FrameworkStatus, Hang, State
-from framework_controller.reconcile.agents import watched
+from framework_controller.reconcile.agents import pauses, watched
 from framework_controller.reconcile.model.inputs import Inputs
 
 
@@ -26,7 +25,7 @@ def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:
 
 def _silence(inputs: Inputs, status: FrameworkStatus) -> tuple[float, float] | None:
     """Since when, and from when that is a hang. Every task must say so itself: one that is not heard may be at work."""
-    if not (timeout := (inputs.framework.spec.recovery or Recovery()).hang_timeout_sec):
+    if not (timeout := pauses.hang_timeout_sec(inputs.framework.spec.recovery, status)):
         return None
     silent, ends = [], [0.0]
     for each in watched.everyone(inputs, status):

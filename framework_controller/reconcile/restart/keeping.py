@@ -29,7 +29,8 @@ REPLACED = codes.ATTEMPT_ENDED.outcome(TaskOutcome, "Its pod cannot stay through
 def begin_restart(inputs: Inputs, status: FrameworkStatus, restart: Restart) -> FrameworkStatus:
     """A task whose agent holds its pod goes on, so the outcome that it was given for the verdict is not stored."""
     status = with_attempt(status, restart=restart)
-    repeater = status.attempt_status.triggering_task if _is_same_culprit(status, restart.completion_status) else None
+    moves_culprit = not restart.held_until and _is_same_culprit(status, restart.completion_status)
+    repeater = status.attempt_status.triggering_task if moves_culprit else None
 
     def revived(role: RoleStatus, task: TaskStatus) -> TaskStatus:
         each = watched.watch(inputs, status, role, task)
@@ -60,7 +61,7 @@ def give_up_on_pods(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         if each.pod is None:  # with a UID it is only missing from the cache, and is being looked up
             may_stay = task.attempt_status.pod_uid is not None
         else:
-            is_same = each.pod.metadata.annotations.get(names.IN_PLACE_ANNOTATION) == fingerprints.get(role.name, "")
+            is_same = not each.pod.metadata.annotations.items().isdisjoint(fingerprints.get(role.name, ()))
             is_on_its_way = each.pod.spec.node_name and not each.is_missing(inputs)
             may_answer = each.phase is not Phase.ENDING if each.heard else is_on_its_way
             may_stay = is_same and (each.phase is Phase.STOPPED or (bool(may_answer) and not is_late))
@@ -79,11 +80,16 @@ def replacement_time(inputs: Inputs, restart: Restart) -> float:
 def _is_same_culprit(status: FrameworkStatus, outcome: FrameworkOutcome) -> bool:
     if not (status.previous_attempts and (last := status.previous_attempts[-1]).id == status.attempt_status.id):
         return False
-    if codes.is_disruption(outcome) or codes.is_disruption(last.completion_status):
+    if codes.is_disruption(outcome) or codes.is_disruption(last.completion_status) or last.was_held:
         return False
     now, before = outcome.trigger, last.completion_status.trigger
     return bool(now and before and (now.task_role_name, now.task_index) == (before.task_role_name, before.task_index))
 
 
-def _fingerprints(spec: FrameworkSpec) -> dict[str, str]:
-    return {role.name: settings.fingerprint(spec, role.task) for role in spec.task_roles}
+def _fingerprints(spec: FrameworkSpec) -> dict[str, list[tuple[str, str]]]:
+    """By role, the annotations of which a pod must have one."""
+    kinds = (names.IN_PLACE_ANNOTATION, True), (names.UPDATABLE_ANNOTATION, False)
+    return {
+        role.name: [(key, settings.fingerprint(spec, role.task, with_code)) for key, with_code in kinds]
+        for role in spec.task_roles
+    }

@@ -12,6 +12,7 @@ from framework_controller.reconcile.model.machine import Machine
 
 class RunPhase(StrEnum):
     RUNNING = "Running"  # or on its way there for the first time
+    SAVING = "Saving"
     HUNG = "Hung"
     STOPPING = "Stopping"
     STARTING = "Starting"
@@ -21,10 +22,12 @@ class RunPhase(StrEnum):
 RUN_PHASES = Machine(
     {
         RunPhase.RUNNING: {
+            RunPhase.SAVING: "a planned stop",
             RunPhase.HUNG: "every task is silent",
             RunPhase.STOPPING: "restart in place",
             RunPhase.ENDED: "the attempt ends",
         },
+        RunPhase.SAVING: {RunPhase.STOPPING: "restart in place", RunPhase.ENDED: "the attempt ends"},
         RunPhase.HUNG: {RunPhase.STOPPING: "restart in place", RunPhase.ENDED: "the attempt ends"},
         RunPhase.STOPPING: {
             RunPhase.STARTING: "nothing runs, and the backoff is over",
@@ -42,6 +45,7 @@ RUN_PHASES = Machine(
 # What the agents are told in each.
 COMMANDS = {
     RunPhase.RUNNING: Command.RUN,
+    RunPhase.SAVING: Command.SAVE,
     RunPhase.HUNG: Command.DUMP,
     RunPhase.STOPPING: Command.STOP,
     RunPhase.STARTING: Command.WAIT,
@@ -57,7 +61,7 @@ def of(status: FrameworkStatus) -> RunPhase:
         return RunPhase.ENDED
     if attempt.restart:
         return RunPhase.STOPPING if attempt.restart.phase is RestartPhase.STOPPING else RunPhase.STARTING
-    return RunPhase.HUNG if attempt.hang else RunPhase.RUNNING
+    return RunPhase.SAVING if attempt.save else RunPhase.HUNG if attempt.hang else RunPhase.RUNNING
 
 
 def move(old: FrameworkStatus, new: FrameworkStatus) -> FrameworkStatus:

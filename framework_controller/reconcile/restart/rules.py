@@ -1,30 +1,35 @@
 """Whether a run that ends is followed by a restart in place, and the rules that end a run or give up a restart."""
 
+from datetime import timedelta
+
 from msgspec import UNSET
 
 from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api import codes, names
 from framework_controller.api.names import some
-from framework_controller.api.spec import Gang
+from framework_controller.api.spec import Gang, Recovery, Trouble
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, Restart, RestartPhase, Stack
-from framework_controller.reconcile.agents import own_exits, watched
+from framework_controller.reconcile.agents import findings, own_exits, watched
 from framework_controller.reconcile.model import retry
 from framework_controller.reconcile.model.finished import triggered
 from framework_controller.reconcile.model.inputs import Inputs
 from framework_controller.reconcile.model.statuses import with_outcome
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import Answer, EndAttempt, RestartInPlace, ends_with
-from framework_controller.reconcile.restart import filing, keeping, leftovers, steps, suspects
+from framework_controller.reconcile.restart import filing, keeping, leftovers, repeats, steps, suspects, updates
 
-_OWN_STOPS = (codes.RESIZED.number, codes.RESTART_INTERRUPTED.number)
-_INCURABLE = codes.PAUSES | codes.NEVER_RETRIED
+_OWN_STOPS = (codes.RESIZED.number, codes.RESTART_INTERRUPTED.number, codes.RESTART_REQUESTED.number)
+_TROUBLES = {Trouble.LOSS_NOT_FINITE: codes.LOSS_NOT_FINITE, Trouble.SLOWDOWN: codes.SLOWDOWN}
+_OF_ALL_TASKS = {each.number for each in (codes.HANG, *_TROUBLES.values())}
+_INCURABLE = codes.PAUSES | (codes.NEVER_RETRIED - {codes.CRASH_REPEATS.number})
 
 
 def restart_or_end(
     inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome, stacks: tuple[Stack, ...] = ()
 ) -> RestartInPlace | EndAttempt:
     """The verdict of a rule that ends the run for a cause which running the commands again may cure."""
+    outcome = repeats.judged(inputs, status, outcome)
     restart = _restart_for(inputs, status, outcome, stacks)
     return RestartInPlace(restart, stacks) if restart else EndAttempt(outcome, stacks)
 
@@ -36,6 +41,30 @@ def interrupted(inputs: Inputs, status: FrameworkStatus) -> Answer:
     who = some((each.name for each in gone), 3)
     cause = f"{who} ended while waiting to run again, as an agent does that cannot reach the controller"
     return restart_or_end(inputs, status, codes.RESTART_INTERRUPTED.outcome(FrameworkOutcome, cause))
+
+
+def requested(inputs: Inputs, status: FrameworkStatus) -> Answer:
+    if not updates.needs_restart(inputs, status):
+        return None
+    return restart_or_end(inputs, status, codes.RESTART_REQUESTED.outcome(FrameworkOutcome, "Its code was updated"))
+
+
+def degraded(inputs: Inputs, status: FrameworkStatus) -> Answer:
+    found, asked = status.attempt_status.degraded, (inputs.framework.spec.recovery or Recovery()).fail_on or ()
+    if not (found and found.reason in asked):
+        return None
+    cause = f"In {found.task}, {found.text}"
+    return restart_or_end(inputs, status, _TROUBLES[found.reason].outcome(FrameworkOutcome, cause))
+
+
+def saved(inputs: Inputs, status: FrameworkStatus) -> Answer:
+    """No earlier rule has a verdict any more. But the trainers may have exited, so the run cannot just go on."""
+    assert status.attempt_status.save
+    outcome = status.attempt_status.save.completion_status
+    if outcome.code in (codes.RESIZED.number, codes.DEADLINE_EXCEEDED.number):
+        cause = f"It had saved for a stop that was then called off ({outcome.phrase})"
+        outcome = codes.RESTART_REQUESTED.outcome(FrameworkOutcome, cause)
+    return restart_or_end(inputs, status, outcome)
 
 
 def hang(inputs: Inputs, status: FrameworkStatus) -> Answer:
@@ -50,7 +79,9 @@ def hang(inputs: Inputs, status: FrameworkStatus) -> Answer:
     has_stepped = any(each.current and each.current.report.has_stepped for each in tasks)
     silence = f"No task {'showed progress for' if has_stepped else 'got past its start-up after'} {seconds:.0f} s"
     outcome = codes.HANG.outcome(FrameworkOutcome, f"{silence}{'' if has_stepped else ' of silence'}; {diagnosis.text}")
-    if suspect := diagnosis.suspect:
+    if (absent := findings.absentee(tasks)) and absent.task:
+        outcome = triggered(outcome, absent.task.role, absent.task.task, "It did not join a collective")
+    elif suspect := diagnosis.suspect:
         outcome = triggered(outcome, suspect.role, suspect.task, "Its stack stands out")
     return restart_or_end(inputs, status, outcome, diagnosis.stacks)
 
@@ -80,7 +111,7 @@ def _restart_for(
     inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome, stacks: tuple[Stack, ...]
 ) -> Restart | None:
     framework, spec = inputs.framework, inputs.framework.spec
-    is_tasks_fault = bool(outcome.trigger and not outcome.succeeded) or outcome.code == codes.HANG.number
+    is_tasks_fault = bool(outcome.trigger and not outcome.succeeded) or outcome.code in _OF_ALL_TASKS
     is_curable = outcome.code in _OWN_STOPS or (is_tasks_fault and outcome.code not in _INCURABLE)
     if not (spec.recovery and spec.recovery.in_place and is_curable):
         return None
@@ -92,6 +123,17 @@ def _restart_for(
         status = filing.with_cause(inputs, status, outcome, stacks)
     if is_in_doubt := has_cost and leftovers.are_suspected(inputs, status, outcome, ends_job=decision is None):
         decision = retry.Retry(counted=False)
+    if decision is None and (seconds := spec.recovery.hold_on_failure_sec) and not codes.is_disruption(outcome):
+        until = inputs.stamp + timedelta(seconds=seconds)
+        hold = Restart(
+            phase=RestartPhase.STOPPING,
+            since=inputs.stamp,
+            completion_status=outcome,
+            counted=False,
+            delay_sec=0,
+            held_until=until,
+        )
+        return hold if _has_agents(inputs, status) else None
     # A conflict asks for the job's resources to be given up for a while.
     if decision is None or decision.conflict or not _has_agents(inputs, status):
         return None

@@ -7,13 +7,15 @@ from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api.addresses import needs_addresses
 from framework_controller.api.status import (
+    FrameworkOutcome,
     FrameworkStatus,
     RestartPhase,
     RoleStatus,
     State,
+    TaskOutcome,
     TaskStatus,
 )
-from framework_controller.reconcile.agents import checks, failures, own_exits, progress, watched
+from framework_controller.reconcile.agents import checks, failures, findings, own_exits, progress, watched
 from framework_controller.reconcile.agents.watched import Watched
 from framework_controller.reconcile.model import logs
 from framework_controller.reconcile.model.inputs import Inputs
@@ -25,8 +27,8 @@ from framework_controller.reconcile.model.statuses import (
     with_each_present_task,
     with_outcome,
 )
-from framework_controller.reconcile.model.verdict import EndAttempt, RestartInPlace
-from framework_controller.reconcile.restart import filing, hangs, keeping, phases
+from framework_controller.reconcile.model.verdict import BeginSave, EndAttempt, RestartInPlace
+from framework_controller.reconcile.restart import filing, hangs, keeping, phases, saves, updates
 from framework_controller.reconcile.restart.phases import RunPhase
 
 _AT_WORK = (RunPhase.RUNNING, RunPhase.STARTING)  # in the others a command ends because it is told to
@@ -36,12 +38,18 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     """Take in what the agents report, as far as it counts in this phase."""
     if not inputs.framework.spec.recovery:
         return status
-    status, phase = own_exits.observe(inputs, status), phases.of(status)
+    status, phase = findings.observe(inputs, own_exits.observe(inputs, status)), phases.of(status)
+    if phase is RunPhase.SAVING:
+        return saves.observe(inputs, status)
     if phase in _AT_WORK:
         status = checks.observe(inputs, failures.observe(inputs, status))
     if phase is RunPhase.RUNNING and (hang := hangs.detected(inputs, status)):
         return phases.move(status, with_attempt(status, hang=hang))
     return status
+
+
+def begin_save(status: FrameworkStatus, verdict: BeginSave) -> FrameworkStatus:
+    return phases.move(status, with_attempt(status, save=verdict.save))
 
 
 def begin(inputs: Inputs, status: FrameworkStatus, verdict: RestartInPlace) -> FrameworkStatus:
@@ -53,7 +61,7 @@ def end_attempt(inputs: Inputs, status: FrameworkStatus, verdict: EndAttempt) ->
     if phases.of(status) is not RunPhase.STOPPING:
         ended = filing.with_cause(inputs, status, verdict.outcome, verdict.stacks)
     elif verdict.outcome == status.attempt_status.run_outcome:  # the restart is given up, so the retry counts it
-        ended = status
+        ended = _with_culprits_outcome(inputs, status, verdict.outcome) if status.attempt_status.held_until else status
     else:
         ended = filing.close_run(inputs, status)
     return phases.move(status, with_outcome(with_attempt(ended, restart=UNSET), verdict.outcome, inputs.stamp))
@@ -61,7 +69,8 @@ def end_attempt(inputs: Inputs, status: FrameworkStatus, verdict: EndAttempt) ->
 
 def advance(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     """After the tasks have moved."""
-    if not (restart := status.attempt_status.restart):
+    status = updates.met(inputs, saves.filed(inputs, status))
+    if not (restart := status.attempt_status.restart) or restart.held_until:
         return status
     if phases.of(status) is RunPhase.STOPPING and _is_over(inputs, status):
         if inputs.now < _earliest_start(inputs, status) or inputs.framework.metadata.deleting:
@@ -83,6 +92,8 @@ def next_moment(inputs: Inputs, status: FrameworkStatus) -> float | None:
         moments.append(failures.next_moment(inputs, status))
     if phase is RunPhase.RUNNING:
         moments.append(hangs.next_moment(inputs, status))
+    if phase is RunPhase.SAVING:
+        moments += saves.moments(inputs, status)
     if phase is RunPhase.STOPPING and attempt.restart:
         moments += _earliest_start(inputs, status), keeping.replacement_time(inputs, attempt.restart)
         moments += (each.overdue_at(inputs) for each in not_stopped(inputs, status))
@@ -108,6 +119,13 @@ def not_started(inputs: Inputs, status: FrameworkStatus) -> list[Watched]:
         and not each.task.deletion_pending
         and not (each.is_open and each.task.attempt_status.pod_ip)
     ]
+
+
+def _with_culprits_outcome(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome) -> FrameworkStatus:
+    """It was not stored while the pod stayed."""
+    culprit = status.attempt_status.triggering_task
+    own = TaskOutcome(code=outcome.code, phrase=outcome.phrase, type=outcome.type, diagnostics=outcome.diagnostics)
+    return with_each_present_task(status, lambda _, t: with_outcome(t, own, inputs.stamp) if t is culprit else t)
 
 
 def _is_over(inputs: Inputs, status: FrameworkStatus) -> bool:

@@ -13,8 +13,15 @@ from framework_controller.reconcile.restart import steps
 
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
     attempt = status.attempt_status
-    if attempt.restart:
+    if attempt.held_until:
+        mend = "`frameworkctl exec` opens its pods, and `frameworkctl update` runs it again"
+        text = f"held until {clock_time(attempt.held_until.timestamp())} after {ending(attempt)}; {mend}"
+        yield Blocker("HeldOnFailure", text)
+    elif attempt.restart:
         yield from _of_restart(inputs, status, attempt.restart)
+    elif save := attempt.save:
+        text = f"saving, until {clock_time(save.until.timestamp())} at most, before {save.completion_status.summary}"
+        yield Blocker("Saving", text, stalls=False)
     elif attempt.hang:
         text = f"no task has shown progress since {clock_time(attempt.hang.since.timestamp())}; collecting stacks"
         yield Blocker("HangDetected", text, stalls=False, warns=True)

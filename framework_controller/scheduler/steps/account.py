@@ -29,6 +29,7 @@ def account(snapshot: Snapshot) -> Ledger:
     claimants = [gang for gang in waiting if gang.reserved or gang.nominated]
     head = min((gang for gang in claimants if gang.reserved), key=lambda gang: gang.seniority, default=None)
     started = [_held_to_its_deadline(gang, claimants, now) if gang.overdraft else gang for gang in started]
+    started = [_in_its_turn(gang, now) if gang.moments else gang for gang in started]
     for gang in waiting:  # the watch of all pods may still show those of its last attempt
         if not gang.keeps_pods and (stale := capacity.holdings.get(gang.id)):
             free.evict(stale.amounts)
@@ -51,6 +52,13 @@ def _intrudes(placement: Placement) -> bool:
     return not placement.off_limits.isdisjoint(placement.usage)
 
 
+def _in_its_turn(gang: Gang, now: float) -> Gang:
+    """A gang runs on past its slice until another needs its room."""
+    if now < gang.slice_ends_at or gang.state is GangState.LEAVING:
+        return gang
+    return replace(gang, is_overtime=True, protected_until=0, ends_at=max(gang.ends_at, now + gang.grace_sec))
+
+
 def _without_old_refusal(gang: Gang, now: float) -> Gang:
     return gang if gang.refusal and now < gang.refusal.counts_until else replace(gang, refusal=None)
 
@@ -61,4 +69,4 @@ def _held_to_its_deadline(gang: Gang, claimants: Sequence[Gang], now: float) -> 
         return gang
     if now < gang.overdraft.gives_way_at:
         return replace(gang, ends_at=gang.overdraft.ends_at)
-    return replace(gang, is_preemptible=True)
+    return replace(gang, is_preemptible=True, protected_until=0)

@@ -28,7 +28,8 @@ def evict(ledger: Ledger) -> Evictions:
     for gang in sorted((each for each in ledger.waiting if each.nominated), key=lambda each: each.seniority):
         if ledger.quotas.excess(gang) or _start(ledger, gang):
             continue
-        candidates = [each for each in ledger.weaker_than(gang) if victims.may_preempt(gang, each.gang)]
+        now = ledger.snapshot.now
+        candidates = [each for each in ledger.weaker_than(gang) if victims.may_preempt_now(gang, each.gang, now)]
         room = victims.make_room(
             pinned(gang.roles, gang.nominated), ledger.without_leavers(), candidates, ledger.snapshot
         )

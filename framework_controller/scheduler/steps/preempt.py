@@ -43,12 +43,14 @@ def preempt(
     ending, look_again_at, fitting = _ending(ledger), math.inf, 0
     cleared_at = max(ledger.cleared_at(nodes_of(reservation.nodes)), ledger.snapshot.now + _longest_grace(weak))
     prospects: dict[object, _Prospect] = {}
+    has_overtime = any(each.gang.is_overtime for each in weak)
     for gang in _contenders(ledger, reservation.head, waiters):
         kept = None if gang is reservation.head or reservation.lends_to(gang, cleared_at) else reservation
         kind = gang.lowest_class, gang.may_preempt, bool(gang.refusal and gang.refusal.is_everywhere), kept is None
-        if (prospect := prospects.get(kind)) is None:
-            candidates = [each for each in weak if victims.may_preempt(gang, each.gang)]
-            prospect = prospects[kind] = _prospect(ledger, candidates, list(ending), kept)
+        standing = (gang.queue, gang.precedence) if has_overtime else None
+        if (prospect := prospects.get((kind, standing))) is None:
+            candidates = [each for each in weak if victims.may_preempt_now(gang, each.gang, ledger.snapshot.now)]
+            prospect = prospects[kind, standing] = _prospect(ledger, candidates, list(ending), kept)
         roles = tuple(role._replace(barred=gang.refused_by) for role in gang.roles) if gang.refusal else gang.roles
         if (
             not prospect.candidates

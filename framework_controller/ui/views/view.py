@@ -11,7 +11,7 @@ from framework_controller.ui.mirror import Mirror, Reach
 # The statuses of jobs and tasks, in the groups that they are coloured, filtered and sorted by.
 GROUPS = {
     "running": ("Running",),
-    "recovering": ("Restarting", "Retrying", "Unknown"),
+    "recovering": ("Saving", "Restarting", "HeldOnFailure", "Retrying", "Unknown"),
     "waiting": ("Pending", "Queued", "Waiting", "Held"),
     "suspended": ("Suspended",),
     "failed": ("Failed",),

@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from framework_controller import times
 from framework_controller.agent import protocol
-from framework_controller.api import barrier, names, wrappable
+from framework_controller.api import barrier, code, names, wrappable
 from framework_controller.api.core import Metadata
 from framework_controller.api.spec import Recovery
 from framework_controller.pods.template import (
@@ -66,12 +66,14 @@ def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
         "restartCount": attempt.restart_count,
         "inPlace": recovery.in_place and holds_failures,
         "holdsFailures": holds_failures,
-        "watchesOutput": bool(recovery.hang_timeout_sec or recovery.progress_pattern or framework.spec.metrics),
+        "watchesOutput": bool(
+            recovery.detects_hangs or recovery.patterns or recovery.save_signal or framework.spec.metrics
+        ),
         "patienceSec": times.AGENT_PATIENCE_SEC if recovery.in_place else 1,
         "directory": protocol.DIRECTORY,
         "barrierDirectory": protocol.BARRIER_DIRECTORY,
         "terminationLog": container.get("terminationMessagePath") or "/dev/termination-log",
-        "settings": live_settings(framework.spec, member.spec),
+        "settings": live_settings(framework.spec, member.spec, member.status),
         "metrics": usable_metrics(framework.spec),
         "isChief": framework.spec.chief == (member.role.name, member.task.index),
     }
@@ -83,6 +85,14 @@ def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
     if setup["inPlace"]:
         setup |= {"written": _with_references(container), "sharedMemory": _own_shared_memory(spec, container)}
     annotations = pod["metadata"]["annotations"]
+    if save_sec := wrappable.save_sec(framework.spec):
+        grace = wrappable.deletion_grace_sec(member.spec)
+        spec["terminationGracePeriodSeconds"], annotations[names.SAVES_ANNOTATION] = grace + save_sec, str(grace)
+        # A task that is retried alone must not make its peers save and exit.
+        setup |= {"graceSec": grace, "savesUnasked": not member.spec.retry_policy.may_retry}
+    if setup["inPlace"] and (source := code.source_in(framework.metadata.annotations)) and code.folder_of(container):
+        setup["code"] = {"folder": code.folder_of(container), "digest": source.digest}
+        annotations[names.UPDATABLE_ANNOTATION] = fingerprint(framework.spec, member.spec, with_code=False)
     if holds_failures and (check := checks.in_force(inputs, member.status)):
         is_default = checks.is_default(framework.spec)
         setup["check"] = {"command": check.command, "timeoutSec": check.timeout_sec, "isDefault": is_default}

@@ -1,0 +1,79 @@
+"""`frameworkctl shell`."""
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from framework_controller.access.tether import VARIABLE
+from framework_controller.cli import output
+from framework_controller.cli.entering import SHELL
+from framework_controller.cli.options import cluster_options, connect
+from framework_controller.cli.submit import OF_A_POD, given_options
+
+if TYPE_CHECKING:
+    from framework_controller.client import FrameworkClient, Job
+
+# The job lasts only while somebody is in it, so its GPUs are freed also if this program is killed.
+_WHILE_ENTERED = f"""\
+trap exit TERM
+is_entered() {{ [ -n "$(grep -ls {VARIABLE}= /proc/[0-9]*/environ)" ]; }}
+waited=0; until is_entered || [ $waited -ge 60 ]; do sleep 1 & wait; waited=$((waited + 1)); done
+while is_entered; do sleep 2 & wait; done
+"""
+_RETAIN_SEC = 600  # of one that this program could not delete
+
+
+def _with_options(command: Any) -> Any:
+    for option in reversed(OF_A_POD):
+        command = option(command)
+    return command
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@_with_options
+@click.option("--no-code", is_flag=True, help="Ship no folder.  [default: the project's, or else this one]")
+@cluster_options
+@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED)
+def shell(command: tuple[str, ...], no_code: bool, **flags: Any) -> None:
+    """Open a shell in a new pod, with your folder in it. Its GPUs are freed when you leave."""
+    from framework_controller.access import remote
+    from framework_controller.cli import launching, terminal
+    from framework_controller.client import NotFound
+    from framework_controller.submission import launch, submitting
+    from framework_controller.submission.request import Request
+    from framework_controller.submission.targets import choose, words_of
+
+    def for_a_shell(wish: Request) -> Request:
+        """A project's defaults may be those of its training."""
+        own = {key: getattr(wish, key) for key in (*flags, "command") if hasattr(wish, key)}
+        name = flags["name"] or f"shell-{wish.name.rpartition('-')[2]}"
+        return Request(
+            **own | {"name": name} | ({"code": None, "code_claim": None} if no_code else {"code": wish.code or "."})
+        )
+
+    client, keeper = connect(), ("sh", "-c", _WHILE_ENTERED)
+    with (
+        launching.printer() as listener,
+        submitting.prepared(client, "job", keeper, given_options(flags), listener, adjust=for_a_shell) as ready,
+    ):
+        ready.frameworks[0]["spec"] |= {"keepPods": "None", "completedRetainSec": _RETAIN_SEC}
+        (job,) = launch.launch(client, ready.frameworks, ready.snapshot, listener)
+    try:
+        (target,) = choose(_started(client, job.name), None, None, False, None)
+        with remote.opened(client) as pods:
+            raise SystemExit(terminal.run(pods, target, words_of(command) if command else SHELL))
+    finally:
+        with contextlib.suppress(NotFound):
+            client.delete(job.name)
+        output.note(f"Deleted {job.name}")
+
+
+def _started(client: "FrameworkClient", name: str) -> "Job":
+    said = ""
+    for job in client.watch(name):
+        if any(task.status == "Running" for task in job.tasks):
+            break
+        if job.document.get("status") and said != (said := f"{name} is {job.status}: {job.message}".removesuffix(": ")):
+            output.note(said)
+    return job
