@@ -1,4 +1,4 @@
-"""Replay a trace of jobs through the controller's own `decide`, beside two plain policies. Nothing has any overhead."""
+"""Replay a trace of jobs through the controller's own `decide`, beside two plain policies."""
 
 import csv
 import dataclasses
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks import synthetic
 from benchmarks.synthetic import NODE_GPUS
 from framework_controller.scheduler.capacity import Capacity
-from framework_controller.scheduler.gang import Gang
+from framework_controller.scheduler.gang import Gang, GangState
 from framework_controller.scheduler.schedule import decide
 from framework_controller.scheduler.snapshot import Snapshot
 
@@ -69,11 +69,8 @@ class Ours(Policy):
     def starts(self, waiting: list[Job], now: float) -> Iterator[Job]:
         for job in waiting:
             if job not in self._gangs:
-                roles = tuple(synthetic.role(gpus, pods) for gpus, pods in Counter(job.pods).items())
                 limit = job.duration * self._factor if self._factor < math.inf else math.inf
-                self._gangs[job] = Gang(
-                    f"/{job.number}", roles, created=(job.submit, f"{job.number:09}"), run_sec=limit
-                )
+                self._gangs[job] = _gang(job, job.submit, run_sec=limit)
         while waiting and (writes := decide(Snapshot.of(self._gangs.values(), self._capacity, now)).due()):
             jobs = {gang.id: job for job, gang in self._gangs.items()}
             for job, allocation in ((jobs[each.gang], each.grant.allocation) for each in writes):
@@ -112,6 +109,80 @@ def replay(jobs: list[Job], nodes: int, policy: Policy) -> tuple[float, float, f
     assert not waiting, f"{len(waiting)} jobs never started"
     longest = max((wait for job, wait in waits.items() if job.gpus >= NODE_GPUS), default=0)
     return busy / contended if contended else math.nan, statistics.mean(waits.values()), longest
+
+
+class Slices:
+    """No job has a deadline. Each start, and each save, keeps a job's GPUs idle for a while."""
+
+    def __init__(self, nodes: int, length: float, start: float, save: float) -> None:
+        self._capacity, self._size = synthetic.cluster(nodes), nodes * NODE_GPUS
+        self._length, self._start, self._save = length, start, save
+        self._gangs: dict[str, Gang] = {}
+        self._jobs: dict[str, Job] = {}
+        self._pods: dict[str, list[str]] = {}
+        self._left: dict[str, float] = {}  # of its work
+        self._works_from: dict[str, float] = {}
+        self._waits: Counter[str] = Counter()
+
+    def replay(self, jobs: list[Job]) -> tuple[float, float, float]:
+        """As `replay`. A job's wait is the sum of all."""
+        arrivals, now, busy, contended, due = sorted(jobs, reverse=True), 0.0, 0.0, 0.0, math.inf
+        while arrivals or self._gangs:
+            leaving = (each.ends_at for each in self._gangs.values() if each.state is GangState.LEAVING)
+            ends = (max(at, now) + self._left[name] for name, at in self._works_from.items())
+            then, now = now, min([due, *leaving, *ends, *(each.submit for each in arrivals[-1:])])
+            worked = {name: max(now - max(at, then), 0) for name, at in self._works_from.items()}
+            if waiting := [name for name in self._gangs if name not in self._pods]:
+                contended += (now - then) * self._size
+                busy += sum(self._jobs[name].gpus * seconds for name, seconds in worked.items())
+                self._waits.update(dict.fromkeys(waiting, now - then))
+            self._end_what_is_over(worked, now)
+            while arrivals and arrivals[-1].submit <= now:
+                job = arrivals.pop()
+                self._jobs[f"/{job.number}"], self._left[f"/{job.number}"] = job, job.duration
+                self._queue(job, now)
+            due = self._decide(now)
+        longest = max((self._waits[name] for name, job in self._jobs.items() if job.gpus >= NODE_GPUS), default=0)
+        return busy / contended if contended else math.nan, self._waits.total() / len(jobs), longest
+
+    def _queue(self, job: Job, now: float) -> None:
+        self._gangs[f"/{job.number}"] = _gang(job, now, run_sec=self._length + self._save, grace_sec=self._save)
+
+    def _end_what_is_over(self, worked: dict[str, float], now: float) -> None:
+        for name in list(self._pods):
+            self._left[name] -= worked.get(name, 0)
+            gang, is_done = self._gangs[name], self._left[name] < 1e-6 and self._works_from.get(name, math.inf) <= now
+            if is_done or (gang.state is GangState.LEAVING and gang.ends_at <= now):
+                del self._gangs[name]
+                self._works_from.pop(name, None)
+                for uid in self._pods.pop(name):
+                    self._capacity.set_pod(uid, None, 0)
+                if not is_done:
+                    self._queue(self._jobs[name], now)
+
+    def _decide(self, now: float) -> float:
+        while self._gangs.keys() - self._pods.keys():
+            decision = decide(Snapshot.of(self._gangs.values(), self._capacity, now))
+            if not (writes := decision.due()):
+                return decision.valid_until
+            for _, name, grant in writes:
+                gang, given = self._gangs[name], grant.allocation
+                if given.is_preempted:
+                    gang = dataclasses.replace(gang, state=GangState.LEAVING, roles=(), ends_at=now + self._save)
+                    del self._works_from[name]
+                elif given.nodes:
+                    gang = dataclasses.replace(gang, nominated={}, slice_ends_at=now + self._length)
+                    gang, self._pods[name] = synthetic.start(gang, given.nodes, self._capacity, now)
+                    self._works_from[name] = now + self._start
+                else:
+                    gang = dataclasses.replace(gang, reserved=given.reserved or {}, nominated=given.nominated or {})
+                self._gangs[name] = gang
+        return math.inf
+
+
+def _gang(job: Job, since: float, **fields: float) -> Gang:
+    roles = tuple(synthetic.role(gpus, pods) for gpus, pods in Counter(job.pods).items())
+    return Gang(f"/{job.number}", roles, created=(since, f"{job.number:09}"), **fields)
 
 
 def read(path: Path) -> list[Job]:
@@ -157,5 +228,10 @@ def report(trace: Path | None, nodes: int) -> None:
         ("ours, no deadlines", Ours(nodes, math.inf)),
         ("ours, deadlines twice the true length", Ours(nodes, 2)),
     ):
-        busy, mean, longest = replay(jobs, nodes, policy)
-        print(f"  {name:38} {busy:6.1%} {mean:10.0f} {longest:31.0f}", flush=True)
+        _print(name, *replay(jobs, nodes, policy))
+    for length in (240, 60):
+        _print(f"ours, slices of {length}; start 2, save 1", *Slices(nodes, length, 2, 1).replay(jobs))
+
+
+def _print(name: str, busy: float, mean: float, longest: float) -> None:
+    print(f"  {name:38} {busy:6.1%} {mean:10.0f} {longest:31.0f}", flush=True)

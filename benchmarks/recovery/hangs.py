@@ -14,7 +14,7 @@ from framework_controller import times
 from framework_controller.agent import protocol
 from framework_controller.agent.pace import Pace
 from framework_controller.api.spec import Recovery
-from framework_controller.api.status import Activity, FrameworkAttempt, FrameworkStatus, SecondsSpent
+from framework_controller.api.status import FrameworkAttempt, FrameworkStatus, SecondsSpent
 from framework_controller.reconcile.agents import pauses
 from framework_controller.reconcile.model.agents import RunsPauses
 
@@ -43,10 +43,7 @@ def silences(chance: random.Random) -> Iterator[float]:
 def one_run(seed: int) -> Figures:
     chance, start, pace = random.Random(seed), datetime.fromtimestamp(0, UTC), Pace()
     attempt = FrameworkAttempt(id=0, start_time=start, config_map_name="")
-    status = FrameworkStatus(
-        start_time=start, transition_time=start, attempt_status=attempt, seconds_spent=SecondsSpent()
-    )
-    status = msgspec.structs.replace(status, activity=Activity.RUNNING, activity_since=start)
+    status = FrameworkStatus(start_time=start, transition_time=start, attempt_status=attempt)
     now, stored_at, alarms, hangs_at = 0.0, 0.0, 0, chance.uniform(600, 86400)
     for silence in silences(chance):
         limit = pauses.hang_timeout_sec(_AUTO, status)
@@ -55,7 +52,10 @@ def one_run(seed: int) -> Figures:
         alarms += silence >= limit
         pace.note_move(now := now + silence)
         if now >= stored_at + times.PROGRESS_WRITE_SEC + protocol.HEARTBEAT_SEC:
-            told = RunsPauses(moves=pace.moves, long_ones=pace.long_pauses, longest_sec=pace.longest_pause_sec)
+            told = RunsPauses(moves=pace.moves, longest_sec=pace.longest_pause_sec)
             task = SimpleNamespace(current=SimpleNamespace(report=SimpleNamespace(pauses=told)))
-            status, stored_at = pauses.learnt(status, [task], now), now
+            status, stored_at = (
+                msgspec.structs.replace(pauses.learnt(status, [task]), seconds_spent=SecondsSpent(running=int(now))),
+                now,
+            )
     raise AssertionError

@@ -6,7 +6,6 @@ import statistics
 from collections import deque
 from typing import NamedTuple
 
-_LONG_PAUSE_SEC, _LONG_PAUSE_FACTOR = 5, 10  # it is both so long, and so many times the mean
 _SLOW_FACTOR = 1.5
 _WINDOWS = 5  # so many show what is usual, and so many slow ones in a row are a slowdown
 _USUAL_WINDOWS_KEPT = 120
@@ -21,9 +20,9 @@ class Onset(NamedTuple):
 class Pace:
     def __init__(self) -> None:
         self.onset: Onset | None = None
-        self.moves = self.long_pauses = 0
+        self.moves = 0
         self.longest_pause_sec = 0.0
-        self._first_move_at = self._last_move_at = 0.0
+        self._last_move_at = 0.0
         self._first: tuple[int, float] | None = None
         self._window: tuple[int, float] | None = None  # the step and the time at which it began
         self._usual: deque[float] = deque(maxlen=_USUAL_WINDOWS_KEPT)  # seconds for a step
@@ -38,13 +37,7 @@ class Pace:
     def note_move(self, now: float) -> None:
         """For any progress after the start-up."""
         if self.moves:
-            pause, mean = now - self._last_move_at, (self._last_move_at - self._first_move_at) / self.moves
-            self.long_pauses += self.moves > _LONG_PAUSE_FACTOR and pause > max(
-                _LONG_PAUSE_SEC, _LONG_PAUSE_FACTOR * mean
-            )
-            self.longest_pause_sec = max(self.longest_pause_sec, pause)
-        else:
-            self._first_move_at = now
+            self.longest_pause_sec = max(self.longest_pause_sec, now - self._last_move_at)
         self.moves, self._last_move_at = self.moves + 1, now
 
     def note_bar(self, step: int, length: int | None, now: float) -> None:

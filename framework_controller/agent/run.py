@@ -107,7 +107,7 @@ class Run:
             "progressAgeSec": age(progress.made_at),
             "onset": onset and {"afterStep": onset.after_step, "ageSec": age(onset.at), "barLength": onset.bar_length},
             "checkpoint": checkpoint and {"ageSec": age(checkpoint[0]), "step": checkpoint[1]},
-            "pauses": {"moves": pace.moves, "longOnes": pace.long_pauses, "longestSec": pace.longest_pause_sec},
+            "pauses": {"moves": pace.moves, "longestSec": pace.longest_pause_sec},
         }
 
     def error(self) -> str:

@@ -46,11 +46,6 @@ class LastSave(Record, frozen=True, kw_only=True):
     ]
 
 
-class Pauses(Record, frozen=True, kw_only=True):
-    longest_sec: Annotated[int, doc("The longest time without progress, after which it went on.")] = 0
-    are_known: Annotated[bool, doc("It has had three long pauses in one run, or two hours of work.")] = False
-
-
 class Degradation(Record, frozen=True, kw_only=True):
     reason: Annotated[Trouble, doc("LossNotFinite or Slowdown.")]
     task: Annotated[str, doc("The task that shows it.")]

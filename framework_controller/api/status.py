@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType
 from framework_controller.api.node_status import AgentLease, NodeFaults, NodeSignal
 from framework_controller.api.notification_status import Notifications
 from framework_controller.api.record import Record, doc
-from framework_controller.api.run_status import Degradation, LastSave, Onset, Pauses, Progress, Setback
+from framework_controller.api.run_status import Degradation, LastSave, Onset, Progress, Setback
 
 
 class State(StrEnum):
@@ -584,7 +584,9 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
     onset: Annotated[Onset | UnsetType, doc("The latest run whose first steps have been accounted for.")] = UNSET
     setbacks: Annotated[tuple[Setback, ...] | UnsetType, doc("The last 10 times that it lost work.")] = UNSET
     last_save: Annotated[LastSave | UnsetType, doc("With saveSignal: how the latest save went.")] = UNSET
-    pauses: Annotated[Pauses | UnsetType, doc("With autoHangTimeout: what has been learnt.")] = UNSET
+    longest_pause_sec: Annotated[
+        int | UnsetType, doc("With autoHangTimeout: its longest silence that was no hang.")
+    ] = UNSET
 
     @property
     def has_met_prerequisites(self) -> bool:

@@ -88,7 +88,7 @@ _COMMON: list[_Option] = [
     ),
     click.option("--restart-in-place", is_flag=True, help="For a retry, keep the pods and restart the command."),
     click.option(
-        "--hang-timeout", metavar="DURATION|auto", help="Fail after this long without progress; auto learns it."
+        "--hang-timeout", metavar="DURATION|auto[:LEAST]", help="Fail after this long without progress; auto learns it."
     ),
     click.option(
         "--progress-pattern", metavar="RE2", help="A line that shows progress; a group is the step.  [default: any]"

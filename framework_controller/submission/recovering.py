@@ -6,20 +6,24 @@ from framework_controller.api import patterns
 from framework_controller.api.spec import SaveSignal, Trouble
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
+from framework_controller.jobs import durations
 from framework_controller.submission.request import Request
 
 _TROUBLES = {"nan": Trouble.LOSS_NOT_FINITE, "slowdown": Trouble.SLOWDOWN}
 
 
 def recovery(request: Request) -> Json:
-    if request.hang_timeout == 0:
+    timeout = request.hang_timeout
+    if isinstance(timeout, str):
+        timeout = durations.parse(timeout.partition(":")[2], "--hang-timeout auto:") if ":" in timeout else None
+    if timeout == 0:
         raise UserError("--hang-timeout must be above 0; leave it out to detect no hangs")
     if request.save_timeout is not None and not request.save_signal:
         raise UserError("--save-timeout needs --save-signal")
     fields = {
         "inPlace": request.restart_in_place,
-        "autoHangTimeout": request.hang_timeout == "auto",
-        "hangTimeoutSec": None if request.hang_timeout == "auto" else seconds("--hang-timeout", request.hang_timeout),
+        "autoHangTimeout": isinstance(request.hang_timeout, str),
+        "hangTimeoutSec": seconds("--hang-timeout", timeout),
         "progressPattern": _pattern("--progress-pattern", request.progress_pattern),
         "saveSignal": request.save_signal and _signal(request.save_signal),
         "checkpointPattern": _pattern("--checkpoint-pattern", request.checkpoint_pattern),

@@ -80,7 +80,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     time: float | None = None  # every float is a duration
     retry: Annotated[int, msgspec.Meta(ge=-1, le=_INT32_MAX)] | None = None
     restart_in_place: bool = False
-    hang_timeout: float | Literal["auto"] | None = None
+    hang_timeout: float | str | None = None  # auto, or auto:DURATION
     save_signal: str | None = None
     checkpoint_pattern: str | None = None
     save_timeout: float | None = None
@@ -117,8 +117,8 @@ def read(option: str, value: object, label: str) -> Any:
     if shape == tuple[str, ...]:
         items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
         return tuple(text(each, label) for each in items)
-    if option == "hang_timeout" and str(value).strip().lower() == "auto":
-        return "auto"
+    if option == "hang_timeout" and (word := str(value).strip().lower()).partition(":")[0] == "auto":
+        return word
     if float in typing.get_args(shape):
         return durations.parse(f"{value:f}" if isinstance(value, float) else text(value, label), f"{label} ")
     if shape in (str, str | None):

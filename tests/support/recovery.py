@@ -2,6 +2,7 @@
 
 import msgspec
 
+from framework_controller.api import names
 from framework_controller.reconcile.model.agents import Endpoint, Heard, Report
 from framework_controller.reconcile.orders import Orders
 from tests.support.bench import START, Bench
@@ -84,3 +85,21 @@ def replacing(**spec):
 
 def dumping(*roles, **spec):
     return training(*roles, **spec).fall_silent().settle()
+
+
+SAVES = {"saveSignal": "SIGUSR1", "saveTimeoutSec": 100}
+
+
+def saving(*roles, recovery=None, **spec):
+    """It has been suspended, and its agents have signalled their trainers."""
+    bench = training(*roles, recovery=SAVES | (recovery or {}), **spec).edit(suspend=True).settle()
+    return bench.report(*bench.pods, save="Asked").settle()
+
+
+def held(*roles, **spec):
+    return stopping(*roles, recovery={"holdOnFailureSec": 900}, retryPolicy=policy(0), **spec).stop_all()
+
+
+def updated(bench):
+    bench.metadata["annotations"] = {names.RESTART_ANNOTATION: f"at-{bench.now}"}
+    return bench

@@ -7,35 +7,29 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from framework_controller import times
-from framework_controller.api import goodput
 from framework_controller.api.backoff import doubled
-from framework_controller.api.run_status import Pauses
 from framework_controller.api.spec import Recovery
-from framework_controller.api.status import Activity, FrameworkStatus
+from framework_controller.api.status import FrameworkStatus, SecondsSpent
 from framework_controller.reconcile.agents.watched import Watched
 
 _MARGIN = 3
-_LONG_PAUSES_TO_KNOW = 3
 
 
 def hang_timeout_sec(recovery: Recovery | None, status: FrameworkStatus) -> int | None:
     if not (recovery and recovery.auto_hang_timeout):
         return recovery.hang_timeout_sec if recovery else None
-    pauses = status.pauses or Pauses()
-    least = recovery.hang_timeout_sec or (times.LEARNT_HANG_SEC if pauses.are_known else times.UNLEARNT_HANG_SEC)
-    return doubled(max(least, _MARGIN * pauses.longest_sec), _hangs_at_this_step(status), 2**31 - 1)
+    spent = status.seconds_spent or SecondsSpent()
+    is_known = spent.running + spent.redone >= times.PAUSES_KNOWN_SEC
+    least = recovery.hang_timeout_sec or (times.LEARNT_HANG_SEC if is_known else times.UNLEARNT_HANG_SEC)
+    return doubled(max(least, _MARGIN * (status.longest_pause_sec or 0)), _hangs_at_this_step(status), 2**31 - 1)
 
 
-def learnt(status: FrameworkStatus, tasks: Sequence[Watched], now: float) -> FrameworkStatus:
+def learnt(status: FrameworkStatus, tasks: Sequence[Watched]) -> FrameworkStatus:
     """From the task that prints most. The job is not silent while a quiet one is."""
     reports = (each.current.report.pauses for each in tasks if each.current)
     if not (told := max(filter(None, reports), key=lambda each: each.moves, default=None)):
         return status
-    known, worked = status.pauses or Pauses(), goodput.seconds_spent(status, now)[Activity.RUNNING]
-    are_known = known.are_known or told.long_ones >= _LONG_PAUSES_TO_KNOW or worked >= times.PAUSES_KNOWN_SEC
-    return replace(
-        status, pauses=Pauses(longest_sec=max(known.longest_sec, math.ceil(told.longest_sec)), are_known=are_known)
-    )
+    return replace(status, longest_pause_sec=max(status.longest_pause_sec or 0, math.ceil(told.longest_sec)))
 
 
 def _hangs_at_this_step(status: FrameworkStatus) -> int:

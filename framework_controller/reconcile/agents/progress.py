@@ -32,7 +32,7 @@ def renewed(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     if not is_due and status.progress == old:
         return status
     if inputs.framework.spec.recovery.auto_hang_timeout:
-        status = pauses.learnt(status, tasks, inputs.now)
+        status = pauses.learnt(status, tasks)
     return figures.renewed(inputs, status, tasks + retiring)
 
 

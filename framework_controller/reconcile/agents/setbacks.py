@@ -15,6 +15,8 @@ from framework_controller.reconcile.model.inputs import Inputs
 
 SETBACKS_KEPT = 10
 
+_ROUNDING_SEC = 0.1  # of the history's times
+
 
 def with_onset(inputs: Inputs, status: FrameworkStatus, tasks: Sequence[Watched]) -> FrameworkStatus:
     """Once for each run, and before its checkpoints are in the status."""
@@ -30,7 +32,9 @@ def with_onset(inputs: Inputs, status: FrameworkStatus, tasks: Sequence[Watched]
     began = datetime.fromtimestamp(int(report.at - onset.age_sec), UTC)
     status = replace(status, onset=Onset(run=run, bar_length=onset.bar_length or UNSET))
     stage_began, run_start = _stage_began(status), status.attempt_status.run_start
-    before = [each for each in status.step_history or () if stage_began <= _time(status, each.seconds) < run_start]
+    # runStart has only whole seconds, and this run's first step may be in the history already.
+    until = min(run_start.timestamp() + 1, report.at - onset.age_sec - _ROUNDING_SEC) - status.start_time.timestamp()
+    before = [e for e in status.step_history or () if stage_began <= _time(status, e.seconds) and e.seconds < until]
     # Earlier runs that made no step were all start-up.
     status = clocks.reassigned(inputs, status, run_start if before else stage_began, began, Activity.STARTING)
     if not (before and _follows_a_stop(status)):

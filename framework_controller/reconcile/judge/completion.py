@@ -1,10 +1,9 @@
 """The rule by which the tasks' outcomes end the Framework's attempt."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
-from framework_controller.api import codes
-from framework_controller.api.spec import CompletionPolicy
+from framework_controller.api import codes, wrappable
+from framework_controller.api.spec import CompletionPolicy, FrameworkSpec
 from framework_controller.api.status import FrameworkOutcome, FrameworkStatus, RolePhase
 from framework_controller.reconcile.agents import blame
 from framework_controller.reconcile.model.finished import Finished, finished_for_good, triggered
@@ -21,17 +20,14 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     for role in spec.task_roles:
         if finished := finished_for_good(inputs, role, status):
             everyone += finished
-            own = min(_deciders(role.framework_attempt_completion_policy, finished), key=_order, default=None)
+            own = _first(spec, list(_deciders(role.framework_attempt_completion_policy, finished)))
             if own and not (own[0].outcome.succeeded and _is_of_earlier_stage(inputs, role.name, status)):
                 deciders.append(own)
     # Until the last stage, a success ends only the stage.
     later = (role for role in status.attempt_status.roles if role.phase is RolePhase.LATER)
     is_last_stage = not any(counted_tasks(inputs, role) for role in later)
-    if deciders:
-        first, why = min(deciders, key=_order)
-        if first.outcome.succeeded and spec.recovery and spec.recovery.save_signal:
-            # An evicted task saves even while no controller is at work, and its peers may then exit 0.
-            first, why = next((each for each in deciders if codes.is_disruption(each[0].outcome)), (first, why))
+    if decider := _first(spec, deciders):
+        first, why = decider
         if first.outcome.succeeded and not is_last_stage:
             return None
         if spec.recovery:
@@ -45,8 +41,11 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     return None
 
 
-def _order(decider: tuple[Finished, str]) -> tuple[datetime, bool]:
-    return decider[0].order
+def _first(spec: FrameworkSpec, deciders: list[tuple[Finished, str]]) -> tuple[Finished, str] | None:
+    """An evicted task saves even while no controller is at work. Its peers may then exit 0 with work left to do."""
+    if wrappable.save_sec(spec) and any(codes.is_disruption(each.outcome) for each, _ in deciders):
+        deciders = [each for each in deciders if not each[0].outcome.succeeded]
+    return min(deciders, key=lambda each: each[0].order, default=None)
 
 
 def _is_of_earlier_stage(inputs: Inputs, name: str, status: FrameworkStatus) -> bool:

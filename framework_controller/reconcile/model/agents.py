@@ -68,7 +68,6 @@ class Checkpoint(Record, frozen=True, kw_only=True):
 
 class RunsPauses(Record, frozen=True, kw_only=True):
     moves: _Step  # how often it has shown progress
-    long_ones: _Step
     longest_sec: _Age
 
 

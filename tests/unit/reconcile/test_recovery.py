@@ -271,7 +271,10 @@ def test_time_is_accounted_for_through_a_queue_a_hang_a_restart_and_a_suspension
     assert (bench.last_run.recovery_time - bench.last_run.finish_time).total_seconds() == 8
     bench.edit(suspend=True).settle().wait(16).edit(executionType="Stop").settle().settle(after=99)
     spent = {"queued": 1, "starting": 2, "running": 4, "hung": 60, "recovering": 8, "suspended": 16}
-    assert (asdict(bench.status.seconds_spent), bench.status.activity_since) == (spent, None)
+    assert (asdict(bench.status.seconds_spent), bench.status.activity_since) == (
+        spent | {"saving": 0, "redone": 0},
+        None,
+    )
     assert (periods(bench), bench.status.timeline[-1].activity) == (list(spent.items()), UNSET)
 
 

@@ -12,6 +12,7 @@ from framework_controller.reconcile.judge import RULES
 from framework_controller.reconcile.model.peers import Peers
 from framework_controller.reconcile.model.timing import Recheck
 from framework_controller.reconcile.model.verdict import (
+    BeginSave,
     BeginStage,
     EndAttempt,
     Postpone,
@@ -37,7 +38,7 @@ from tests.support.gangs import (
 )
 from tests.support.lineup import after, become_ready, elastic, finish, offer, ordered, start
 from tests.support.nodes import leased
-from tests.support.recovery import dumping, replacing, stopping, training
+from tests.support.recovery import SAVES, dumping, held, replacing, saving, stopping, training, updated
 
 DENIED = api_error(403, "Forbidden", "denied by policy")
 VOLCANO = {"provider": "volcano"}
@@ -171,6 +172,15 @@ CASES = {
         ("it is valid", started, None),
         ("a size is text", lambda: started().resize("many"), -200),
     ],
+    "a hold ends": [
+        ("a retry is left", stopping, None),
+        ("it has time left", held, recheck(1000)),
+        ("its time is over", lambda: held().wait(900), 1),
+        ("it is updated just then", lambda: updated(held().wait(900)), recheck(1000)),
+        ("it is stopped", lambda: held().edit(executionType="Stop"), 1),
+        ("it is suspended", lambda: held().edit(suspend=True), 1),
+        ("its deadline comes", lambda: held().edit(activeDeadlineSec=50), 1),
+    ],
     "Stop": [
         ("Start", started, None),
         ("Create", lambda: started().edit(executionType="Create"), None),
@@ -197,6 +207,20 @@ CASES = {
         ("every agent is heard", leased, None),
         ("its lease is withheld", lambda: leased().testify("a-1").settle(after=4), Postpone),
         ("no proof has come", lambda: leased().testify("a-1").settle(after=4).settle(after=16), None),
+    ],
+    "a save is under way": [
+        ("all are at it", saving, Postpone),
+        ("one has exited", lambda: saving().report("a-0", phase="Stopped", save="Ended"), Postpone),
+        ("all have", lambda: saving().report("a-0", "a-1", save="Ended"), None),
+        ("the one that prints has saved", lambda: saving().report("a-0", save="Saved"), None),
+        (
+            "another has printed before",
+            lambda: saving().report("a-0", save="Saved").report("a-1", save="Asked", checkpoint={"ageSec": 9}),
+            Postpone,
+        ),
+        ("none has a handler", lambda: saving().report("a-0", "a-1", save="NoHandler"), None),
+        ("its agents are too old to know the order", lambda: saving().report("a-0", "a-1").wait(15), None),
+        ("the time is up", lambda: saving().wait(101), None),
     ],
     "a gang loses a pod before admission": [
         ("nothing is lost", placing, None),
@@ -286,6 +310,42 @@ CASES = {
         ("a new pod has no node yet", lambda: offer(elastic(), 3).settle().stop_all(), recheck(130)),
         ("it has found none", lambda: offer(elastic(), 3).settle().stop_all().wait(30), ({"a": 2}, in_place(-134))),
         ("it is scaled while placing", lambda: placing(role(size=3) | {"minTaskNumber": 1}).resize(2), -130),
+    ],
+    "a save is over": [
+        ("it has not begun", training, None),
+        ("it was resumed meanwhile, and has given up its room", lambda: saving().edit(suspend=False), -131),
+        (
+            "its deadline was extended",
+            lambda: training(recovery=SAVES, activeDeadlineSec=100).edit(activeDeadlineSec=999),
+            in_place(-138),
+        ),
+    ],
+    "an update": [
+        ("there is none", training, None),
+        ("its pods can stay", lambda: updated(training()), in_place(-138)),
+        ("they cannot", lambda: updated(training(recovery={"inPlace": False})), -138),
+        ("it can save", lambda: updated(training(recovery=SAVES)), ("saves", -138)),
+        ("it has no pods yet", lambda: updated(queued()), None),
+    ],
+    "a run goes badly": [
+        ("it is not asked to fail", lambda: training().report("a-0", lostLoss="loss"), None),
+        (
+            "it is",
+            lambda: training(recovery={"failOn": ["LossNotFinite"]}).report("a-0", lostLoss="loss"),
+            in_place(-341),
+        ),
+        (
+            "a nan is not worth saving",
+            lambda: training(recovery=SAVES | {"failOn": ["LossNotFinite"]}).report("a-0", lostLoss="loss"),
+            in_place(-341),
+        ),
+        (
+            "a slow run is",
+            lambda: training(recovery=SAVES | {"failOn": ["Slowdown"]}).report(
+                "a-0", slowdown={"stepSec": 2, "usualSec": 1}
+            ),
+            ("saves", -342),
+        ),
     ],
     "a restart in place takes too long": [
         ("none is under way", lambda: training().wait(999), None),
@@ -398,6 +458,8 @@ def in_short(answer):
             return outcome.code, dataclasses.replace(terms, backoff_sec=BRIEF) if 2 <= terms.backoff_sec <= 5 else terms
         case RestartInPlace():
             return in_place(answer.outcome.code)
+        case BeginSave(save):
+            return "saves", save.completion_status.code
         case Resize(sizes, then=then):
             return sizes, in_short(then)
     return answer
