@@ -1792,13 +1792,6 @@ spec:
                     - Ended
                     - NoHandler
                     - Unfinished
-              pauses:
-                description: 'With autoHangTimeout: what has been learnt.'
-                type: object
-                properties:
-                  longestSec:
-                    description: The longest time without progress, after which it went on.
-                    type: integer
-                  areKnown:
-                    description: It has had three long pauses in one run, or two hours of work.
-                    type: boolean
+              longestPauseSec:
+                description: 'With autoHangTimeout: its longest silence that was no hang.'
+                type: integer

@@ -75,7 +75,7 @@ class Config(Record, frozen=True, kw_only=True):
     queue_weights: dict[str, Positive] = {}  # noqa: RUF012 (msgspec copies it)
     queue_counts_nodes: bool = True
     min_run_sec: Annotated[int, Meta(ge=0, le=86400)] = 30
-    max_save_timeout_sec: Annotated[int, Meta(ge=1, le=86400)] = 900
+    max_save_timeout_sec: Count = 900
     max_hold_on_failure_sec: Seconds = 3600
     autoscaler: bool | None = None
     keep_culprit_logs: bool = True

@@ -82,7 +82,7 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
     after = statuses(bare)
     for name, status in before.items():
         status.pop("observedGeneration", None)
-        if name in ("recovering", "recorded"):
+        if name in ("recovering", "recorded", "saving", "held"):
             del status["message"]  # which soon says that no agent has called
         if name == "lost":  # the message goes on to say what to do
             assert after[name]["message"].startswith(status.pop("message"))
@@ -117,7 +117,8 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
     for name in set(unfinished) - {"running"}:
         bare.stop(name)
     until(lambda: all(bare.status(name)["state"] == "Completed" or force_out(bare) for name in unfinished))
-    assert {code(bare.status(name)) for name in unfinished if name != "running"} == {-210}
+    assert {code(bare.status(name)) for name in unfinished if name not in ("running", "held")} == {-210}
+    assert "held" not in before or code(bare.status("held")) == 1
     assert (set(bare.pods()) <= {"gang-a-0"}, code(bare.status("completed"))) == (True, 0)
 
 

@@ -13,7 +13,7 @@ from tests.support.virtual_time import now
 
 TRANSIENT = {200, 201, 143, -100, -101, -102, -103, -104, -105, -106, -110, -111, -1002, -1006}
 PERMANENT = {210, -200, -1005}
-PAUSES = {-130, -131, -132, -134, -135, -136}
+PAUSES = {-130, -131, -132, -134, -135, -136, -137, -138}
 FINAL = {-210, -220, -230, -240, -351}
 
 NO_RETRY, UNCOUNTED, COUNTED = None, 0, 1
@@ -79,8 +79,14 @@ class Oracle:
             old = earlier.get(uid, (role, None))[1]
             is_carried_over = not same_attempt and _phase(framework, role) == "Over"
             if task != old and not is_carried_over:
-                self._check_task(framework, role, old, task, _stopping(status) or (same_attempt and _stopping(before)))
-        if result(status) and not (same_attempt and result(before)):
+                is_ending = any(_stopping(each) or _save(each) for each in (status, *[before] * same_attempt))
+                self._check_task(framework, role, old, task, is_ending)
+        saved = same_attempt and _save(before)
+        if _save(status):
+            self._check_save(framework, before, saved)
+        elif saved:
+            self._check_stop_after_save(framework, before)
+        if result(status) and not (same_attempt and result(before)) and not saved:
             self._check_verdict(framework, before if same_attempt else None)
         if _stopping(status) and not (same_attempt and _stopping(before)):
             self._check_restart(framework)
@@ -91,6 +97,30 @@ class Oracle:
         if same_attempt and not result(status):
             self._require(framework["spec"].get("executionType") != "Stop", "Stop was passed over")
         self._check_framework_retry(framework, before, status)
+
+    def _check_save(self, framework, before, saved):
+        """It has a cause, and keeps the pods that it began with."""
+        status = framework["status"]
+        outcome = _save(status)["completionStatus"]
+        if saved:
+            self._require(saved == _save(status), "a save is begun again")
+            return
+        lost = {code(task) for _, task in _tasks(status).values()} & {-101, -105}
+        causes = (
+            self._limits_reached(framework, before)
+            | lost
+            | ({-134} if "minTaskNumber" in str(framework["spec"]) else set())
+        )
+        self._require(outcome["code"] in causes, f"a save for {outcome['code']}, where only {causes} would be right")
+
+    def _check_stop_after_save(self, framework, before):
+        """Whatever its tasks have done since, it stops for what it saved for, or for a limit."""
+        status, planned = framework["status"], _save(before)["completionStatus"]["code"]
+        outcome = result(status) or (_stopping(status) or {}).get("completionStatus") or {}
+        causes = {planned, *[-138] * (planned in (-134, -240)), *self._limits_reached(framework, before)}
+        causes |= {-210} if framework["spec"].get("executionType") == "Stop" else set()
+        causes |= {-100} if status["attemptStatus"]["configMapUID"] in self._truth.deleted_by_others else set()
+        self._require(outcome.get("code") in causes, f"after a save for {planned} it stops with {outcome.get('code')}")
 
     def _check_task(self, framework, role, old, task, is_restarting):
         status, name = framework["status"], task["attemptStatus"]["podName"]
@@ -130,7 +160,7 @@ class Oracle:
             self._require(stored == true_time, f"{name} did not end at that time")
 
     def _check_framework_retry(self, framework, before, status):
-        policy = framework["spec"].get("retryPolicy", {})
+        policy = _policy(framework["spec"])
         was = (_id(before), _counted(before)) if before else (0, 0)
         if (stopped := before and _stopping(before)) and _restarts_of(was[0], status) > _restarts_of(was[0], before):
             was = was[0], was[1] + stopped["counted"]
@@ -157,12 +187,15 @@ class Oracle:
         spec, status = framework["spec"], framework["status"]
         restart = _stopping(status)
         outcome = restart["completionStatus"]
-        cost = retry_cost(spec["retryPolicy"], outcome["code"], _counted(status))
+        cost = retry_cost(_policy(spec), outcome["code"], _counted(status))
         if restart.get("leftoversSuspected"):
             last = status["previousAttempts"][-1]
             has_kept_pods = last["id"] == _id(status) and last["inPlace"] and not last.get("leftoversSuspected")
             staying = [task for task in members(framework) if not result(task)]
             self._require(has_kept_pods and not staying, "a free restart that is not from old pods to new ones")
+            cost = UNCOUNTED
+        if "heldUntil" in restart:
+            self._require(cost is NO_RETRY and "holdOnFailureSec" in spec["recovery"], "it is held for no reason")
             cost = UNCOUNTED
         self._require(spec["recovery"]["inPlace"] and cost is not NO_RETRY, "the Framework was not owed a restart")
         self._require(cost in (NO_RETRY, restart["counted"]), "the Framework miscounts its restart")
@@ -171,6 +204,9 @@ class Oracle:
             return
         if outcome["code"] == -135:
             self._require(-135 in {code(task) for _, task in _tasks(status).values()}, "-135, though no agent ended")
+            return
+        if outcome["code"] == -138:
+            self._require(_was_updated(framework) or "lastSave" in status, "-138, though nobody asked for a restart")
             return
         if outcome["code"] == -350:  # the task's outcome may be older than this write
             return
@@ -205,7 +241,9 @@ class Oracle:
         by_tasks = completions(roles_in_force(judged), finished, _running_on(framework))
         if any(role["taskNumber"] for role in roles_in_force(framework, ["Later"])):  # a success ends only the stage
             by_tasks = {each for each in by_tasks if each[0]}
-        if spec.get("executionType") == "Stop":
+        if before and "heldUntil" in (_stopping(before) or {}):
+            right = outcome == _stopping(before)["completionStatus"]
+        elif spec.get("executionType") == "Stop":
             right = outcome["code"] == -210
         elif stopped := before and _stopping(before):  # the tasks have been judged already
             right = outcome == stopped["completionStatus"] or outcome["code"] in self._limits_reached(framework, before)
@@ -256,9 +294,17 @@ class Oracle:
             -132: gang_provider(framework) == "builtin"
             and (spec["gang"].get("preemptible") or "priorityClassName" not in spec["gang"]),
             -134: "resizing" in status,
+            -137: before
+            and "turnTime" in before.get("gang", {})
+            and _age(before["gang"]["turnTime"]) >= spec["gang"].get("requeueAfterSec", float("inf")),
+            -138: _was_updated(framework),
             -130: gang_provider(framework) == "builtin" and self._yields.has_cause(framework, before),
         }
         return {ending for ending, holds in reached.items() if holds}
+
+
+def _policy(spec):
+    return {"retryDisruptions": "saveSignal" in spec.get("recovery", {})} | spec.get("retryPolicy", {})
 
 
 def _failures(finished):
@@ -281,6 +327,14 @@ def _stopping(status):
     """The restart in place, until its count rises."""
     restart = status["attemptStatus"].get("restart")
     return restart if restart and restart["phase"] == "Stopping" else None
+
+
+def _save(status):
+    return status["attemptStatus"].get("save")
+
+
+def _was_updated(framework):
+    return any(key.endswith("/restart") for key in framework["metadata"].get("annotations", {}))
 
 
 def _hang(status):

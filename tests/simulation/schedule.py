@@ -15,6 +15,7 @@ from tests.simulation.interruptions import changing_room, paused_stages
 from tests.simulation.link import Faults
 from tests.simulation.processes import Process
 from tests.simulation.queueing import random_arrivals
+from tests.simulation.saving import SavingUsers
 from tests.simulation.users import Users
 from tests.support import virtual_time
 
@@ -22,6 +23,7 @@ ALWAYS_RUN = range(500)  # by the tests
 CONTENDED = 4  # the last digit of the seeds that are about the queue's fairness
 STAGED, ELASTIC = range(400, 450), range(450, 500)  # of every 500 seeds: jobs with dependsOn, and with minTaskNumber
 BAD_NODES = range(340, 400)
+SAVING = range(290, 340)
 CALM_SEC = 3600
 QUIET_SEC = 100
 
@@ -74,8 +76,9 @@ def _errors_into(broken):
 class _Schedule:
     def __init__(self, seed, trace):
         self.chance = chance = Chance(seed)
-        self.has_large_job = seed % 50 == 7 and not _lineup(seed)
-        self.is_about_recovery = seed % 5 == 3  # every job has agents, and many runs fail
+        saves = seed % 500 in SAVING or bool(_lineup(seed) and seed % 6 == 2)
+        self.has_large_job = seed % 50 == 7 and not (_lineup(seed) or saves)
+        self.is_about_recovery = seed % 5 == 3 or saves  # every job has agents, and many runs fail
         rng = chance["setting"]
         self.lineup = _lineup(seed)
         gang_share = 1 if self.lineup == "elastic" else rng.choice((0, 0, 0.5, 1))
@@ -85,7 +88,7 @@ class _Schedule:
         self.cluster.server.hides_nodes = seed % (18 if self.lineup else 6) == 0
         self.server, self.complaints = self.cluster.server, self.cluster.complaints
         recovery_share = 1 if self.is_about_recovery else 0.5 if self.lineup else 0.2
-        self.users = Users(self.cluster, chance, gang_share, recovery_share, self.lineup)
+        self.users = (SavingUsers if saves else Users)(self.cluster, chance, gang_share, recovery_share, self.lineup)
         # Each schedule has some kinds of fault and not others, so that rare ones are not drowned out.
         self.faults = Faults(*(rng.choice((0, 0, 0.02, 0.1)) for _ in dataclasses.fields(Faults)))
         replicas = 2 if rng.random() < 0.2 else 1

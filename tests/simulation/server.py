@@ -90,8 +90,8 @@ class Server:
 
     def delete(self, resource, name, by, grace=None, propagation=None):
         stored = self.objects[resource][name]
-        if grace is None:
-            grace = 30 if resource == "pods" and stored["spec"].get("nodeName") and not is_finished(stored) else 0
+        may_run = resource == "pods" and stored["spec"].get("nodeName") and not is_finished(stored)
+        grace = (30 if grace is None else grace) if may_run else 0
         if is_deleting(stored) and grace >= stored["metadata"]["deletionGracePeriodSeconds"]:
             return stored
         began = self._deletion_began.setdefault(uid_of(stored), now())

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.simulation.objects import containers, has_agent, is_deleting, is_task, keys, uid_of
+from tests.simulation.objects import containers, has_agent, is_deleting, is_task, keys, name_of, uid_of
 
 _REASONS = {
     "Terminated": -102,
@@ -24,6 +24,7 @@ class Truth:
         self.at_work = set()  # UIDs of pods whose agent has a command that makes progress
         self.restart_counts = defaultdict(int)  # by attempt, as stored
         self.cut_off, self.signalled = set(), set()  # nodes that have ever been
+        self._cordoned, self._savers = set(), set()  # such nodes too, and the pods for which that is a signal
         self.may_work = None  # with leases: given a pod's UID, whether its command could do anything now
         self._frameworks = server.objects["frameworks"]
         server.listeners.append(self._notice)
@@ -36,8 +37,12 @@ class Truth:
             self.deleted_by_others.add(uid_of(item))
         if change.resource == "frameworks" and (attempt := item.get("status", {}).get("attemptStatus")):
             self.restart_counts[uid_of(item), attempt["id"]] = attempt["restartCount"]
+        if change.resource == "nodes" and item.get("spec", {}).get("unschedulable"):
+            self._cordoned.add(name_of(item))
         if change.resource != "pods" or not is_task(item):
             return
+        if any(key.endswith("/saves") for key in item["metadata"]["annotations"]):
+            self._savers.add(uid_of(item))
         if is_meddling or (change.by == "cluster" and not is_deleting(item)):
             self.deleted_by_others.add(uid_of(item))
             self.codes[keys(item)[1]].add(-101)
@@ -47,7 +52,10 @@ class Truth:
     def node_faults(self, task):
         """The codes that its node, or the lack of one, may give it."""
         node, has_bars = task["attemptStatus"]["podNodeName"], self.may_work is not None
-        return {*[-104] * (node in self.cut_off), *[-105] * (node in self.signalled), *[-136] * (has_bars and not node)}
+        is_warned = node in self.signalled or (
+            node in self._cordoned and task["attemptStatus"]["podUID"] in self._savers
+        )
+        return {*[-104] * (node in self.cut_off), *[-105] * is_warned, *[-136] * (has_bars and not node)}
 
     def _own_end(self, pod):
         if reason := pod["status"].get("reason"):

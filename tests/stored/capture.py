@@ -28,6 +28,9 @@ CONFIG = {
     "frameworkCompletedRetainSec": CENTURY,
     "frameworkMinRetryDelaySecForTransientConflictFailed": CENTURY // 2,
     "frameworkMaxRetryDelaySecForTransientConflictFailed": CENTURY // 2 + 1,
+    "minRunSec": 0,
+    "maxSaveTimeoutSec": CENTURY,
+    "maxHoldOnFailureSec": CENTURY,
     "barrierImage": "example.com/barrier",
     "destinations": {"dead": {"url": "json://127.0.0.1:1", "namespaces": ["*"]}},
 }
@@ -196,6 +199,43 @@ def leave_nodes(space):
     return call
 
 
+def lose_no_work(space):
+    """One has gone back to a checkpoint and is saving, with a loss of nan. Another is held. Returns the agents' calls."""
+    recovery = {"inPlace": True, "saveSignal": "SIGUSR1", "saveTimeoutSec": CENTURY // 2, "autoHangTimeout": True}
+    space.create(framework("saving", unscheduled(), recovery=recovery, retryPolicy=policy(9)))
+    space.create(framework("held", unscheduled(), recovery={"holdOnFailureSec": CENTURY // 2}))
+    for name in ("saving", "held"):
+        run(space, pod(space, f"{name}-a-0"))
+        space.running(name)
+    failed = {"restartCount": 0, "phase": "Failed", "failure": {"exitCode": 1}}
+    held, call = agent_of(space, "held-a-0"), agent_of(space, "saving-a-0")
+    held.send(failed).told("Stop")
+    held.send({"restartCount": 0, "phase": "Stopped"})
+
+    def at(step, after):
+        steps = {"figures": {"": {"last": step, "points": [[0, step, step]]}}, "pauses": {"moves": 9, "longestSec": 4}}
+        return {
+            "hasStepped": True,
+            "step": step,
+            "progressAgeSec": 0,
+            "onset": {"afterStep": after, "ageSec": 0, "barLength": 300},
+        } | steps
+
+    call.send(failed | at(73, 0) | {"checkpoint": {"ageSec": 0, "step": 60}}).told("Stop")
+    call.send({"restartCount": 0, "phase": "Stopped"}).told("Run")
+    time.sleep(2)  # the two runs must not share a second
+    call.send({"restartCount": 1, "phase": "Running"} | at(61, 60))
+    space.when(lambda status: "setbacks" in status, "saving")
+    space.patch("frameworks/saving", {"metadata": {"annotations": {names.RESTART_ANNOTATION: "1"}}})
+    call.told("Save")
+    call.send({"restartCount": 1, "phase": "Running", "save": "Saved"}).told("Stop")
+    call.send({"restartCount": 1, "phase": "Stopped"}).told("Run")
+    call.send({"restartCount": 2, "phase": "Running", "lostLoss": "loss"})
+    space.edit("suspend", True, "saving")
+    call.told("Save")
+    return held, call.send({"restartCount": 2, "phase": "Running", "lostLoss": "loss", "save": "Asked"})
+
+
 def main(program):
     with tempfile.TemporaryDirectory() as directory:
         sandbox = Sandbox(Layout(Path(directory)))
@@ -213,7 +253,7 @@ def main(program):
             take_turns(space)
             queue_up(space)
             preempt(space)
-            _last_call = leave_nodes(space)
+            _last_calls = leave_nodes(space), lose_no_work(space)
             time.sleep(10)  # nothing says that the controller has come to rest
             controller.kill()
             objects = {kind: space.get(kind)["items"] for kind in ("frameworks", "configmaps", "services", "pods")}

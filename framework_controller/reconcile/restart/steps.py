@@ -123,7 +123,7 @@ def not_started(inputs: Inputs, status: FrameworkStatus) -> list[Watched]:
 
 def _with_culprits_outcome(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome) -> FrameworkStatus:
     """It was not stored while the pod stayed."""
-    culprit = status.attempt_status.triggering_task
+    culprit = status.attempt_status.triggering_task if outcome.code > 0 else None
     own = TaskOutcome(code=outcome.code, phrase=outcome.phrase, type=outcome.type, diagnostics=outcome.diagnostics)
     return with_each_present_task(status, lambda _, t: with_outcome(t, own, inputs.stamp) if t is culprit else t)
 

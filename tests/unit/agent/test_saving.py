@@ -73,13 +73,14 @@ def test_a_line_of_the_pattern_ends_the_save(agent, tmp_path, monkeypatch, patte
     assert running.reports(save="Saved", phase="Running")["checkpoint"]["step"] == step
 
 
-def test_a_trainer_with_no_handler_lives_on(agent):
-    running = agent(sys.executable, "-c", "import time; print('runs'); time.sleep(999)", settings=USR1)
+def test_a_trainer_with_no_handler_lives_on(agent, tmp_path):
+    script = "import os, time\nprint('runs')\nwhile not os.path.exists('go'): time.sleep(0.01)\nprint('lives')"
+    running = agent(sys.executable, "-c", script, settings=USR1)
     running.prints("runs")
     running.order("Save")
     running.reports(save="NoHandler")
-    running.order("Stop")
-    assert running.reports(phase="Stopping")["isLive"]
+    (tmp_path / "go").touch()
+    assert running.prints("lives")
 
 
 def test_in_an_evicted_pod_sigterm_waits_for_the_save_of_the_whole_job(agent, tmp_path, monkeypatch):
