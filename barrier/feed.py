@@ -1,4 +1,8 @@
-"""Wait for the Framework to appear in a mounted file, as the barrier that `discovery.barrier` adds does."""
+"""Wait for the Framework to appear in a mounted file, as the barrier that `discovery.barrier` adds does.
+
+A hand-written barrier watches only the `Addressed` column of the Framework. If each of N barriers fetched all N tasks
+at every change, the cost would be N squared.
+"""
 
 import time
 from pathlib import Path

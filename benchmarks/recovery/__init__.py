@@ -14,6 +14,7 @@ CASES = {
     "recovery-failover": failover.measure,
     "save-ddp": partial(saving.stops, "ddp"),
     "save-trainer": partial(saving.stops, "trainer"),
+    "save-jit": partial(saving.stops, "jit"),
     "goodput": saving.goodput,
     "update": updating.measure,
     "auto-hang": hangs.measure,

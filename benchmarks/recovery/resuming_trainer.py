@@ -15,7 +15,8 @@ import torch.distributed as distributed
 
 board, steps, rank = Path(os.environ["BOARD"]), int(os.environ["STEPS"]), int(os.environ["RANK"])
 EVERY = 30
-began = 0.0
+kind, began, signals = sys.argv[1], 0.0, []
+signal.signal(signal.SIGUSR1, lambda *_: signals.append(1))
 
 
 def note(event: str, *words: object) -> None:
@@ -44,8 +45,7 @@ class Network(torch.nn.Module):
 def with_ddp() -> bool:
     """All ranks have the same batch, so that one rank gives the same weights as two."""
     distributed.init_process_group("gloo")
-    optimizer, path, done, signals = torch.optim.Adam(network.parameters()), board / "checkpoint", 0, []
-    signal.signal(signal.SIGUSR1, lambda *_: signals.append(1))
+    optimizer, path, done = torch.optim.Adam(network.parameters()), board / "checkpoint", 0
     if path.exists():
         weights, moments, done = torch.load(path)
         network.load_state_dict(weights)
@@ -77,8 +77,12 @@ def with_trainer() -> bool:
         def on_optimizer_step(self, args, state, control, **_):
             note("step", state.global_step + 1, began)
 
+        def on_step_end(self, args, state, control, **_):
+            if kind == "trainer" and trainer.accelerator.reduce(torch.tensor(len(signals), device=args.device)):
+                control.should_save = control.should_training_stop = True
+
     arguments = TrainingArguments(
-        board, max_steps=steps, save_steps=EVERY, use_cpu=True, enable_jit_checkpoint="SAVES" in os.environ
+        board, max_steps=steps, save_steps=EVERY, use_cpu=True, enable_jit_checkpoint=kind == "jit"
     )
     trainer = Trainer(network, arguments, train_dataset=[{"x": each} for each in samples], callbacks=[Notes()])
     whole = (each.parent for each in board.glob("checkpoint-*/trainer_state.json"))
@@ -89,7 +93,7 @@ def with_trainer() -> bool:
 torch.set_num_threads(1)
 torch.manual_seed(0)
 network, samples = Network(), torch.randn(512, 16)
-if with_ddp() if sys.argv[1] == "ddp" else with_trainer():
+if with_ddp() if kind == "ddp" else with_trainer():
     note(
         "weights",
         hashlib.sha256(b"".join(each.detach().numpy().tobytes() for each in network.parameters())).hexdigest(),

@@ -22,7 +22,8 @@ _NODES = 3
 _STEPS_FOR_A_STOP = 160  # more than are made between two stops
 _SAVING = {
     "ddp": {"saveSignal": "SIGUSR1", "checkpointPattern": r"saved (\d+)", "progressPattern": r"step (\d+)"},
-    "trainer": {"saveSignal": "SIGTERM"},
+    "trainer": {"saveSignal": "SIGUSR1"},
+    "jit": {"saveSignal": "SIGTERM", "saveTimeoutSec": 30},  # Trainer with enable_jit_checkpoint
 }
 _PATCH = {"Content-Type": "application/json-patch+json"}
 
@@ -49,14 +50,13 @@ def stops(kind: str, repeats: int) -> Results:
                 is_same = _finished(job) == undisturbed
                 counted = job.status()["retryPolicyStatus"]["accountableRetriedCount"]
                 rig.add(results, name, {"same weights": is_same, "retries counted": counted})
-            print(name, dict(results[name]), file=sys.stderr)
     return results
 
 
 def goodput(repeats: int) -> Results:
     with stages.fresh(with_torch=True, nodes=_NODES, gpus=1) as stage:
         stage.start_controller()
-        return stages.in_turns(repeats, {kind: partial(_through_troubles, stage, kind) for kind in _SAVING})
+        return stages.in_turns(repeats, {kind: partial(_through_troubles, stage, kind) for kind in ("ddp", "trainer")})
 
 
 def _through_troubles(stage: Stage, kind: str) -> Figures:
@@ -79,7 +79,7 @@ def _through_troubles(stage: Stage, kind: str) -> Figures:
 
 @contextlib.contextmanager
 def _training(stage: Stage, kind: str, steps: int, recovery: Json, **spec: Any) -> Iterator[Job]:
-    variables = {"STEPS": str(steps)} | ({"SAVES": "1"} if "saveSignal" in recovery else {})
+    variables = {"STEPS": str(steps)}
     spec |= PYTORCH | {"recovery": {"inPlace": True} | recovery, "retryPolicy": {"maxRetryCount": 3}}
     with stage.job(2, [*TORCHRUN, "/mnt/resuming_trainer.py", kind], variables, apart=True, **spec) as job:
         yield job

@@ -1,7 +1,8 @@
-"""Hugging Face's Trainer on scikit-learn's digits. It saves on SIGTERM too, and resumes from --output."""
+"""Hugging Face's Trainer on scikit-learn's digits. It saves on SIGUSR1 too, and resumes from --output."""
 
 import argparse
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -14,7 +15,14 @@ parser.add_argument("--output", required=True, help="a folder that all workers s
 parser.add_argument("--steps", type=int, default=300)
 parser.add_argument("--lr", type=float, default=3e-3)
 parser.add_argument("--hang-at", type=int, help="make the second worker hang after this step, in the first run")
-flags = parser.parse_args()
+flags, signals = parser.parse_args(), []
+signal.signal(signal.SIGUSR1, lambda *_: signals.append(1))
+
+
+class SaveWhenAsked(TrainerCallback):
+    def on_step_end(self, args, state, control, **_):
+        if trainer.accelerator.reduce(torch.tensor(len(signals), device=args.device)):
+            control.should_save = control.should_training_stop = True
 
 
 class Hang(TrainerCallback):
@@ -46,13 +54,16 @@ arguments = TrainingArguments(
     eval_strategy="steps",
     logging_steps=50,
     save_steps=50,
-    enable_jit_checkpoint=True,
     use_cpu=not torch.cuda.is_available(),
 )
 trainer = Trainer(
-    pretrained_model(arguments), arguments, train_dataset=samples[360:], eval_dataset=samples[:360], callbacks=[Hang()]
+    pretrained_model(arguments),
+    arguments,
+    train_dataset=samples[360:],
+    eval_dataset=samples[:360],
+    callbacks=[SaveWhenAsked(), Hang()],
 )
-# This file is written last. Trainer's own choice may be a folder that a rank had only begun.
+# This file is written last. Trainer's own choice may be a folder that was only begun.
 whole = (each.parent for each in Path(flags.output).glob("checkpoint-*/trainer_state.json"))
 trainer.train(resume_from_checkpoint=max(whole, key=lambda each: int(each.name.split("-")[1]), default=None))
 trainer.evaluate()

@@ -1,4 +1,8 @@
-"""Pass one run's output on, and keep the end of it. Nothing is changed but the open line of a progress bar."""
+"""Pass one run's output on, and keep the end of it. Nothing is changed but the open line of a progress bar.
+
+The agent ends the line of a moving bar, and clients do not attach to the container. A runtime waits for an attached
+client, so a sleeping laptop would stall training.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,9 @@
 """What jobs have met on each node, and what follows from that. The controller, the CLI and the page share these rules.
 
 It is one ConfigMap, in a place that no job's author may write. It holds no words of theirs.
+
+The nodes' record is a ConfigMap, and not annotations of the nodes. The right to patch nodes would make the controller
+far more powerful.
 """
 
 import contextlib

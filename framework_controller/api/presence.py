@@ -2,6 +2,9 @@
 
 It has a fixed place, unlike the one that elects a leader. A controller of the whole cluster keeps it in kube-system,
 where no job's author may write. One that serves some namespaces keeps one in each.
+
+That a controller is at work is a Lease of its own, at a fixed place. The leader's Lease has a name and a namespace that
+neither a user's CLI nor a second controller can know.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,8 @@
-"""The order of roles. A role that waits for another's success is of a later stage than that one."""
+"""The order of roles. A role that waits for another's success is of a later stage than that one.
+
+The controller, and not the API server, refuses a cycle in `dependsOn`. A rule of the CRD must have a bounded cost, and
+the number of roles has no bound.
+"""
 
 from __future__ import annotations
 

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 # The job lasts only while somebody is in it, so its GPUs are freed also if this program is killed.
 _WHILE_ENTERED = f"""\
-trap exit TERM
+left=60; trap exit TERM; trap left=0 USR1
 is_entered() {{ [ -n "$(grep -ls {VARIABLE}= /proc/[0-9]*/environ)" ]; }}
-waited=0; until is_entered || [ $waited -ge 60 ]; do sleep 1 & wait; waited=$((waited + 1)); done
+while [ $((left -= 1)) -gt 0 ]; do sleep 1 & wait; done
 while is_entered; do sleep 2 & wait; done
 """
+_ENTER = ("sh", "-c", 'kill -s USR1 1; exec "$@"', "sh")
 _RETAIN_SEC = 600  # of one that this program could not delete
 
 
@@ -62,7 +63,7 @@ def shell(command: tuple[str, ...], no_code: bool, **flags: Any) -> None:
     try:
         (target,) = choose(_started(client, job.name), None, None, False, None)
         with remote.opened(client) as pods:
-            raise SystemExit(terminal.run(pods, target, words_of(command) if command else SHELL))
+            raise SystemExit(terminal.run(pods, target, [*_ENTER, *(words_of(command) if command else SHELL)]))
     finally:
         with contextlib.suppress(NotFound):
             client.delete(job.name)

@@ -1,4 +1,8 @@
-"""One pass over one Framework: reconcile, store the status, and only then act."""
+"""One pass over one Framework: reconcile, store the status, and only then act.
+
+The controller handles each event at once, and does not pause to gather several. Pauses of 12 ms saved only 15% of its
+CPU in a launch, and delay every reaction.
+"""
 
 import asyncio
 import random

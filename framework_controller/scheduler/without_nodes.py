@@ -2,6 +2,9 @@
 
 A pure function of what the gangs have stored, so a restart rebuilds every token before it grants one. The token only
 orders placement. That no gang starts in part is the gate's doing, and holds even if two have the token.
+
+Without nodes in sight, a gang that did not fit regains its place after a growing delay. The cluster may have been full
+of pods that the controller does not watch.
 """
 
 import math

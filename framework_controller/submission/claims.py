@@ -1,4 +1,8 @@
-"""What jobs have on their claims: put a snapshot there, reach a job's files, and remove what no job needs."""
+"""What jobs have on their claims: put a snapshot there, reach a job's files, and remove what no job needs.
+
+Clients, and not the controller, remove files from claims. That takes a pod which mounts the claim as the job's user,
+and a deletion must not depend on one.
+"""
 
 import contextlib
 import posixpath

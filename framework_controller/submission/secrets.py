@@ -1,4 +1,8 @@
-"""Snapshots in Secrets. Each job that uses one owns it, so Kubernetes deletes it with the last of them."""
+"""Snapshots in Secrets. Each job that uses one owns it, so Kubernetes deletes it with the last of them.
+
+A snapshot's Secrets are owned by the Frameworks that use it, which are created first and held. Kubernetes then cleans
+up after any interruption, and the controller needs no right to read Secrets.
+"""
 
 import base64
 import json

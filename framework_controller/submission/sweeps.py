@@ -1,4 +1,10 @@
-"""`--sweep`: a Framework for each combination of values."""
+"""`--sweep`: a Framework for each combination of values.
+
+A sweep is a label, and no object of its own. Each trial is an ordinary Framework that fails, retries and queues alone.
+
+Each trial records the size of its sweep. No write can start many Frameworks at once, so a submit that is killed can
+leave a part. That must not pass for the whole.
+"""
 
 import copy
 import itertools

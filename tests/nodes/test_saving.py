@@ -47,7 +47,7 @@ def test_both_ranks_save_when_one_is_evicted_and_when_the_controller_dies_in_a_s
     space.controller.kill()
     space.start_controller(agents=True)
     (board / "go-1").touch()
-    status = space.says("suspended")
+    status = space.says("suspended; set")
     assert (len([*board.glob("saved-1-*")]), status["lastSave"]["result"], space.pods()) == (2, "Ended", {})
 
 

@@ -200,7 +200,7 @@ def leave_nodes(space):
 
 
 def lose_no_work(space):
-    """One has gone back to a checkpoint and is saving, with a loss of nan. Another is held. Returns the agents' calls."""
+    """One has lost work and is saving, with a loss of nan. Another is held. Returns the agents' calls."""
     recovery = {"inPlace": True, "saveSignal": "SIGUSR1", "saveTimeoutSec": CENTURY // 2, "autoHangTimeout": True}
     space.create(framework("saving", unscheduled(), recovery=recovery, retryPolicy=policy(9)))
     space.create(framework("held", unscheduled(), recovery={"holdOnFailureSec": CENTURY // 2}))

@@ -1,4 +1,8 @@
-"""Take the reports of agents whose pod is proven, and send them their orders. The simulation drives this too."""
+"""Take the reports of agents whose pod is proven, and send them their orders. The simulation drives this too.
+
+Agents' reports and orders are handled a few at a time, with other work in between. The restart of 10,000 tasks takes
+many seconds of CPU. In one piece, it would hold up every other job.
+"""
 
 import asyncio
 import dataclasses

@@ -1,4 +1,8 @@
-"""Keep every container of a built-in gang from starting until all pods have a node."""
+"""Keep every container of a built-in gang from starting until all pods have a node.
+
+The gate is a key of the attempt's ConfigMap, also for a job that has a barrier. It needs no further object. A barrier
+as the gate could time out while the gang is still being placed.
+"""
 
 from framework_controller.api import names
 from framework_controller.api.status import FrameworkAttempt

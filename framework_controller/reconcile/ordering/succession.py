@@ -1,4 +1,8 @@
-"""From one stage to the next: roles are retired, their pods go, and then the next stage begins."""
+"""From one stage to the next: roles are retired, their pods go, and then the next stage begins.
+
+A job's stages run within one attempt. Its status then shows every role with its outcome, and the attempt's id still
+counts retries.
+"""
 
 from msgspec.structs import replace
 

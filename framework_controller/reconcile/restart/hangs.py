@@ -2,6 +2,9 @@
 
 It takes two steps. The hang is stored, which orders the agents to dump their stacks. The verdict follows when they
 have, since an outcome cannot be changed to name the suspect later.
+
+Agents report their own silence, and the controller has no timer for it. A controller that is cut off or new can then
+never mistake its own deafness for a hang.
 """
 
 from datetime import UTC, datetime

@@ -1,6 +1,9 @@
 """Nominate the first gang that would fit if gangs gave way that it may preempt. Behind the head it must not delay that.
 
 One is nominated in each decision, since choosing victims is costly. Storing it causes the next.
+
+A gang that preempts stores a nomination of its own, and does not stay the head. Any number can then preempt while the
+head waits, and no gang that comes later takes the cleared room.
 """
 
 import math

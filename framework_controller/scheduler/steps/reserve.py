@@ -1,4 +1,8 @@
-"""Choose the nodes that are kept for the head, and find out until when others may use them."""
+"""Choose the nodes that are kept for the head, and find out until when others may use them.
+
+Without a known start for the head, a deadline gives no right to backfill. The gang in the head's way may end at any
+moment.
+"""
 
 from dataclasses import dataclass
 
