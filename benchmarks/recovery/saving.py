@@ -19,6 +19,7 @@ from benchmarks.rig import FRAMEWORKS, Figures, Json, Results
 from framework_controller.api.goodput import goodput as goodput_of
 
 _NODES = 3
+_SHORTEST_RESTART_SEC = 2
 _STEPS_FOR_A_STOP = 160  # more than are made between two stops
 _SAVING = {
     "ddp": {"saveSignal": "SIGUSR1", "checkpointPattern": r"saved (\d+)", "progressPattern": r"step (\d+)"},
@@ -68,7 +69,7 @@ def _through_troubles(stage: Stage, kind: str) -> Figures:
             until(lambda: any(int(each[2]) >= step for each in _steps(job)))  # noqa: B023
             trouble()
         status = until(lambda: (status := job.status())["state"] == "Completed" and status)
-        kept = {each[2]: float(each[0]) - float(each[3]) for each in _steps(job)}
+        kept = _seconds_by_step(_steps(job))
         moments = status["startTime"], status["attemptStatus"]["finishTime"]
         start, end = (datetime.fromisoformat(each).timestamp() for each in moments)
         true = 100 * sum(kept.values()) / (end - start - status["secondsSpent"]["queued"])
@@ -135,6 +136,15 @@ def _events(job: Job, event: str) -> list[list[str]]:
 def _steps(job: Job) -> list[list[str]]:
     """Of each: when it ended, a word, its number, and when it began."""
     return _events(job, "step")
+
+
+def _seconds_by_step(steps: list[list[str]]) -> dict[str, float]:
+    """Of its last making. It counts from the end of the step before, unless it is the first of a run."""
+    found = {}
+    for before, (end, _, number, began) in zip([None, *steps], steps, strict=False):
+        follows = before and float(began) - float(before[0]) < _SHORTEST_RESTART_SEC
+        found[number] = float(end) - float(before[0] if follows else began)
+    return found
 
 
 def _await_steps(job: Job, more: int) -> None:

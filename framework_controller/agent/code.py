@@ -6,12 +6,14 @@ What the job has written there itself stays, since that may be its checkpoints.
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import shutil
-import tarfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from framework_controller.agent.protocol import UPDATES_FOLDER
+
+if TYPE_CHECKING:
+    import tarfile
 
 
 class Code:
@@ -24,6 +26,8 @@ class Code:
         """Raises OSError if that snapshot is not there whole."""
         if digest == self._digest:
             return
+        import tarfile  # few pods ever need it
+
         path = self._folder / UPDATES_FOLDER / digest
         if _digest_of(path) != digest:
             raise OSError("its archive is damaged")
@@ -63,6 +67,8 @@ def _own_files(folder: Path) -> list[Path]:
 
 
 def _digest_of(path: Path) -> str:
+    import hashlib
+
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections import deque
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ class Pace:
     def slowdown(self) -> tuple[float, float] | None:
         """What a step takes now, and what it used to."""
         is_lasting = len(self._slow) == _WINDOWS
-        return (statistics.median(self._slow), statistics.median(self._usual)) if is_lasting else None
+        return (_median(self._slow), _median(self._usual)) if is_lasting else None
 
     def note_move(self, now: float) -> None:
         """For any progress after the start-up."""
@@ -60,8 +59,13 @@ class Pace:
             self._window = step, now
         elif step > self._window[0] and now >= self._window[1] + window_sec:
             step_sec, self._window = (now - self._window[1]) / (step - self._window[0]), (step, now)
-            if len(self._usual) >= _WINDOWS and step_sec > _SLOW_FACTOR * statistics.median(self._usual):
+            if len(self._usual) >= _WINDOWS and step_sec > _SLOW_FACTOR * _median(self._usual):
                 self._slow.append(step_sec)
             else:
                 self._slow.clear()
                 self._usual.append(step_sec)
+
+
+def _median(values: deque[float]) -> float:
+    """The statistics module would cost each pod a megabyte."""
+    return sorted(values)[len(values) // 2]

@@ -19,7 +19,7 @@ _LAUNCHERS_WORDS = 4  # what follows are a trainer's own arguments
 
 
 def that_catch(number: int) -> list[Process]:
-    """A process with no handler is never among them. A shell counts only if nothing else does."""
+    """A process with no handler is never among them. A shell counts only if it is the trainer itself."""
     everyone = processes.descendants()
     children: dict[int, list[Process]] = {each.pid: [] for each in everyone}
     tops: list[Process] = []
@@ -39,7 +39,8 @@ def that_catch(number: int) -> list[Process]:
             yield from search(each, is_below_script or (is_python and not is_launcher))
 
     found = [trainer for each in tops for trainer in search(each, False)]
-    return found or [each for each in tops if each.is_shell and not each.is_deaf_shell(number)]
+    is_script_alone = not any(each.is_python or each.name.startswith(_OTHER_LAUNCHERS) for each in everyone)
+    return found or [each for each in tops if is_script_alone and each.is_shell and not each.is_deaf_shell(number)]
 
 
 def _launches(process: Process) -> bool:

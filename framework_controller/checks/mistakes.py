@@ -25,9 +25,10 @@ def check(spec: FrameworkSpec, roles: list[tuple[FieldPath, TaskRole]], complete
         yield Problem(("spec", "taskRoles"), f"has {total} tasks in all, and the limit is {MAX_TASKS}")
     if complete and total == 0:
         yield Problem(("spec", "taskRoles"), "has no tasks, so the Framework will only wait", is_error=False)
-    if spec.gang and spec.gang.preemptible and not spec.has_builtin_gang:
+    if spec.gang and not spec.has_builtin_gang:
         text = f"is for the built-in queue, and means nothing to {spec.gang.provider}"
-        yield Problem(("spec", "gang", "preemptible"), text, is_error=False)
+        for key, value in (("preemptible", spec.gang.preemptible), ("requeueAfterSec", spec.gang.requeue_after_sec)):
+            yield from [Problem(("spec", "gang", key), text, is_error=False)] if value else ()
     if spec.gang and spec.gang.spare_nodes and (spec.gang.preemptible or not spec.has_builtin_gang):
         text = "has no effect: only the built-in queue keeps spares, and for no preemptible gang"
         yield Problem(("spec", "gang", "spareNodes"), text, is_error=False)

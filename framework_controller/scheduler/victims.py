@@ -1,5 +1,6 @@
 """Who gives way so that a gang fits: as few as will do, and nobody unless it then does fit."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -23,12 +24,19 @@ def may_preempt(gang: Gang, other: Gang) -> bool:
     """A preemptible gang evicts none within its slice, so no two gangs can evict each other in quick turns."""
     if other.state is GangState.LEAVING or (gang.refusal and gang.refusal.is_everywhere):
         return False
-    if other.is_overtime and (
-        gang.precedence <= other.precedence if gang.queue == other.queue else gang.rank <= other.rank
-    ):
+    if other.is_overtime and _stands_as_high(gang, other):
         return True
     is_weaker = other.is_preemptible or (gang.may_preempt and other.victim_class < gang.lowest_class)
     return is_weaker and not gang.is_preemptible
+
+
+def may_run_on(other: Gang, gang: Gang) -> bool:
+    """Past its slice, whose end that gang therefore cannot count on."""
+    return other.slice_ends_at < math.inf and other.state is not GangState.LEAVING and not _stands_as_high(gang, other)
+
+
+def _stands_as_high(gang: Gang, other: Gang) -> bool:
+    return gang.precedence <= other.precedence if gang.queue == other.queue else gang.rank <= other.rank
 
 
 def may_preempt_now(gang: Gang, other: Gang, now: float) -> bool:

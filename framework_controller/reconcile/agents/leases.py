@@ -1,7 +1,23 @@
-"""Leave a lost node behind, once its agent's lease has provably run out. docs/architecture.md has the argument.
+"""Leave a lost node behind, once its agent's lease has provably run out.
 
-It takes two writes. The first withholds the lease, so that neither a controller nor a witness renews it. The second
-says that it has expired.
+A job's nodes are dealt into groups of up to 8. Each second an agent pings one witness on every other node of its group,
+and pledges to freeze 10 s after the last ping that half of them answered, or the last report that the controller did.
+
+1. Witnesses report a holder that has pledged and been silent for 4 s. If the other witnesses are too few to renew it,
+   and the controller has not heard it either, the lease is stored as withheld.
+2. From that status on, no leader renews it, and the witnesses are told never to answer it again. A holder that still
+   calls gets its lease back by another write.
+3. The lease is stored as expired once those witnesses have not answered for 13 s, and no leader can have. Each counts
+   on its own clock.
+4. The task gets -104, and its pod is deleted by force.
+
+The proof needs no memory in the controller, since each testimony names the pledge that it is about. An agent that is
+given other witnesses stays bound until enough of the old ones know that, or have gone. A witness that ends releases its
+holders and never testifies, so a task that finishes while the controller is away freezes nobody. Pings are signed with
+the UID of the attempt's ConfigMap.
+
+Nodes often fail together, so the new pod may land on a dead one too. It therefore runs only on an order, which it gets
+only once its start is stored. Until then it too can go by force.
 """
 
 from collections import Counter, defaultdict

@@ -7,6 +7,9 @@ Nobody has to tell this of a change. Tasks and pods are immutable, so it compare
 now, mostly by identity. Those comparisons do cover every task, but in loops that run in C.
 
 This is immutable too. Each reconcile is handed the last one's, and hands back a renewed one in its plan.
+
+A stage changes the other tasks through `with_each_unsteady_task`, and looks at them through `inputs.steady.unsteady`.
+For a value of every task, such as its address, it calls `inputs.of_each` with one of `pipeline.FACTS`.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

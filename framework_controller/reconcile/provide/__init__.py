@@ -73,6 +73,8 @@ def _needs(inputs: Inputs, status: FrameworkStatus) -> Iterator[Action | Blocker
         return
     yield from tracking.of_recorded_children(inputs, attempt)
     if attempt.save:  # every pod stays, and none is added
+        if config_map_is(inputs, status) is ConfigMapIs.PRESENT:  # it tells the agents where a new leader is
+            yield from config_map.updates(inputs, attempt, features.of(inputs.framework))
         return
     strays = stray_pods(inputs, attempt)
     yield from (of_logs := logs.requests(inputs, status))

@@ -37,7 +37,7 @@ def with_cause(
 
 
 def close_run(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
-    """File the run and count it, as a retry would. totalRetriedCount stays, since clients take it for the attempt's id."""
+    """File the run and count it, as a retry would. totalRetriedCount stays, as clients take it for the id."""
     restart = status.attempt_status.restart
     assert restart
     status = _with_late_evidence(inputs, status)

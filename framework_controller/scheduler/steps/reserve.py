@@ -12,7 +12,7 @@ from framework_controller.scheduler.forecast import Forecast
 from framework_controller.scheduler.gang import Gang, Usage, by_node, total
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.transaction import Transaction
-from framework_controller.scheduler.victims import counts_on_preempting
+from framework_controller.scheduler.victims import counts_on_preempting, may_run_on
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def reserve(ledger: Ledger, head: Gang | None) -> Reservation | None:
 
     going |= {each for each in ledger.weaker_than(head) if counts_on_preempting(head, each.gang)}
     soon = ledger.nodes.begin(evicting=(each.usage for each in going))
-    staying = (each for each in ledger.placements if each not in going)
+    staying = (each for each in ledger.placements if each not in going and not may_run_on(each.gang, head))
     forecast = Forecast(soon, staying)
     if forecast.advance_until_room_for(head) and (nodes := _choose(head, soon, forecast.nodes)):
         spare = _spare(head, nodes, forecast.nodes)

@@ -49,6 +49,7 @@ def test_a_gang_that_has_just_started_is_not_preempted_until_its_time_and_nobody
 def test_after_its_slice_a_gang_gives_way_to_any_that_does_not_stand_below_it(waiter, is_requeued):
     site = Site(4).running("long", 4, ends_in=130, fields={"slice_ends_at": START + 100}, n0=1)
     assert site.waiting("next", 1, 4, **waiter).decide().victims == []
+    assert site.explanation("next").starts_at == (START + 130 if is_requeued else None)
     site.now += 100
     assert site.decide().victims == ["long"] * is_requeued
 
