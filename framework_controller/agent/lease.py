@@ -1,4 +1,4 @@
-"""The lease by which a task on a lost node is known to have stopped. docs/architecture.md has the argument.
+"""The lease by which a task on a lost node is known to have stopped. reconcile/agents/leases.py has the proof.
 
 An agent is a holder, and a witness for a few others. It pings its witnesses each second, and may run for LEASE_SEC
 after a ping that half of them have answered, or a report that the controller has. This file does no I/O.

@@ -96,6 +96,40 @@ def test_the_flags_for_bad_nodes_make_a_gang_with_a_spare_and_a_check_that_a_she
     assert "--spare-nodes is for a gang" in invoke("--image=i", "--spare-nodes=1", "--no-gang", "true").stderr
 
 
+def test_the_flags_for_saves_holds_and_slices_are_read_in_any_letter_case():
+    flags = "--save-signal=usr1", "--save-timeout=2m", "--checkpoint-pattern=saved", "--hold-on-failure=15m"
+    (framework,) = submitted(
+        "--image=x", *flags, "--requeue=4h", "--hang-timeout=Auto:90s", "--fail-on=NaN,slowdown", "true"
+    )
+    assert framework["spec"]["gang"]["requeueAfterSec"] == 14400
+    assert framework["spec"]["recovery"] == {
+        "saveSignal": "SIGUSR1",
+        "saveTimeoutSec": 120,
+        "checkpointPattern": "saved",
+        "holdOnFailureSec": 900,
+        "autoHangTimeout": True,
+        "hangTimeoutSec": 90,
+        "failOn": ["LossNotFinite", "Slowdown"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--save-signal=KILL", "must be one of SIGUSR1"),
+        ("--save-timeout=1m", "needs --save-signal"),
+        ("--checkpoint-pattern=(", "is not RE2"),
+        ("--requeue=0", "must be above 0"),
+        ("--hang-timeout=auto:soon", "soon"),
+        ("--hang-timeout=soon", "soon"),
+        ("--fail-on=rain", "must be nan or slowdown"),
+    ],
+)
+def test_a_bad_flag_for_those_is_named(flag, cause):
+    done = invoke("--image=x", flag, "true")
+    assert (done.exit_code, flag.partition("=")[0] in done.output, cause in done.output) == (1, True, True), done.output
+
+
 def test_flags_win_over_the_project_file_and_add_to_its_lists(folder):
     write(folder, {"frameworkctl.yaml": PROJECT})
     (framework,) = submitted("--gpus=0", "--no-gang", "-e", "FAST=yes", "-d", "other:/data/", "true")
