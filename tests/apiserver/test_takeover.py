@@ -84,6 +84,8 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
         status.pop("observedGeneration", None)
         if name in ("recovering", "recorded", "saving", "held"):
             del status["message"]  # which soon says that no agent has called
+        if name == "elastic" and "message" in status:  # a new controller gives its agent time to call
+            status["message"] = status["message"].partition("; a-0: no word from its agent")[0]
         if name == "lost":  # the message goes on to say what to do
             assert after[name]["message"].startswith(status.pop("message"))
         if name == "warned":  # its nodes are not in this cluster, so there is no signal, and it counts as recovering

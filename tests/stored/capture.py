@@ -203,7 +203,7 @@ def lose_no_work(space):
     """One has lost work and is saving, with a loss of nan. Another is held. Returns the agents' calls."""
     recovery = {"inPlace": True, "saveSignal": "SIGUSR1", "saveTimeoutSec": CENTURY // 2, "autoHangTimeout": True}
     space.create(framework("saving", unscheduled(), recovery=recovery, retryPolicy=policy(9)))
-    space.create(framework("held", unscheduled(), recovery={"holdOnFailureSec": CENTURY // 2}))
+    space.create(framework("held", unscheduled(nodeName="node"), recovery={"holdOnFailureSec": CENTURY // 2}))
     for name in ("saving", "held"):
         run(space, pod(space, f"{name}-a-0"))
         space.running(name)
