@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import UNSET, UnsetType
 
-from framework_controller.api.node_status import AgentLease, NodeFaults, NodeSignal
+from framework_controller.api.node_status import AgentLease, NodeFault, NodeFaults, NodeSignal
 from framework_controller.api.notification_status import Notifications
 from framework_controller.api.record import Record, doc
 from framework_controller.api.run_status import Degradation, LastSave, Onset, Progress, Setback
@@ -587,6 +587,10 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
     longest_pause_sec: Annotated[
         int | UnsetType, doc("With autoHangTimeout: its longest silence that was no hang.")
     ] = UNSET
+
+    @property
+    def latest_faults(self) -> tuple[NodeFault, ...]:
+        return self.node_faults.latest if self.node_faults else ()
 
     @property
     def has_met_prerequisites(self) -> bool:

@@ -106,8 +106,10 @@ class NodeRecorder:
                 for node, each in standings.items()
             }
         )
-        for node, finding in standings.items() if before is not None else ():
-            if before is not None and finding.standing is not before.get(node, sound).standing:
+        if before is None:
+            return
+        for node, finding in standings.items():
+            if finding.standing is not before.get(node, sound).standing:
                 subject = {"apiVersion": "v1", "kind": "Node", "name": node, "uid": node}  # as a kubelet names it
                 is_bad = finding.standing is not Standing.SOUND
                 self._events.send(Event(subject, f"Node{finding.standing}", finding.why, warning=is_bad))
@@ -155,7 +157,7 @@ class NodeRecorder:
 
 
 def _incidents(status: FrameworkStatus) -> Iterator[tuple[str, Kind, datetime]]:
-    for fault in status.node_faults.latest if status.node_faults else ():
+    for fault in status.latest_faults:
         if fault.evidence == CORDON.text:  # an admin's plan is no fault
             continue
         # A check that has passed nowhere says nothing of the node.

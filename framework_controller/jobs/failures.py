@@ -190,7 +190,7 @@ def _blame(run: PreviousAttempt) -> str:
 
 def _faults(job: Job) -> tuple[NodeFault, ...]:
     status = framework_of(job).status
-    return status.node_faults.latest if status and status.node_faults else ()
+    return status.latest_faults if status else ()
 
 
 def _moves(job: Job, faults: list[NodeFault], cause: str) -> str:

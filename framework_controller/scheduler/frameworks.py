@@ -255,7 +255,7 @@ def _finish(status: FrameworkStatus) -> float:
 def _avoided(spec: api.FrameworkSpec, status: FrameworkStatus) -> frozenset[str]:
     of_tasks = (node for task in status.attempt_status.tasks for node in task.failed_nodes or ())
     at_fault = (each.node_name for each in status.previous_attempts if each.completion_status.code in _NODES_FAULT)
-    bad = (each.node_name for each in status.node_faults.latest) if status.node_faults else ()
+    bad = (each.node_name for each in status.latest_faults)
     return frozenset(
         (*of_tasks, *at_fault, *bad, *(failed_nodes(status) if spec.retry_policy.avoid_failed_nodes else ()))
     )

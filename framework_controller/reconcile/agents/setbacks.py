@@ -24,7 +24,8 @@ def with_onset(inputs: Inputs, status: FrameworkStatus, tasks: Sequence[Watched]
     if known and known.run == run:
         return status
     heard = [(each.current, onset) for each in tasks if each.current and (onset := each.current.report.onset)]
-    # A bar of another length may be that of some preparation.
+    # An agent that has not begun this run tells of its last. A bar of another length may be that of some preparation.
+    heard = [pair for pair in heard if pair[0].at - pair[1].age_sec >= status.attempt_status.run_start.timestamp()]
     fitting = [pair for pair in heard if not (known and known.bar_length) or pair[1].bar_length == known.bar_length]
     if not fitting:
         return _without_steps(inputs, status, run)

@@ -62,6 +62,12 @@ def test_a_job_that_goes_on_where_it_stopped_has_lost_nothing():
     assert ("redone" in spent(bench), bool(bench.status.setbacks)) == (False, False)
 
 
+def test_an_agent_that_is_stopped_again_before_it_has_begun_adds_nothing():
+    bench = crashed(works(created().start_all(), 0, 73)).wait(5)
+    bench.report("a-0", phase="Stopped", **bench.fields | {"onset": {"afterStep": 0, "ageSec": 77, "barLength": 300}})
+    assert bench.settle(after=40).status.onset.run == "0.0"
+
+
 def test_a_bar_of_some_preparation_is_no_return_to_the_start():
     assert "redone" not in spent(works(crashed(works(created().start_all(), 0, 73)), 0, 40, bar=40))
 

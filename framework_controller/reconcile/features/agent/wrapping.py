@@ -119,7 +119,7 @@ def entries(endpoint: Endpoint) -> list[ConfigMapEntry]:
 
 def _replaces_bad_node(inputs: Inputs, member: Member) -> bool:
     """Nodes often fail together, so its new one may be dead too. Its image must be known to run the agent."""
-    faults = member.status.node_faults.latest if member.status.node_faults else ()
+    faults = member.status.latest_faults
     if not any(each.moved_to is UNSET for each in faults):
         return False
     pods, made_from = inputs.of_each(member.role, facts.cached_pod), fingerprint(inputs.framework.spec, member.spec)
