@@ -80,8 +80,8 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
 
 
 def _has_other_moments(gang: Gang) -> bool:
-    """The end of its protection changes nothing of its room."""
-    return any(each != gang.protected_until for each in gang.moments) or gang.slice_ends_at in gang.moments
+    """Neither the end of its protection nor that of its slice changes its room."""
+    return any(each not in (gang.protected_until, gang.slice_ends_at) for each in gang.moments)
 
 
 def _claims(claimants: Sequence[Gang], placements: Sequence[Placement]) -> list[Usage]:

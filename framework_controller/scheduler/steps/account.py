@@ -19,7 +19,7 @@ def account(snapshot: Snapshot) -> Ledger:
     waiting, started, settled, shares = list[Gang](), list[Gang](), list[Placement](), defaultdict[str, int](int)
     for gang in gangs:
         holding = capacity.holdings.get(gang.id)
-        if holding and (known := holding.settled) and known.gang is gang:
+        if holding and (known := holding.settled) and known.gang is gang and now < gang.slice_ends_at:
             settled.append(known)
             shares[gang.queue] += gang.gpus
         elif gang.state is GangState.WAITING:
