@@ -73,6 +73,7 @@ SHORTEST_FIRST_STEP_SEC: int = 60  # for a start-up, unless firstStepTimeoutSec 
 START_UP_SEC: float = 600  # a run that fails sooner, without a step, may have failed of what the last one left
 PROGRESS_WRITE_SEC: float = 30  # between writes of status.progress
 PROGRESS_CHECK_SEC: float = 10  # progress alone starts no reconcile, so it is looked for once a write is due
+WIND_DOWN_SEC: float = 60  # from the last progress of a job that succeeds, for its last save and its exit
 UNLEARNT_HANG_SEC: int = 1800  # the least silence that autoHangTimeout calls a hang, before it knows the job's pauses
 LEARNT_HANG_SEC: int = 600  # and after. It is also how long NCCL lets one rank keep the others waiting
 PAUSES_KNOWN_SEC: int = 7200  # of work, in which most jobs have had an evaluation and a checkpoint

@@ -310,7 +310,7 @@ class SecondsSpent(Record, frozen=True, kw_only=True):
     queued: Annotated[int, doc("Held, or waiting for its gang to be admitted.")] = 0
     starting: Annotated[int, doc("From admission until the first step or, if it shows none, until a task runs.")] = 0
     running: Annotated[int, doc("At work.")] = 0
-    saving: Annotated[int, doc("From its last step until it was stopped, after it was asked to save.")] = 0
+    saving: Annotated[int, doc("From its last step until it was stopped after a save, or had succeeded.")] = 0
     redone: Annotated[int, doc("Work that was lost, since the job went back to a checkpoint.")] = 0
     hung: Annotated[int, doc("From the last progress until a hang was acted on.")] = 0
     recovering: Annotated[int, doc("From a failure until it runs again, less any time queued or suspended.")] = 0

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from framework_controller import times
 from framework_controller.api import codes, goodput
 from framework_controller.api.status import Activity, FrameworkStatus, Period, PreviousAttempt, SecondsSpent, State
 from framework_controller.reconcile.agents import leases, progress
@@ -26,6 +27,8 @@ def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         and (status.progress, status.metrics) == (stored.progress, stored.metrics)
     ):
         return status
+    if not activity:
+        status = _with_wind_down(inputs, status)
     spent, began = goodput.seconds_spent(status, inputs.now), inputs.stamp
     if activity is Activity.HUNG and attempt.hang and status.activity:  # only now is it known what the silence was
         silence = min(max(int((inputs.stamp - attempt.hang.since).total_seconds()), 0), spent[status.activity])
@@ -38,6 +41,15 @@ def with_time_spent(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     timeline = _continued(status.timeline or (), activity, began)
     status = replace(status, seconds_spent=SecondsSpent(**spent), previous_attempts=history, timeline=timeline)
     return replace(status, activity=activity, activity_since=inputs.stamp if activity else None)
+
+
+def _with_wind_down(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
+    """A last save and the exit are no steps. A longer silence before a success may have been work of another kind."""
+    outcome, last = status.attempt_status.completion_status, status.progress
+    if not (outcome and outcome.succeeded and last and last.step is not None):
+        return status
+    is_brief = inputs.now <= last.time.timestamp() + times.WIND_DOWN_SEC
+    return clocks.reassigned(inputs, status, last.time, inputs.stamp, Activity.SAVING) if is_brief else status
 
 
 def _continued(timeline: tuple[Period, ...], activity: Activity | UnsetType, since: datetime) -> tuple[Period, ...]:

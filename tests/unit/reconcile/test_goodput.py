@@ -97,6 +97,12 @@ def test_a_job_that_shows_no_steps_gets_no_figure_that_is_made_up(crashes, words
     assert (words in why(bench), "went back" in why(bench), bench.status.seconds_spent.redone) == (True, False, 0)
 
 
+@pytest.mark.parametrize(("seconds", "expected"), [(5, {"running": 72, "saving": 5}), (500, {"running": 572})])
+def test_the_exit_after_the_last_step_is_no_work_unless_it_is_long(seconds, expected):
+    status = works(created().start_all(), 0, 73).wait(seconds).exit("a-0", 0).exit("a-1", 0).settle().status
+    assert {key: each for key, each in asdict(status.seconds_spent).items() if each} == {"starting": 10} | expected
+
+
 def test_the_last_checkpoint_is_in_the_status():
     bench = works(created().start_all(), 0, 73, checkpoint={"ageSec": 13, "step": 60})
     assert (bench.status.progress.checkpoint_step, bench.status.progress.checkpoint_time.timestamp()) == (
