@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import random
 import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -74,8 +73,12 @@ def _through_troubles(stage: Stage, kind: str) -> Figures:
         start, end = (datetime.fromisoformat(each).timestamp() for each in moments)
         true = 100 * sum(kept.values()) / (end - start - status["secondsSpent"]["queued"])
         reported = 100 * goodput_of(status["secondsSpent"])
-        print(kind, status["secondsSpent"], status.get("setbacks"), file=sys.stderr)
-        return {"reported (%)": reported, "its own (%)": true, "points apart": abs(reported - true)}
+        return {
+            "runs": len(status["previousAttempts"]) + 1,
+            "reported (%)": reported,
+            "its own (%)": true,
+            "points apart": abs(reported - true),
+        }
 
 
 @contextlib.contextmanager

@@ -13,6 +13,8 @@ from typing import Any
 _GZIP = 31
 # Without a terminal, Rich draws a bar only when it has ended. While it draws one, it wraps all output at COLUMNS.
 _RICH_DRAWS = {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "COLUMNS": "200"}
+# After the leap to the step that it resumes from, tqdm would wait for as many more before it draws again.
+_TQDM_DRAWS = {"TQDM_MINITERS": "1"}
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
@@ -25,7 +27,7 @@ def with_prompt_output(environment: dict[str, str]) -> dict[str, str]:
         question = ["stdbuf", "-oL", "printenv", *names]
         preload, mode = subprocess.check_output(question, env=environment, stderr=subprocess.DEVNULL).splitlines()
         added.update(zip(names, (preload.decode(), mode.decode())))
-    return {**_RICH_DRAWS, **environment, **added}
+    return {**_RICH_DRAWS, **_TQDM_DRAWS, **environment, **added}
 
 
 def renewed(

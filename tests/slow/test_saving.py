@@ -66,6 +66,12 @@ def test_both_ranks_and_nothing_else_are_asked_and_a_checkpoint_follows(train, t
     ), errors
 
 
+def test_a_bar_that_has_leapt_to_its_checkpoint_still_shows_each_step(train):
+    steps = "for count in (9000, 1, 1): time.sleep(0.2); bar.update(count)"
+    running = train(f"python -c 'import os, time, tqdm; bar = tqdm.tqdm(total=9999)\n{steps}\nos._exit(1)'")
+    assert running.reports(phase="Failed")["step"] == 9002
+
+
 def test_a_real_dump_of_the_flight_recorder_is_read(train, tmp_path):
     (tmp_path / "absent.py").write_text(ABSENT)
     running = train(f"TORCH_FR_BUFFER_SIZE=99 {TORCHRUN} absent.py")
