@@ -1515,7 +1515,7 @@ spec:
                     description: At work.
                     type: integer
                   saving:
-                    description: From its last step until it was stopped, after it was asked to save.
+                    description: From its last step until it was stopped after a save, or had succeeded.
                     type: integer
                   redone:
                     description: Work that was lost, since the job went back to a checkpoint.

@@ -55,7 +55,8 @@ def test_a_typo_is_mended_in_the_pods_of_a_held_job_and_a_broken_upload_changes_
     space, folder = recovering, write(tmp_path / "mine", {"train.py": "open('mine', 'a'); pritn(1)", "old.py": ""})
     flags = "--no-project", "--name=job", f"--image={images.PYTHON}", "--hold-on-failure=1h", f"--code={folder}"
     assert space.ctl("submit", "job", *flags, "python3 train.py").returncode == 0
-    pods = pod_uids(space.says("NameError"))
+    space.says("NameError")
+    pods = pod_uids(space.running())  # its agent may be quicker than its kubelet
     assert "job is HeldOnFailure" in space.ctl("why", "job").stdout
 
     (folder / "old.py").unlink()
