@@ -12,8 +12,9 @@ VARIABLE = "FC_INTERNAL_EXEC"
 _WATCH = f"""\
 command -v grep >/dev/null && command -v "$1" >/dev/null && echo ready && ! read -r _ || exit 0
 for signal in HUP TERM TERM TERM TERM KILL; do
-  found=$(grep -ls "{VARIABLE}=$0" /proc/[0-9]*/environ) || [ -n "$found" ] || exit 0
-  for each in $found; do each=${{each#/proc/}}; kill -s $signal "${{each%/*}}" 2>/dev/null; done
+  for each in $(grep -ls "{VARIABLE}=$0" /proc/[0-9]*/environ); do
+    each=${{each#/proc/}}; kill -s $signal "${{each%/*}}" 2>/dev/null
+  done
   sleep 1
 done
 """

@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     from framework_controller.client import FrameworkClient, Job
 
 # The job lasts only while somebody is in it, so its GPUs are freed also if this program is killed.
+# A process shows no variables in the moment of an exec, so one look proves nothing.
 _WHILE_ENTERED = f"""\
 left=60; trap exit TERM; trap left=0 USR1
 is_entered() {{ [ -n "$(grep -ls {VARIABLE}= /proc/[0-9]*/environ)" ]; }}
 while [ $((left -= 1)) -gt 0 ]; do sleep 1 & wait; done
-while is_entered; do sleep 2 & wait; done
+misses=0; while [ $misses -lt 3 ]; do sleep 1 & wait; is_entered && misses=0 || misses=$((misses + 1)); done
 """
 _ENTER = ("sh", "-c", 'kill -s USR1 1; exec "$@"', "sh")
 _RETAIN_SEC = 600  # of one that this program could not delete
