@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
-import pickle
 import time
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,6 @@ _LOOK_SEC = 5
 _MOST_RANKS = 16  # more dumps than that are of other pods too, in a folder that they share
 _LARGEST_BYTES = 64_000_000
 _LONGEST_NAME = 64
-
-
-class _PlainData(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        raise pickle.UnpicklingError("a dump holds no objects")
 
 
 class Recorder:
@@ -59,8 +53,14 @@ class Recorder:
 
 
 def _last_collectives(path: str, rank: int) -> list[dict[str, Any]]:
+    import pickle  # few pods ever need it
+
+    class PlainData(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            raise pickle.UnpicklingError("a dump holds no objects")
+
     with Path(path).open("rb") as file:
-        entries = _PlainData(file).load()["entries"]
+        entries = PlainData(file).load()["entries"]
     last = {str(each["process_group"][0]): each for each in entries if not each.get("is_p2p")}
     return [
         {

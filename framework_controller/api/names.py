@@ -53,7 +53,7 @@ CHECK_ANNOTATION = f"internal.{GROUP}/node-check"  # its agent has one to run
 NEEDS_ORDER_ANNOTATION = f"internal.{GROUP}/needs-order"  # its agent never starts the command by itself
 BARRED_ANNOTATION = f"internal.{GROUP}/barred-nodes"  # those that we have added to its affinity, with commas
 POD_SETS_ANNOTATION = f"internal.{GROUP}/pod-sets"  # on a Workload: what it was made for
-NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet look at its pod again
+NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet read the ConfigMap again at once
 ABRIDGED_ANNOTATION = f"{GROUP}/abridged"  # only ever in a logged snapshot
 
 # The annotations that name a pod's task, and all that the controller puts on a pod and reads again.

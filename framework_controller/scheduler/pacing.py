@@ -6,7 +6,7 @@ from collections.abc import Callable
 from framework_controller import times
 
 _REST_FACTOR = 3  # the controller does other work for this many times as long as the decision took
-_MINOR_REST_FACTOR = 30
+_MINOR_REST_FACTOR = 30  # for news only of other pods without GPUs, which come and go all the time in a large cluster
 
 
 class Pacer:
