@@ -7,12 +7,10 @@ from framework_controller import times
 from framework_controller.agent.protocol import Phase
 from framework_controller.api.addresses import needs_addresses
 from framework_controller.api.status import (
-    FrameworkOutcome,
     FrameworkStatus,
     RestartPhase,
     RoleStatus,
     State,
-    TaskOutcome,
     TaskStatus,
 )
 from framework_controller.reconcile.agents import checks, failures, findings, own_exits, progress, watched
@@ -61,7 +59,7 @@ def end_attempt(inputs: Inputs, status: FrameworkStatus, verdict: EndAttempt) ->
     if phases.of(status) is not RunPhase.STOPPING:
         ended = filing.with_cause(inputs, status, verdict.outcome, verdict.stacks)
     elif verdict.outcome == status.attempt_status.run_outcome:  # the restart is given up, so the retry counts it
-        ended = _with_culprits_outcome(inputs, status, verdict.outcome) if status.attempt_status.held_until else status
+        ended = _with_culprits_outcome(inputs, status) if status.attempt_status.held_until else status
     else:
         ended = filing.close_run(inputs, status)
     return phases.move(status, with_outcome(with_attempt(ended, restart=UNSET), verdict.outcome, inputs.stamp))
@@ -121,11 +119,16 @@ def not_started(inputs: Inputs, status: FrameworkStatus) -> list[Watched]:
     ]
 
 
-def _with_culprits_outcome(inputs: Inputs, status: FrameworkStatus, outcome: FrameworkOutcome) -> FrameworkStatus:
-    """It was not stored while the pod stayed."""
-    culprit = status.attempt_status.triggering_task if outcome.code > 0 else None
-    own = TaskOutcome(code=outcome.code, phrase=outcome.phrase, type=outcome.type, diagnostics=outcome.diagnostics)
-    return with_each_present_task(status, lambda _, t: with_outcome(t, own, inputs.stamp) if t is culprit else t)
+def _with_culprits_outcome(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
+    """It was not stored while the pod stayed, and its agent still tells it."""
+    culprit = status.attempt_status.triggering_task
+
+    def ended(role: RoleStatus, task: TaskStatus) -> TaskStatus:
+        if task is not culprit:
+            return task
+        return failures.with_reported_outcome(inputs, watched.watch(inputs, status, role, task))
+
+    return with_each_present_task(status, ended)
 
 
 def _is_over(inputs: Inputs, status: FrameworkStatus) -> bool:

@@ -15,7 +15,8 @@ def test_a_failed_job_keeps_its_pods_until_the_time_is_over_and_then_ends_with_i
     bench = held(notify={"to": "team", "when": ["Failed"]})
     assert (bench.settle(after=899).pods, bench.stall, bench.outcome) == (["a-0", "a-1"], "HeldOnFailure", None)
     assert [each.occasion for each in bench.status.notifications.latest] == ["Held"]
-    bench.settle(after=1)
+    bench.report("a-0", phase="Stopped", failure={"exitCode": 1}).settle(after=1)
+    assert bench.tasks()[0].attempt_status.completion_status.pod  # or a late create could run it again
     assert (bench.status.state, bench.outcome.code, bench.codes(), bench.pods) == ("Completed", 1, [1, -220], [])
 
 
