@@ -121,12 +121,13 @@ def _with_degradation(inputs: Inputs, status: FrameworkStatus, told: Notificatio
     if not (found := status.attempt_status.degraded) or (stored and stored.reason is found.reason):
         return told
     last = max((each.time.timestamp() for each in told.latest if each.occasion is Occasion.DEGRADED), default=0)
-    pause = (
-        times.DEGRADED_AGAIN_SEC if found.reason is Trouble.SLOWDOWN else 0 if stored else times.FIRST_NOTIFY_PAUSE_SEC
-    )
-    return (
-        told if inputs.now < last + pause else _with(inputs, told, Occasion.DEGRADED, f"In {found.task}, {found.text}.")
-    )
+    if found.reason is Trouble.SLOWDOWN:
+        pause = times.DEGRADED_AGAIN_SEC
+    else:  # a slowdown that has turned into this is news at once
+        pause = 0 if stored else times.FIRST_NOTIFY_PAUSE_SEC
+    if inputs.now < last + pause:
+        return told
+    return _with(inputs, told, Occasion.DEGRADED, f"In {found.task}, {found.text}.")
 
 
 def _are_logs_read(inputs: Inputs, status: FrameworkStatus) -> bool:

@@ -1,9 +1,6 @@
 """Send each pod to the node that the queue has chosen for it. Left alone, the scheduler would spread them.
 
 A preference can lose against the scheduler's other scores. So a first try is pinned: it allows no other node.
-
-A gang's first try requires its nodes, and does not just prefer them. The scheduler's scores for spreading can add up to
-more than the strongest preference.
 """
 
 from collections import Counter

@@ -14,9 +14,9 @@ def ending(attempt: FrameworkAttempt) -> str:
         failed = failed_for_good(attempt)
         count = f"{len(failed)} of {sum(1 for _ in attempt.tasks)} tasks"
         return f"Succeeded, although {count} failed: {some(failed, 3)}" if failed else "Succeeded"
-    if outcome.code == codes.CRASH_REPEATS.number and (blamed := culprit(outcome, attempt.failed_tasks)):
-        return one_line(f"{outcome.summary}: {outcome.diagnostics}: {headline(blamed.error or '')}")
     task, blamed = attempt.triggering_task, culprit(outcome, attempt.failed_tasks)
+    if outcome.code == codes.CRASH_REPEATS.number and blamed:
+        return one_line(f"{outcome.summary}: {outcome.diagnostics}: {headline(blamed.error or '')}")
     own = task and task.attempt_status.completion_status
     if not task or attempt.hang or outcome.code == codes.DEPENDENCY_FAILED.number or not (own.pod if own else blamed):
         return f"{outcome.summary}: {one_line(outcome.diagnostics)}"

@@ -42,8 +42,8 @@ def close_run(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     assert restart
     status = _with_late_evidence(inputs, status)
     ended = with_attempt(with_outcome(status, restart.completion_status, restart.since), completion_time=inputs.stamp)
-    is_last = not retry.decide(inputs.framework.spec.retry_policy, ended)
-    was_held = is_last and not restart.leftovers_suspected
+    decision = retry.decide(inputs.framework.spec.retry_policy, ended)
+    was_held = not (decision or restart.leftovers_suspected)
     is_wished = was_held or restart.completion_status.code == codes.RESTART_REQUESTED.number
     counts = retry.counts_after(ended, retry.Retry(restart.counted, is_pause=is_wished))
     *earlier, filed = evidence.archive(ended).previous_attempts

@@ -2,8 +2,6 @@
 
 It never talks to the API server. Once every task has an address, the controller puts the Framework into the attempt's
 ConfigMap, which the barrier has mounted. So it runs under any service account, and nobody gains a permission.
-
-A barrier that the controller adds reads a mounted ConfigMap. It then needs no permission.
 """
 
 import gzip
