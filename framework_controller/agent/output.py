@@ -14,8 +14,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from framework_controller.agent.protocol import PROVISIONAL
-
-KEPT_BYTES = 128 * 1024
+from framework_controller.agent.tail import Tail
 
 _DRAWING_SEC = 1
 _LONGEST_DRAWING = 4096
@@ -26,11 +25,10 @@ class Output:
 
     def __init__(self, taps: Sequence[Callable[[int, bytes], None]] = ()) -> None:
         """Each tap is given the number of the stream and every chunk of it, and an empty one at its end."""
-        self.size = 0
+        self.tail = Tail()
+        self.is_in_mid_line = False  # on stderr, where the agent writes too
         self._taps = taps
         self.pipes: list[int] = []  # for the command's stdout and stderr
-        self._kept = bytearray()
-        self._lock = threading.Lock()
         self._writing: set[int] = set()
         self._threads = []
         for target in (1, 2):
@@ -42,12 +40,6 @@ class Output:
     @property
     def is_held_up(self) -> bool:
         return bool(self._writing)
-
-    def since(self, position: int) -> tuple[bytes, int]:
-        """What has come since it had that size, as far as it is kept, and its size now."""
-        with self._lock:
-            wanted = min(self.size - position, KEPT_BYTES)
-            return bytes(self._kept[max(len(self._kept) - wanted, 0) :]), self.size
 
     def drain(self, seconds: float) -> None:
         """For when no process of the run is left."""
@@ -62,10 +54,9 @@ class Output:
             if bar.due_at and not ((wait := bar.due_at - time.monotonic()) > 0 and readable.poll(wait * 1000)):
                 self._pass_on(target, bar.show())
             chunk = os.read(source, 1 << 16)
-            with self._lock:
-                self.size += len(chunk)
-                self._kept += chunk
-                del self._kept[:-KEPT_BYTES]
+            self.tail.add(target, chunk)
+            if chunk and target == 2:
+                self.is_in_mid_line = not chunk.endswith(b"\n")
             for tap in self._taps:
                 tap(target, chunk)
             self._pass_on(target, bar.follow(chunk))

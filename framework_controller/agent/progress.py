@@ -30,7 +30,7 @@ class Progress:
         self._output = output
         self._count_ranks = count_ranks
         self._position = 0
-        self._open_line = ""
+        self._open_lines: list[bytes] = []
         self._steps = bars.Steps()
         self._drawing: set[str] = set()  # what the last look ended with, if it had a bar
         self._repeats: Counter[str] = Counter()
@@ -42,17 +42,18 @@ class Progress:
         return self._steps.is_in_doubt
 
     def look(self, pattern: str | None) -> None:
-        before = self._position
-        fresh, self._position = self._output.since(before)
-        if self._output.is_held_up or len(fresh) < self._position - before:
+        news = self._output.tail.since(self._position)
+        if self._output.is_held_up or len(news.ended) < news.size - self._position:
             self.quiet_since = time.monotonic()
-        if not fresh:
+        if not news.ended and news.open_lines == self._open_lines:
             return
-        text = fresh.decode(errors="replace")
-        lines = plain_lines(self._open_line + (text if pattern else text.replace("\x1b[A", bars.NESTED)))
-        if lines[0] == self._open_line:  # only its end has come, and it was looked at before
-            del lines[0]
-        self._open_line = lines[-1][:LONGEST_LINE] if lines else self._open_line
+        fresh = [*news.ended.splitlines(), *news.open_lines]
+        for seen in self._open_lines:  # it has not grown since the last look, even if it has ended
+            if seen in fresh:
+                fresh.remove(seen)
+        self._position, self._open_lines = news.size, news.open_lines
+        text = b"\n".join(fresh).decode(errors="replace")
+        lines = plain_lines(text if pattern else text.replace("\x1b[A", bars.NESTED))
         if pattern:
             self._search(pattern, lines)
         else:

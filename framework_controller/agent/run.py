@@ -111,11 +111,11 @@ class Run:
         }
 
     def error(self) -> str:
-        return lastwords.find_error(self.output.since(0)[0].decode(errors="replace"))
+        return lastwords.find_error(self.output.tail.whole().decode(errors="replace"))
 
     def failure(self) -> dict[str, Any]:
         """The end of the container, as its kubelet would have reported it."""
-        log = self.output.since(0)[0]
+        log = self.output.tail.whole()
         message = b"".join(log[-_TAIL_BYTES:].splitlines(keepends=True)[-_TAIL_LINES:])
         with contextlib.suppress(OSError), self._termination_log.open("rb") as file:
             message = file.read(_MESSAGE_BYTES) or message

@@ -201,7 +201,10 @@ class Supervisor:
             if phase is Phase.RUNNING and command == Command.DUMP:
                 error = self._run.error()  # before the stacks bury it
                 self._run.recorder.look(at_once=True)
-                self._evidence, self._exit_code = {"error": error, "stacks": stacks.collect(self._run.output)}, _DUMPED
+                self._evidence, self._exit_code = (
+                    {"error": error, "stacks": stacks.collect(self._run.output.tail)},
+                    _DUMPED,
+                )
                 self._run.stop(0)
                 self._enter(Phase.DUMPED)
             elif phase is Phase.RUNNING and command == Command.SAVE and not self._guard.is_frozen:
@@ -263,8 +266,7 @@ class Supervisor:
         if self._run:
             with contextlib.suppress(OSError), termination_log.open("r+b") as file:
                 file.truncate()
-            is_line_open = self._run.output.since(0)[0][-1:] not in (b"", b"\n")
-            say("\n" * is_line_open + f"{protocol.RUN_MARKER}{self._count}")
+            say("\n" * self._run.output.is_in_mid_line + f"{protocol.RUN_MARKER}{self._count}")
             self._shared_memory.clear()
         try:
             preparation.write_files(Path(self._setup["barrierDirectory"]), self._order.get("files", {}))

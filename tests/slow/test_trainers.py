@@ -59,7 +59,10 @@ def test_lightning_starts_its_own_processes_in_each_pod(recovering):
     [
         (["-ePATIENCE=3"], "ValueError: bad batch"),
         (["-ePATIENCE=3", "--hang-timeout=10m"], "ValueError: bad batch"),
-        (["-ePATIENCE=300", "--hang-timeout=10s"], "worker-1 could not exit after ValueError: bad batch"),
+        (
+            ["-ePATIENCE=300", "--hang-timeout=10s", r"--progress-pattern=^step (\d+)"],
+            "worker-1 could not exit after ValueError: bad batch",
+        ),
     ],
 )
 def test_under_jax_the_process_that_raised_is_the_culprit(recovering, flags, ending):

@@ -1,28 +1,24 @@
+from types import SimpleNamespace
+
 import pytest
 
-from framework_controller.agent.output import KEPT_BYTES
 from framework_controller.agent.progress import LONGEST_LINE, Progress
+from framework_controller.agent.tail import KEPT_BYTES, Tail
 from framework_controller.api import patterns
 
 STEP = r"step (\d+)"
 
 
-class Written:
-    is_held_up = False
-
-    def __init__(self):
-        self.text = b""
-
-    def since(self, position):
-        return self.text[position:][-KEPT_BYTES:], len(self.text)
+class OnStderr(str):
+    pass
 
 
 def after(pattern, *chunks, ranks=1):
     """Returns the progress, and whether the last chunk ended the silence."""
-    progress = Progress(output := Written(), lambda: ranks)
+    progress = Progress(SimpleNamespace(tail=(tail := Tail()), is_held_up=False), lambda: ranks)
     for chunk in chunks:
         progress.quiet_since = 0
-        output.text += chunk.encode() if isinstance(chunk, str) else chunk
+        tail.add(2 if isinstance(chunk, OnStderr) else 1, chunk.encode() if isinstance(chunk, str) else chunk)
         progress.look(pattern)
     return progress, progress.quiet_since > 0
 
@@ -36,6 +32,8 @@ def after(pattern, *chunks, ranks=1):
         (STEP, [b"\xff\xfe step 3\r\n"], 3, True),
         (r"^(\d+)/\d+$", [b"\r1/9", b"\r\x1b[1m2/9\x1b[0m"], 2, True),
         (r"^(\d+)/\d+", [b"\r2/9 [00:01]", b"\r2/9 [00:02]"], 2, False),
+        (r"^step (\d+)$", [OnStderr("\r2/9 [00:01]"), b"step 3\n"], 3, True),
+        (STEP, [b"step", OnStderr("a warning\n"), b" 4", OnStderr("2 more\n"), b"\n"], 4, False),
         (STEP, [b"step 9\n", b"step 0\n"], 0, True),
         (STEP, [f"step {step}\nthe best was step 1\n" for step in (1, 2, 3)], 3, True),
         (STEP, ["train step 100\ntest step 10\n"] * 2, 10, True),  # each epoch counts from the start
