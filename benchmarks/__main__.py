@@ -29,7 +29,6 @@ from benchmarks import (
     vast,
     waiting,
 )
-from benchmarks.recovery import nodes
 from benchmarks.rig import OURS, Figures, Program, Results
 from framework_controller import logs
 
@@ -77,9 +76,7 @@ def cases_in_one_sandbox(programs: list[Program]) -> dict[str, Callable[[int], R
             for size in events.SIZES
         },
         "list": lambda repeats: asyncio.run(commands.long_list(repeats)),
-        **recovery.CASES,
-        "nodes": partial(nodes.measure, programs),
-        "nodes-away": nodes.while_away,
+        **recovery.cases(programs),
     }
 
 
@@ -92,7 +89,7 @@ def report(case: str, results: Results) -> None:
             ratio = f"x{median / bases[name]:.2f}" if bases.get(name) else ""
             bases.setdefault(name, median)
             print(
-                f"  {subject:14} {name:20} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
+                f"  {subject:22} {name:20} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
                 flush=True,
             )
 
@@ -125,7 +122,7 @@ def _names() -> list[str]:
 
 
 def _of_recovery() -> list[str]:
-    return [each for each in recovery.CASES if each.startswith("recovery-")]
+    return [each for each in recovery.cases([]) if each.startswith("recovery-")]
 
 
 def _run(case: str, programs: list[Program], repeats: int, only: list[str] | None) -> Results:

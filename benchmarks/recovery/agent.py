@@ -11,19 +11,19 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.recovery import stage
-from benchmarks.rig import Figures, Results
+from benchmarks.rig import Figures, Program, Results
 from framework_controller.agent import protocol
-from framework_controller.controller.agents.program import program
 from framework_controller.reconcile.features.agent.wrapping import LAUNCH
 
 _BYTES = 1_000_000_000
+_PRINT_AGENT = "import sys, framework_controller.controller.agents.program as p; sys.stdout.buffer.write(p.program())"
 _LINE = "step 12345: loss 0.6931, accuracy=0.5000, 1234.5 samples a second, and some more words to fill the line"
 
 
-def measure(repeats: int) -> Results:
+def measure(program: Program, repeats: int) -> Results:
     with tempfile.TemporaryDirectory() as directory:
         zipped = Path(directory, protocol.PROGRAM_FILE)
-        zipped.write_bytes(program())
+        zipped.write_bytes(subprocess.check_output([Path(program.command[0]).with_name("python"), "-Ic", _PRINT_AGENT]))
         settings = {"hangTimeoutSec": 600, "firstStepTimeoutSec": 600, "progressPattern": r"step (\d+)"}
         setup = {"framework": "job", "restartCount": 0, "inPlace": True, "holdsFailures": True, "watchesOutput": True}
         setup |= {"directory": directory, "barrierDirectory": directory, "terminationLog": os.devnull}

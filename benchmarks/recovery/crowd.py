@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import renewals, rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
-from benchmarks.rig import FRAMEWORKS, OURS, PODS, Json, Named, Results, Rig, Tracked
+from benchmarks.rig import FRAMEWORKS, PODS, Json, Named, Program, Results, Rig, Tracked
 from framework_controller.agent import protocol
 
 _IDLE_SEC = 35  # long enough to hold a write of the progress
@@ -66,15 +66,15 @@ class StandIn:
         self._writer.write(json.dumps(message).encode() + b"\n")
 
 
-def measure(size: int, repeats: int) -> Results:
+def measure(size: int, program: Program, repeats: int) -> Results:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    return asyncio.run(_measure(size, repeats))
+    return asyncio.run(_measure(size, program, repeats))
 
 
-async def _measure(size: int, repeats: int) -> Results:
+async def _measure(size: int, program: Program, repeats: int) -> Results:
     results: Results = defaultdict(lambda: defaultdict(list))
     async with rig.fresh() as bench, asyncio.TaskGroup() as group:
-        process = await bench.start(OURS, "--agent-address=127.0.0.1:0")
+        process = await bench.start(program, "--agent-address=127.0.0.1:0")
         pods, frameworks = await bench.watch(PODS, Named), await bench.watch(FRAMEWORKS, Tracked)
         recovery = {"inPlace": True, "hangTimeoutSec": 600, "progressPattern": r"step (\d+)"}
         spec = IN_PLACE | PYTORCH | {"recovery": recovery, "retryPolicy": {"maxRetryCount": -1}}

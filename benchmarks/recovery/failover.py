@@ -5,20 +5,20 @@ import time
 
 from benchmarks.recovery import stage
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH, TRAINER, Stage, until
-from benchmarks.rig import Figures, Process, Results
+from benchmarks.rig import Figures, Process, Program, Results
 
 
-def measure(repeats: int) -> Results:
+def measure(program: Program, repeats: int) -> Results:
     with stage.fresh(with_torch=True) as here:
-        replicas = [here.start_controller(), here.start_controller()]
-        return stage.in_turns(repeats, {"kill -9": lambda: _twice(here, replicas)})
+        replicas = [here.start_controller(program=program), here.start_controller(program=program)]
+        return stage.in_turns(repeats, {"kill -9": lambda: _twice(here, program, replicas)})
 
 
-def _twice(here: Stage, replicas: list[Process]) -> Figures:
+def _twice(here: Stage, program: Program, replicas: list[Process]) -> Figures:
     def kill_leader() -> None:
         replicas.pop(0).popen.kill()
         until(lambda: "watching Frameworks" in replicas[0].log.read_text())
-        replicas.append(here.start_controller())
+        replicas.append(here.start_controller(program=program))
 
     # A second to save, so that the restart lasts long enough to be hit.
     with here.job(2, ["python", TRAINER], {"SAVING_SEC": "1"}, **IN_PLACE, **PYTORCH) as job:

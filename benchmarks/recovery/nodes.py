@@ -16,17 +16,12 @@ _GIVE_UP_SEC, _AWAY_SEC = 90, 600
 _LABEL = "autopilot.ibm.com/gpuhealth"
 
 
-def measure(programs: list[Program], repeats: int) -> Results:
-    results: Results = {}
-    for program in programs:
-        with stage.fresh(with_torch=True, nodes=3, gpus=1) as here:
-            here.start_controller(program=program)
-            restarting.start_up(here)  # so that PyTorch's files are in memory
-            subjects = {how: partial(_lose, here, how) for how in ("power", "network")} | {
-                "signal": partial(_signal, here)
-            }
-            results |= {f"{program.label} {name}": each for name, each in stage.in_turns(repeats, subjects).items()}
-    return results
+def measure(program: Program, repeats: int) -> Results:
+    with stage.fresh(with_torch=True, nodes=3, gpus=1) as here:
+        here.start_controller(program=program)
+        restarting.start_up(here)  # so that PyTorch's files are in memory
+        subjects = {how: partial(_lose, here, how) for how in ("power", "network")}
+        return stage.in_turns(repeats, subjects | {"signal": partial(_signal, here)})
 
 
 def while_away(repeats: int) -> Results:

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.recovery import stage
 from benchmarks.recovery.stage import IN_PLACE, NOTE, PYTORCH, TORCHRUN, TRAINER, Job, Stage, until
-from benchmarks.rig import PODS, Figures, Json, Results
+from benchmarks.rig import PODS, Figures, Json, Program, Results
 
 _PODS, _RANKS = 8, 2
 _CRASHES_ON_ORDER = (
@@ -15,9 +15,9 @@ _CRASHES_ON_ORDER = (
 )
 
 
-def crash(repeats: int) -> Results:
+def crash(program: Program, repeats: int) -> Results:
     with stage.fresh() as here:
-        here.start_controller()
+        here.start_controller(program=program)
         recreating = {"retryPolicy": IN_PLACE["retryPolicy"]}
         return stage.in_turns(
             repeats, {"in place": partial(_crash, here, IN_PLACE), "new pods": partial(_crash, here, recreating)}
@@ -34,11 +34,11 @@ def _crash(here: Stage, spec: Json) -> Figures:
         return figures | ({"agent MB": megabytes} if "recovery" in spec else {})
 
 
-def ddp(repeats: int) -> Results:
+def ddp(program: Program, repeats: int) -> Results:
     rendezvous = ("--max-restarts=3", "--rdzv-backend=c10d", "--rdzv-endpoint=$(MASTER_ADDR):29400", "--rdzv-id=job")
     own_restarts = " ".join(["exec", *TORCHRUN, *rendezvous, "--local-addr=$(hostname -i)", TRAINER])
     with stage.fresh(with_torch=True) as here:
-        here.start_controller()
+        here.start_controller(program=program)
         start_up(here)  # so that PyTorch's files are in memory for every subject
         subjects = {
             "bare start-up": partial(start_up, here),
