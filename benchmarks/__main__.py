@@ -25,19 +25,22 @@ from benchmarks import (
     replay,
     rig,
     scale,
+    sharing,
     soak,
+    teams,
     vast,
     waiting,
 )
 from benchmarks.rig import OURS, Figures, Program, Results
 from framework_controller import logs
+from framework_controller.api.network import Place
 
 Subjects = dict[str, Callable[[], Coroutine[Any, Any, Figures]]]
 
 _STOCK_QPS, _AMPLE_QPS = 20, 1000
 
 
-def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
+def cases(programs: list[Program], seed: int = 0, places: dict[str, Place] | None = None) -> dict[str, Subjects]:
     """Each run has a fresh sandbox. Ratios are to a case's first subject."""
 
     def launch(qps: int) -> Subjects:
@@ -63,6 +66,14 @@ def cases(programs: list[Program], seed: int = 0) -> dict[str, Subjects]:
         "gangs": {each.label: partial(gangs.run, each, seed) for each in programs},
         "decision": {name: partial(waiting.decision, name) for name in waiting.CLUSTERS},
         "waiting": {"ours": waiting.one_admission},
+        "shares": {"deadlines": partial(sharing.teams, seed, True), "none": partial(sharing.teams, seed, False)},
+        "racks": {
+            "blind": partial(sharing.racks, places, seed, sees_racks=False),
+            "without waiting": partial(sharing.racks, places, seed, sees_racks=True, patience_sec=0),
+            "ours": partial(sharing.racks, places, seed, sees_racks=True),
+        },
+        "racks-decision": {f"{busy:.0%} busy": partial(sharing.decision, places, seed, busy) for busy in (0, 0.7, 1)},
+        "claims": {each.label: partial(teams.claims, each, seed) for each in programs},
         "cli": {"ours": commands.run},
         "ui": {"ours": page.run},
     }
@@ -77,6 +88,7 @@ def cases_in_one_sandbox(programs: list[Program]) -> dict[str, Callable[[int], R
         },
         "list": lambda repeats: asyncio.run(commands.long_list(repeats)),
         **recovery.cases(programs),
+        "reclaim": partial(recovery.one_after_another, teams.reclaim, programs),
     }
 
 
@@ -113,6 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--faults", type=Path, metavar="FILE", help="for nodes-trace: one of start,end,node,class,fault"
     )
+    parser.add_argument("--topology", type=Path, metavar="FILE", help="for racks: one of node,block,rack")
     parser.add_argument("--nodes", type=int, default=15, help="for replay: of 8 GPUs each (default: 15)")
     return parser
 
@@ -125,12 +138,12 @@ def _of_recovery() -> list[str]:
     return [each for each in recovery.cases([]) if each.startswith("recovery-")]
 
 
-def _run(case: str, programs: list[Program], repeats: int, only: list[str] | None) -> Results:
+def _run(case: str, programs: list[Program], repeats: int, only: list[str] | None, places: dict[str, Place]) -> Results:
     if measure_all := cases_in_one_sandbox([each for each in programs if not only or each.label in only]).get(case):
         return measure_all(repeats)
     results: Results = defaultdict(lambda: defaultdict(list))
     for seed in range(repeats):
-        for subject, measure in cases(programs, seed)[case].items():
+        for subject, measure in cases(programs, seed, places)[case].items():
             if not only or subject in only:
                 rig.add(results, subject, asyncio.run(measure()))
     return results
@@ -150,13 +163,17 @@ def main() -> None:
     wanted = [each for case in flags.cases for each in (_of_recovery() if case == "recovery" else [case])]
     if unknown := set(wanted) - {*_names()}:
         parser.error(f"no such case: {', '.join(unknown)}")
+    try:
+        places = sharing.read(flags.topology)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
     earlier = flags.baseline and baseline.program(flags.baseline)
     unlimited = {"kubeClientQps": 10_000, "kubeClientBurst": 10_000}
     peer = flags.peer and Program("peer", (str(flags.peer.absolute()),), unlimited)
     programs = [each for each in (peer, earlier, OURS) if each]
     for case in wanted or _names():
         if case not in ("replay", "nodes-trace"):
-            report(case, _run(case, programs, flags.repeats or (1 if case == "soak" else 5), flags.only))
+            report(case, _run(case, programs, flags.repeats or (1 if case == "soak" else 5), flags.only, places))
             continue
         try:
             if case == "replay":

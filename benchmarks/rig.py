@@ -221,10 +221,10 @@ class Mirror(Generic[T]):
 
 
 @contextlib.asynccontextmanager
-async def fresh(nodes: int = 0, gpus: int = 0, manager_qps: int = 1000) -> AsyncIterator[Rig]:
+async def fresh(nodes: int = 0, gpus: int = 0, **options: Any) -> AsyncIterator[Rig]:
     async with contextlib.AsyncExitStack() as stack:
         sandbox = Sandbox(Layout(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-")))))
-        sandbox.up(nodes, gpus, controller=False, manager_qps=manager_qps)
+        sandbox.up(nodes, gpus, controller=False, **options)
         stack.callback(sandbox.down)
         api = await stack.enter_async_context(connect(sandbox.location))
         yield Rig(sandbox, api, stack)

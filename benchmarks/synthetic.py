@@ -14,19 +14,22 @@ NODE_GPUS = 8
 ALLOCATABLE = {"nvidia.com/gpu": NODE_GPUS, "cpu": 96, "memory": "1000Gi", "pods": 110}
 
 
-def cluster(nodes: int) -> Capacity:
-    capacity = Capacity()
+def cluster(nodes: int, capacity: Capacity | None = None) -> Capacity:
+    capacity = capacity or Capacity()
     for number in range(nodes):
-        name, labels = f"node{number:04}", {"pool": f"pool{number % 4}"}
-        capacity.index.set(name, Node(name, resources.counted(resources.parsed(ALLOCATABLE)), labels))
+        capacity.index.set(name := f"node{number:04}", node(name, {"pool": f"pool{number % 4}"}))
     return capacity
 
 
-def role(gpus: int, pods: int, selector: dict[str, str] | None = None, **requests: str) -> Role:
+def node(name: str, labels: dict[str, str]) -> Node:
+    return Node(name, resources.counted_node(ALLOCATABLE), labels)
+
+
+def role(gpus: int, pods: int, selector: dict[str, str] | None = None, within: str = "", **requests: str) -> Role:
     container = {"resources": {"limits": {"nvidia.com/gpu": gpus, **requests}}}
     template = {"spec": {"containers": [container], "nodeSelector": selector}}
     name = f"of{gpus}"
-    return Role(name, shapes.shape_of(templates.read("", "job", name, template), shapes.Surroundings()), pods)
+    return Role(name, shapes.shape_of(templates.read("", "job", name, template), shapes.Surroundings(), within), pods)
 
 
 def start(gang: Gang, nodes: Assignment, capacity: Capacity, now: float) -> tuple[Gang, list[str]]:

@@ -292,7 +292,7 @@ spec:
                     maxLength: 253
                     default: default
                   priority:
-                    description: 'For builtin: higher goes first, and then older. It evicts nobody.'
+                    description: 'For builtin: in its team, higher goes first. It evicts nobody.'
                     type: integer
                     minimum: -2147483647
                     maximum: 2147483647
@@ -331,6 +331,17 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 2147483647
+                  topology:
+                    description: Insist on one domain of the network. Without it, the built-in queue prefers the tightest.
+                    type: object
+                    required:
+                    - required
+                    properties:
+                      required:
+                        description: A label of nodes, such as that of racks. All tasks with GPUs run where it has one value.
+                        type: string
+                        pattern: ^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$
+                        maxLength: 317
                 nullable: true
               discovery:
                 description: How tasks find each other. Cannot be edited.
@@ -1470,9 +1481,16 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   queue:
-                    description: The built-in queue that it stands in, if the controller has none of the name that it asks
-                      for.
+                    description: The built-in queue that it stands in, if it may use none of the name that it asks for.
                     type: string
+                  team:
+                    description: The team whose share of the built-in queue it counts towards.
+                    type: string
+                  looseSince:
+                    description: When it first fitted, but only on nodes that are far apart. It waits a little for closer
+                      ones.
+                    type: string
+                    format: date-time
               activeSec:
                 description: Time counted towards activeDeadlineSec, up to activeSince.
                 type: integer
@@ -1795,3 +1813,19 @@ spec:
               longestPauseSec:
                 description: 'With autoHangTimeout: its longest silence that was no hang.'
                 type: integer
+              furtherGpus:
+                description: By role, the GPUs of each task that are claimed as devices, or that the controller's config names.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              teamRule:
+                description: 'Where teams are configured: it is Queued whatever its spec says, or is outside the queue and
+                  gets NoGpus.'
+                type: string
+                enum:
+                - Queued
+                - NoGpus
+              spread:
+                description: By each level of the network, how many domains its tasks with GPUs were in when all last had
+                  a node.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true

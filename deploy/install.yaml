@@ -79,6 +79,12 @@ rules:
 - apiGroups: [frameworkcontroller.microsoft.com]
   resources: [frameworks/status, frameworks/finalizers]
   verbs: [update]
+- apiGroups: [frameworkcontroller.microsoft.com]
+  resources: [frameworkusages]
+  verbs: [list, create, patch, delete]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [pods, configmaps]
   verbs: [get, list, watch, create, patch, delete]
@@ -112,6 +118,9 @@ rules:
 - apiGroups: [""]
   resources: [nodes, resourcequotas, limitranges, persistentvolumes]
   verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceslices]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
@@ -126,7 +135,7 @@ rules:
   verbs: [list, watch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [frameworks.frameworkcontroller.microsoft.com]
+  resourceNames: [frameworks.frameworkcontroller.microsoft.com, frameworkusages.frameworkcontroller.microsoft.com]
   verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -138,6 +147,9 @@ metadata:
 rules:
 - apiGroups: [frameworkcontroller.microsoft.com]
   resources: [frameworks]
+  verbs: [get, list, watch]
+- apiGroups: [frameworkcontroller.microsoft.com]
+  resources: [frameworkusages]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -8,9 +8,13 @@ from framework_controller.api import resources, signals
 from framework_controller.api.capacity import BoundPod
 from framework_controller.api.core import Node
 from framework_controller.api.grant import SPARE
+from framework_controller.api.network import Place, place_of
 from framework_controller.api.node_record import NodeRecord, Standing
 from framework_controller.api.nodes import health
 from framework_controller.api.resources import GPUS
+from framework_controller.devices import demands
+from framework_controller.devices.inventory import Inventory
+from framework_controller.devices.objects import Claim
 from framework_controller.jobs.job import Job, framework_of
 
 User = tuple[str, str]  # a namespace, and the name of a Framework or of a pod that has none
@@ -36,13 +40,14 @@ class GpuNode:
     size: int
     state: str  # Ready, Cordoned, or one of `nodes.STATES`
     why: str = ""
+    place: Place = ()
 
     @property
     def is_open(self) -> bool:
         return self.state in ("Ready", Standing.SUSPECTED)
 
 
-def assessed(nodes: Collection[Node], record: NodeRecord, now: float) -> list[GpuNode]:
+def assessed(nodes: Collection[Node], record: NodeRecord, inventory: Inventory, now: float) -> list[GpuNode]:
     """As the controller sees them. It must be given all nodes, since only a share of them is ever avoided."""
     findings, known = record.findings({node.metadata.name for node in nodes}, now), signals.with_known(record.signals)
 
@@ -52,10 +57,16 @@ def assessed(nodes: Collection[Node], record: NodeRecord, now: float) -> list[Gp
         if cause := own.trouble or (own.alarm and own.alarm.text):
             why = f"it {cause}"
         state = own.state if own.trouble or own.is_closed or not node.spec.unschedulable else "Cordoned"
-        gpus = resources.counted(resources.parsed(node.status.allocatable))[GPUS]
-        return GpuNode(node.metadata.name, gpus, "Ready" if state == Standing.SOUND else state, why)
+        name, place = node.metadata.name, place_of(node.metadata.labels, record.levels)
+        gpus = inventory.of_node(name, resources.counted_node(node.status.allocatable))[GPUS]
+        return GpuNode(name, gpus, "Ready" if state == Standing.SOUND else state, why, place)
 
     return list(map(assess, nodes))
+
+
+def with_devices(pods: Iterable[BoundPod], inventory: Inventory, claims: Iterable[Claim]) -> list[BoundPod]:
+    inventory.set_claims(claims)
+    return [demands.counted(inventory, pod) for pod in pods]
 
 
 class Occupancy:
@@ -84,7 +95,7 @@ class Occupancy:
         framework = framework_of(job)
         gang = (status := framework.status) and status.gang
         nodes = (gang and (gang.reserved_nodes or gang.nominated_nodes)) or {}
-        asked = {role.name: resources.gpus(role.task.pod) for role in framework.spec.task_roles}
+        asked = {role.name: role.gpus for role in framework.spec.task_roles}
         if gang and gang.nodes and status and not status.attempt_status.completion_status:
             nodes = nodes or {SPARE: gang.nodes.get(SPARE, {})}
         for role, counts in nodes.items():

@@ -129,6 +129,10 @@ PASSED_OVER_SEC: float = 30  # for a gang whose write is refused, or has held up
 LONGEST_SCHEDULER_REST_SEC: float = 60  # a longer one means that the clock has jumped
 AUTOSCALER_CHECK_SEC: float = 60  # no watch reports one
 
+# The record of GPU usage.
+USAGE_WRITE_SEC: float = 30  # for each namespace whose pods hold GPUs
+USAGE_NEWS_SEC: float = 2  # after a pod has ended, so that its peers' ends share the write
+
 # Bad nodes. The agents' lease has its times in agent/protocol.py.
 SIGNAL_SETTLES_SEC: float = 3  # a signal that reaches many nodes takes a moment, and the next place may get it too
 FIRST_MOVE_BACKOFF_SEC: int = 60  # before a job's third move for a signal within an hour. It doubles

@@ -25,7 +25,9 @@ def pytest_command(arguments):
         name, *arguments = arguments
         tiers = [each for each in TIERS if name in (each.name, "slow" if each.name == "simulation" else None)]
         folders = [f"tests/{each.name}" for each in tiers]
-    workers = f"--numprocesses={min(CORES + 1, _MOST_WORKERS)}"  # one more, since many tests mostly wait
+    is_whole = not folders and all(each.startswith("-") for each in arguments)
+    extra = 2 if is_whole else 1  # one since many tests mostly wait, and the gleaner of `tiers.py`
+    workers = f"--numprocesses={min(CORES + extra, _MOST_WORKERS)}"
     return [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", workers, *folders, *arguments]
 
 

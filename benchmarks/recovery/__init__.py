@@ -31,10 +31,10 @@ _OF_OURS: dict[str, Case] = {
 
 
 def cases(programs: list[Program]) -> dict[str, Case]:
-    return {name: partial(_one_after_another, each, programs) for name, each in _OF_ANY_PROGRAM.items()} | _OF_OURS
+    return {name: partial(one_after_another, each, programs) for name, each in _OF_ANY_PROGRAM.items()} | _OF_OURS
 
 
-def _one_after_another(measure: Callable[[Program, int], Results], programs: list[Program], repeats: int) -> Results:
+def one_after_another(measure: Callable[[Program, int], Results], programs: list[Program], repeats: int) -> Results:
     return {
         f"{program.label} {subject}": figures
         for program in filter(_has_agents, programs)

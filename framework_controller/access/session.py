@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
+
 from framework_controller.access.attendance import Attendance
 from framework_controller.access.errors import FrameworkError, Unreachable, translated
-from framework_controller.api import names
+from framework_controller.api import names, usage
 from framework_controller.errors import UserError
 from framework_controller.kube.blocking import Client, Json
+from framework_controller.kube.errors import ApiError
 from framework_controller.kube.location import locate
 
 if TYPE_CHECKING:
@@ -46,6 +49,17 @@ def stored_frameworks(session: Session, selector: str | None, all_namespaces: bo
     path = names.frameworks_path(None if all_namespaces else session.namespace)
     with any_object(session) as api:
         return list(api.list_all(path, {"labelSelector": selector or ""}))
+
+
+def stored_usage(session: Session, since: float, all_namespaces: bool) -> list[usage.Sheet]:
+    path = usage.path(None if all_namespaces else session.namespace)
+    with any_object(session) as api:
+        try:
+            return [msgspec.convert(e, usage.Sheet) for e in api.list_all(path, usage.from_day(usage.day_of(since)))]
+        except ApiError as error:
+            if error.status != 404:
+                raise
+    raise FrameworkError(f"this cluster records no usage, since it lacks the CRD of {usage.KIND}; apply crds/")
 
 
 def attended(session: Session, job: "Job") -> "Job":

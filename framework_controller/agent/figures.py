@@ -46,8 +46,10 @@ class Figures:
         self.series: dict[str, Series] = {}
         self._patterns = {name: searching.anywhere(own or usual_pattern(name)) for name, own in metrics.items()}
         self._needles = {name: (_needle(own) if own else name).encode() for name, own in metrics.items()}
+        # Each search of a flood is costly, and Trainer prints the norm beside its loss.
+        self._sieves = {**self._needles, **({} if "grad_norm" in self._reported else {"grad_norm": b"loss"})}
         self._open_lines: dict[int, bytes] = {}  # by stream
-        self._set_aside: dict[str, bytes] = {}
+        self._set_aside: dict[bytes, bytes] = {}  # by sieve
         self._lock = threading.Lock()
 
     def sift(self, stream: int, chunk: bytes) -> None:
@@ -55,19 +57,21 @@ class Figures:
         end = text.rfind(b"\n") + 1
         end = max(text.rfind(b"\r", end) + 1, end)  # a number at the end of an open line may not be whole
         self._open_lines[stream] = text[end:][-LONGEST_LINE:]
-        for name, needle in self._needles.items():
+        for needle in set(self._sieves.values()):
             if end and (first := text.find(needle, 0, end)) >= 0:
                 stop = text.find(b"\n", text.rfind(needle, 0, end), end) + 1 or end
                 lines = text[text.rfind(b"\n", 0, first) + 1 : stop]
                 with self._lock:
-                    self._set_aside[name] = (self._set_aside.get(name, b"") + lines)[-_SET_ASIDE_BYTES:]
+                    self._set_aside[needle] = (self._set_aside.get(needle, b"") + lines)[-_SET_ASIDE_BYTES:]
 
     def look(self, step: int | None) -> None:
         if step is not None and not (STEPS in self.series and self.series[STEPS].last == step):
             self._note(STEPS, [step], step)
         with self._lock:
             waiting, self._set_aside = self._set_aside, {}
-        for name, text in waiting.items():
+        for name, sieve in self._sieves.items():
+            if self._needles[name] not in (text := waiting.get(sieve, b"")) or not text:
+                continue
             lines = plain_lines(text.decode(errors="replace"))
             values, last = [], self.series[name].last if name in self.series else None
             for line, value in self._found(name, lines[len(text) == _SET_ASIDE_BYTES :]):  # the first may be cut

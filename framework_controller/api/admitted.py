@@ -1,25 +1,17 @@
 """What the built-in queue has let in. An edit that asks for more waits for room that no other gang has a claim to."""
 
-from collections.abc import Collection
-
 from msgspec.structs import replace
 
-from framework_controller.api import resources
-from framework_controller.api.spec import DEFAULT_QUEUE, TaskRole
+from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RoleStatus, State
-
-
-def queue_of(name: str, configured: Collection[str]) -> str:
-    """Any author can make up a name, so only one that the admin has configured gets a line and a share."""
-    return name if name in configured else DEFAULT_QUEUE
 
 
 def size(gang: GangStatus, role: TaskRole) -> int:
     """How many of the role's tasks the queue has given room to, at the GPUs that they ask for now."""
     if not isinstance(gang.admitted_tasks, dict):
         return role.task_number
-    tasks, gpus = gang.admitted_tasks.get(role.name, 0), resources.gpus(role.task.pod)
-    return min(tasks, (gang.admitted_gpus or {}).get(role.name, 0) // gpus if gpus else tasks, role.task_number)
+    tasks, gpus = gang.admitted_tasks.get(role.name, 0), role.gpus
+    return min(tasks, _gpus(gang, role) // gpus if gpus else tasks, role.task_number)
 
 
 def waiting_indexes(status: FrameworkStatus | None, role: TaskRole) -> list[int]:
@@ -43,12 +35,17 @@ def recorded(
     """`granted` is the sizes that the queue allows now."""
     stored, tasks, gpus = {each.name: each for each in status.attempt_status.roles}, {}, {}
     for role in roles:
-        name, asked = role.name, resources.gpus(role.task.pod)
+        name, asked = role.name, role.gpus
         is_bound = isinstance(gang.admitted_tasks, dict) and _is_settled(gang, stored.get(name))
         allowed = granted.get(name, 0) if is_bound else role.task_number
         tasks[name] = min(max((gang.admitted_tasks or {}).get(name, 0), allowed), role.task_number)
-        gpus[name] = min(max((gang.admitted_gpus or {}).get(name, 0), allowed * asked), tasks[name] * asked)
+        gpus[name] = min(max(_gpus(gang, role), allowed * asked), tasks[name] * asked)
     return replace(gang, admitted_tasks=tasks, admitted_gpus=gpus)
+
+
+def _gpus(gang: GangStatus, role: TaskRole) -> int:
+    """Where they were not counted, its admitted tasks have what they ask for."""
+    return (gang.admitted_gpus or {}).get(role.name, (gang.admitted_tasks or {}).get(role.name, 0) * role.gpus)
 
 
 def _is_settled(gang: GangStatus, role: RoleStatus | None) -> bool:

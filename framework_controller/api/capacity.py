@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from framework_controller.api import conflicts, names, resources
+from framework_controller.api.core import PodClaim
 from framework_controller.api.record import Record
 from framework_controller.api.selectors import LabelSelector, NodeSelector, are_met
 
@@ -38,6 +39,8 @@ class BoundPod(Record, frozen=True, kw_only=True):
     labels: bytes = b"{}"  # as JSON, which takes a third of the memory and is seldom read
     marks: tuple[str, ...] = ()
     repulsions: tuple[conflicts.Repulsion, ...] = ()
+    claims: tuple[PodClaim, ...] = ()
+    plain_requests: resources.Amounts | None = None  # once `requests` has its devices too
 
 
 class _Annotations(msgspec.Struct):
@@ -72,6 +75,7 @@ class _PodSpec(Record, frozen=True, kw_only=True):
     resources: Any = None
     overhead: Any = None
     affinity: _Affinity = _Affinity()
+    resource_claims: tuple[PodClaim, ...] = ()
     priority: int | None = None
 
 
@@ -118,6 +122,7 @@ def decode_bound_pod(document: bytes) -> BoundPod:
         labels=bytes(metadata.labels),
         marks=marks,
         repulsions=repulsions,
+        claims=pod.spec.resource_claims,
     )
 
 

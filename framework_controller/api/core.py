@@ -160,14 +160,24 @@ class PodStatus(Record, frozen=True, kw_only=True):
     message: str = ""
     pod_ip: str = ""
     host_ip: str = ""
+    start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
 
-class InitContainer(Record, frozen=True, kw_only=True):
-    name: str
+class _Resources(Record, frozen=True, kw_only=True):
+    limits: dict[str, str | int | float] = {}  # noqa: RUF012
+
+
+class Container(Record, frozen=True, kw_only=True):
+    name: str = ""
+    resources: _Resources = _Resources()
     restart_policy: str = ""
+
+
+class PodClaim(Record, frozen=True, kw_only=True):
+    resource_claim_template_name: str = ""  # without one, it names a claim that several pods may share
 
 
 class SchedulingGate(Record, frozen=True, kw_only=True):
@@ -179,8 +189,9 @@ class PodSpec(Record, frozen=True, kw_only=True):
     scheduler_name: str = ""
     service_account_name: str = ""
     restart_policy: str = "Never"
-    containers: tuple[Subject, ...] = ()
-    init_containers: tuple[InitContainer, ...] = ()
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     scheduling_gates: tuple[SchedulingGate, ...] = ()
 
 

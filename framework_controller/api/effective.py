@@ -1,16 +1,18 @@
 """From the spec as it was written to the one in force. The controller, the barrier and the CLI share these rules."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import UNSET
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from framework_controller.api import resources, stages, wrappable
 from framework_controller.api.spec import (
     ExecutionType,
     FrameworkSpec,
     Gang,
+    GangProvider,
     Logs,
     Mpi,
     Preset,
@@ -18,7 +20,7 @@ from framework_controller.api.spec import (
     RetryPolicy,
     TaskRole,
 )
-from framework_controller.api.status import FrameworkStatus
+from framework_controller.api.status import FrameworkStatus, TeamRule
 
 _RANGE_OF_NODES = re.compile(r"(--nnodes[= ]|PET_NNODES=)[\"']?[^\s:]+:\S")
 
@@ -30,6 +32,16 @@ class Defaults(NamedTuple):
     log_claim: str | None = None
     most_save_sec: int = 2**31  # these two hold for every Framework
     most_hold_sec: int = 2**31
+    has_teams: bool = False
+    accelerators: Collection[str] = ()  # beyond the known ones
+
+
+class _RoleWithDevices(TaskRole, frozen=True, kw_only=True):
+    further_gpus: int
+
+    @property
+    def gpus(self) -> int:
+        return super().gpus + self.further_gpus
 
 
 def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, defaults: Defaults) -> FrameworkSpec:
@@ -43,9 +55,11 @@ def with_implied(spec: FrameworkSpec, status: FrameworkStatus | None, defaults: 
     if spec.recovery is None and (spec.log_claim or spec.metrics):  # which are the agent's work
         spec = replace(spec, recovery=Recovery())
     elastic = [role for role in spec.task_roles if role.min_task_number]
-    if spec.gang is None and (
-        status.gang if status else elastic or (defaults.queues_gpu_jobs and _asks_for_gpus(spec))
-    ):
+    is_new_with_gpus = not status and (defaults.queues_gpu_jobs or defaults.has_teams)
+    is_new_with_gpus = is_new_with_gpus and asks_for_gpus(spec, defaults.accelerators)
+    if status.team_rule is TeamRule.QUEUED if status else defaults.has_teams and is_new_with_gpus:
+        spec = replace(spec, gang=replace(spec.gang or Gang(), provider=GangProvider.BUILTIN))
+    if spec.gang is None and (status.gang if status else elastic or is_new_with_gpus):
         spec = replace(spec, gang=Gang())
     if elastic:
         roles = tuple(_surviving(role) if has_own_rendezvous(role) else role for role in spec.task_roles)
@@ -65,6 +79,7 @@ def current(spec: FrameworkSpec, status: FrameworkStatus | None) -> FrameworkSpe
 
     It is held while it waits for other Frameworks.
     """
+    spec = with_devices(spec, status)
     if spec.has_prerequisites and not (status and status.has_met_prerequisites):
         is_stopped = spec.execution_type is ExecutionType.STOP
         spec = spec if is_stopped else replace(spec, execution_type=ExecutionType.CREATE)
@@ -81,6 +96,19 @@ def current(spec: FrameworkSpec, status: FrameworkStatus | None) -> FrameworkSpe
             size = own.task_number if own and role.min_task_number else None
             roles.append(replace(role, task_number=size) if size else role)
     return replace(spec, task_roles=tuple(roles))
+
+
+def with_devices(spec: FrameworkSpec, status: FrameworkStatus | None) -> FrameworkSpec:
+    """Only the controller can tell how many GPUs a claim is for, so the status says."""
+    if not (further := status and status.further_gpus):
+        return spec
+    roles = (_RoleWithDevices(**asdict(role), further_gpus=further.get(role.name, 0)) for role in spec.task_roles)
+    return replace(spec, task_roles=tuple(roles))
+
+
+def asks_for_gpus(spec: FrameworkSpec, accelerators: Collection[str]) -> bool:
+    """A role of no tasks counts, since it can be scaled up."""
+    return any(resources.may_have_gpus(role.task.pod, accelerators) for role in spec.task_roles)
 
 
 def has_own_rendezvous(role: TaskRole) -> bool:
@@ -102,11 +130,6 @@ def _saving_and_holding(spec: FrameworkSpec, recovery: Recovery, limits: Default
     if seconds := recovery.hold_on_failure_sec:
         recovery = replace(recovery, in_place=True, hold_on_failure_sec=min(seconds, limits.most_hold_sec))
     return replace(spec, recovery=recovery)
-
-
-def _asks_for_gpus(spec: FrameworkSpec) -> bool:
-    """A role of no tasks counts, since it can be scaled up."""
-    return any(resources.gpus(role.task.pod) for role in spec.task_roles)
 
 
 def _with_free_disruptions(policy: RetryPolicy) -> RetryPolicy:

@@ -14,12 +14,15 @@ class Allocation(Struct, frozen=True, gc=False):
     nodes: Assignment | None = None  # where its pods are, or are to go. None if there is nothing new to say
     reserved: Assignment | None = None
     nominated: Assignment | None = None  # where it starts when its victims have gone
+    is_loose: bool = False  # it is the head, and waits only for nodes that are closer together
     is_preempted: bool = False
+    is_reclaimed: bool = False  # for a team that is below its guarantee
     sizes: dict[str, int] | None = None  # of elastic roles, if they are to change
     gives_way: bool = False  # it shrinks for another gang's sake
     may_move: frozenset[str] = frozenset()  # nodes with a signal, for whose tasks there is room elsewhere
     # For a gang that places:
     fits: bool = True
+    is_exact: bool = True  # otherwise it claims devices that the queue cannot judge
     awaits_nodes: bool = False  # it does not fit, and shows its pods to an autoscaler
     others_wait: bool = False
     off_limits: frozenset[str] = frozenset()  # nodes that are reserved for a gang ahead of it

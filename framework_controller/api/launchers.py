@@ -6,14 +6,14 @@
 import functools
 from collections.abc import Callable
 
-from framework_controller.api import injector, resources, topology, wrappable
+from framework_controller.api import injector, topology, wrappable
 from framework_controller.api.spec import Discovery, FrameworkSpec, TaskRole
 
 _Library = Callable[[topology.Hosts, str, int, Callable[[str], object]], topology.Variables]
 
 
 def processes(spec: FrameworkSpec, role: TaskRole) -> int:
-    return (spec.discovery or Discovery()).processes_per_task or max(resources.gpus(role.task.pod), 1)
+    return (spec.discovery or Discovery()).processes_per_task or max(role.gpus, 1)
 
 
 def local_rank(spec: FrameworkSpec, role_name: str) -> topology.Variables:

@@ -15,7 +15,7 @@ from framework_controller.api.status import FrameworkStatus, Period
 
 
 def migrated(status: FrameworkStatus) -> FrameworkStatus:
-    for migration in (_with_message, _with_timeline):
+    for migration in (_with_message, _with_timeline, _without_uncounted_gpus):
         status = migration(status)
     return status
 
@@ -33,6 +33,14 @@ def _with_timeline(status: FrameworkStatus) -> FrameworkStatus:
     if status.timeline or not status.activity_since:
         return status
     return replace(status, timeline=(Period(activity=status.activity, since=status.activity_since),))
+
+
+def _without_uncounted_gpus(status: FrameworkStatus) -> FrameworkStatus:
+    """Formats up to 13, whose gangs have no team, admitted claims and accelerators such as TPUs as 0 GPUs."""
+    if not status.gang or status.gang.team or not status.gang.admitted_gpus or all(status.gang.admitted_gpus.values()):
+        return status
+    counted = {role: gpus for role, gpus in status.gang.admitted_gpus.items() if gpus}
+    return replace(status, gang=replace(status.gang, admitted_gpus=counted))
 
 
 def decode_spec(document: msgspec.Raw) -> FrameworkSpec:

@@ -27,7 +27,8 @@ PATH = f"{COLLECTION}/{NAME}"
 
 # A node's name is the key of its marks, and never has an underscore.
 _CLEARED = "cleared_"
-SIGNALS_KEY = "_signals"
+# The parts of the controller's config that its clients need too.
+SIGNALS_KEY, LEVELS_KEY, ACCELERATORS_KEY = SETTINGS_KEYS = "_signals", "_levels", "_accelerators"
 
 _JOBS_THAT_FAIL = 3
 _KEPT_OF_A_KIND, _KEPT = 3, 16
@@ -70,7 +71,9 @@ class Finding(NamedTuple):
 class NodeRecord:
     marks: dict[str, tuple[Mark, ...]] = field(default_factory=dict)  # by node, oldest first
     cleared: dict[str, datetime] = field(default_factory=dict)
-    signals: tuple[Signal, ...] = ()  # those of the controller's config
+    signals: tuple[Signal, ...] = ()
+    levels: tuple[str, ...] = ()
+    accelerators: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, data: Mapping[str, str]) -> "NodeRecord":
@@ -79,6 +82,10 @@ class NodeRecord:
             with contextlib.suppress(msgspec.DecodeError):  # an entry that someone has spoilt harms no other
                 if key == SIGNALS_KEY:
                     record.signals = msgspec.json.decode(text, type=tuple[Signal, ...])
+                elif key == LEVELS_KEY:
+                    record.levels = msgspec.json.decode(text, type=tuple[str, ...])
+                elif key == ACCELERATORS_KEY:
+                    record.accelerators = msgspec.json.decode(text, type=tuple[str, ...])
                 elif key.startswith(_CLEARED):
                     record.cleared[key.removeprefix(_CLEARED)] = msgspec.json.decode(text, type=datetime)
                 else:

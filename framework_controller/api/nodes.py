@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from framework_controller.api import names, signals
 from framework_controller.api.core import Node, Pod
+from framework_controller.api.network import Place
 from framework_controller.api.node_record import Standing
 from framework_controller.api.signals import Action, Alarm, Signal
 
@@ -16,6 +17,7 @@ class NodeHealth(NamedTuple):
     standing: Standing = Standing.SOUND
     cleared_at: float = 0  # by an admin
     is_cordoned: bool = False
+    place: Place = ()
 
     @property
     def is_closed(self) -> bool:
@@ -36,9 +38,11 @@ class Nodes(dict[str, NodeHealth]):
     def __init__(self) -> None:
         super().__init__()
         self.closed: set[str] = set()
+        self.has_places = False
 
     def __setitem__(self, name: str, node: NodeHealth) -> None:
         super().__setitem__(name, node)
+        self.has_places |= bool(node.place)
         (self.closed.add if node.is_closed and not node.trouble else self.closed.discard)(name)
 
 

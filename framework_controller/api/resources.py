@@ -1,6 +1,9 @@
 """What a pod asks of its node, by the scheduler's arithmetic."""
 
+import functools
 import math
+import re
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -9,7 +12,12 @@ from framework_controller.api import quantity
 Quantities = dict[str, Fraction | int]
 Amounts = dict[str, int]  # in thousandths, which are quicker to add than fractions
 
-GPUS = "GPUs"  # among Amounts, and always there: those of every vendor together, in whole units
+GPUS = "GPUs"  # among Amounts, and always there: the accelerators of every vendor together, in whole units
+
+_ACCELERATOR = re.compile(
+    r".*/gpu|nvidia\.com/(mig-.*|gpu\.shared)|google\.com/tpu|aws\.amazon\.com/neuron(core|device)?|habana\.ai/gaudi"
+)
+_NEURON = "aws.amazon.com/neuron"
 
 
 def of_pod(template: dict[str, Any], side: str = "requests", defaults: Quantities | None = None) -> Quantities:
@@ -38,6 +46,38 @@ def gpus(template: dict[str, Any]) -> int:
     return _gpus(of_pod(template))
 
 
+def may_have_gpus(template: dict[str, Any], accelerators: Collection[str]) -> bool:
+    """Any claim may be for one."""
+    return bool(claims(template)) or any(
+        n and (is_accelerator(k) or k in accelerators) for k, n in of_pod(template).items()
+    )
+
+
+def claims(template: dict[str, Any]) -> list[Any]:
+    return _list(_map(template.get("spec")).get("resourceClaims"))
+
+
+@functools.lru_cache(1024)
+def is_accelerator(resource: str) -> bool:
+    return bool(_ACCELERATOR.fullmatch(resource))
+
+
+def of_node(allocatable: Amounts, accelerators: Collection[str] = ()) -> int:
+    """Its GPUs. Neuron's plugin offers the same chips under several names, whole and as cores."""
+    own = {name: amount // 1000 for name, amount in allocatable.items() if is_accelerator(name) or name in accelerators}
+    neuron = [own.pop(name) for name in list(own) if name.startswith(_NEURON)]
+    return sum(own.values()) + max(neuron, default=0)
+
+
+def counted_node(allocatable: object) -> Amounts:
+    amounts = counted(parsed(allocatable))
+    return amounts | {GPUS: of_node(amounts)}
+
+
+def summed(*parts: Mapping[str, int]) -> Amounts:
+    return {name: sum(each.get(name, 0) for each in parts) for part in parts for name in part}
+
+
 def counted(quantities: Quantities) -> Amounts:
     return {GPUS: _gpus(quantities)} | {name: math.ceil(each * 1000) for name, each in quantities.items() if each}
 
@@ -60,7 +100,7 @@ def total(parts: list[Quantities]) -> Quantities:
 
 
 def _gpus(quantities: Quantities) -> int:
-    return int(sum(amount for name, amount in quantities.items() if name.endswith("/gpu")))
+    return int(sum(amount for name, amount in quantities.items() if is_accelerator(name)))
 
 
 def _greater(first: Quantities, second: Quantities) -> Quantities:

@@ -22,7 +22,9 @@ RETRY_EVERY_FAILURE = -1
 _INT32_MAX = 2**31 - 1
 _LABEL = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"
 _SUBDOMAIN = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
+LABEL_KEY_PATTERN = "^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$"
 
+LabelKey = Annotated[str, Meta(pattern=LABEL_KEY_PATTERN, max_length=317)]
 _Duration = Annotated[int, Meta(ge=1, le=_INT32_MAX)]
 _Count = Annotated[int, Meta(ge=0, le=_INT32_MAX)]
 _ObjectName = Annotated[str, Meta(pattern=_SUBDOMAIN, max_length=253)]
@@ -94,6 +96,13 @@ class SaveSignal(StrEnum):
     HUP = "SIGHUP"
 
 
+class Topology(Record, frozen=True, kw_only=True):
+    required: Annotated[
+        LabelKey,
+        doc("A label of nodes, such as that of racks. All tasks with GPUs run where it has one value."),
+    ]
+
+
 class Gang(Record, frozen=True, kw_only=True):
     provider: Annotated[
         GangProvider,
@@ -105,7 +114,7 @@ class Gang(Record, frozen=True, kw_only=True):
     ] = DEFAULT_QUEUE
     priority: Annotated[
         int,
-        doc("For builtin: higher goes first, and then older. It evicts nobody.", ge=-_INT32_MAX, le=_INT32_MAX),
+        doc("For builtin: in its team, higher goes first. It evicts nobody.", ge=-_INT32_MAX, le=_INT32_MAX),
     ] = 0
     placement_timeout_sec: Annotated[
         _Duration,
@@ -130,6 +139,10 @@ class Gang(Record, frozen=True, kw_only=True):
     requeue_after_sec: Annotated[
         _Duration | UnsetType,
         doc("For builtin: after running so long, it gives way with -137 to a gang that waits, and queues again."),
+    ] = UNSET
+    topology: Annotated[
+        Topology | UnsetType,
+        doc("Insist on one domain of the network. Without it, the built-in queue prefers the tightest."),
     ] = UNSET
 
 
@@ -382,6 +395,11 @@ class TaskRole(Record, frozen=True, kw_only=True):
     ] = CompletionPolicy()
     task: Annotated[TaskSpec, doc("What each task of the role runs.")]
 
+    @property
+    def gpus(self) -> int:
+        """Of each task."""
+        return resources.gpus(self.task.pod)
+
 
 class Concurrency(Record, frozen=True, kw_only=True):
     group: Annotated[
@@ -491,7 +509,7 @@ class FrameworkSpec(Record, frozen=True, kw_only=True):
 
     @property
     def gpu_total(self) -> int:
-        return sum(resources.gpus(role.task.pod) * role.task_number for role in self.task_roles)
+        return sum(role.gpus * role.task_number for role in self.task_roles)
 
     @property
     def task_total(self) -> int:

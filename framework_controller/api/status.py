@@ -408,8 +408,18 @@ class GangStatus(Record, frozen=True, kw_only=True):
     admitted_gpus: Annotated[dict[str, int] | UnsetType, doc("By role, the GPUs of those tasks together.")] = UNSET
     queue: Annotated[
         str | UnsetType,
-        doc("The built-in queue that it stands in, if the controller has none of the name that it asks for."),
+        doc("The built-in queue that it stands in, if it may use none of the name that it asks for."),
     ] = UNSET
+    team: Annotated[str | UnsetType, doc("The team whose share of the built-in queue it counts towards.")] = UNSET
+    loose_since: Annotated[
+        datetime | UnsetType,
+        doc("When it first fitted, but only on nodes that are far apart. It waits a little for closer ones."),
+    ] = UNSET
+
+
+class TeamRule(StrEnum):
+    QUEUED = "Queued"
+    NO_GPUS = "NoGpus"
 
 
 class Resizing(Record, frozen=True, kw_only=True):
@@ -586,6 +596,20 @@ class FrameworkStatus(Lifecycle, frozen=True, kw_only=True):
     last_save: Annotated[LastSave | UnsetType, doc("With saveSignal: how the latest save went.")] = UNSET
     longest_pause_sec: Annotated[
         int | UnsetType, doc("With autoHangTimeout: its longest silence that was no hang.")
+    ] = UNSET
+    further_gpus: Annotated[
+        dict[str, int] | UnsetType,
+        doc("By role, the GPUs of each task that are claimed as devices, or that the controller's config names."),
+    ] = UNSET
+    team_rule: Annotated[
+        TeamRule | UnsetType,
+        doc(
+            "Where teams are configured: it is Queued whatever its spec says, or is outside the queue and gets NoGpus."
+        ),
+    ] = UNSET
+    spread: Annotated[
+        dict[str, int] | UnsetType,
+        doc("By each level of the network, how many domains its tasks with GPUs were in when all last had a node."),
     ] = UNSET
 
     @property

@@ -32,6 +32,7 @@ _COMMANDS = {
     "port-forward": ("entering.port_forward", "Reach a task's port, or its TensorBoard."),
     "queue": ("queueing.queue", "Show who runs, who waits, and why."),
     "top": ("queueing.top", "Show the GPUs of each node and job."),
+    "usage": ("usage.usage", "Show who has used how many GPU hours."),
     "nodes": ("nodes.nodes", "Show the nodes' health, and why some are avoided."),
     "ui": ("ui.ui", "Open a web page of the jobs, their histories and the GPUs."),
     "start": ("control.start", "Start jobs that are held."),

@@ -29,7 +29,7 @@ def nodes(context: click.Context) -> None:
         output.note("You may not read the nodes' record, so only the known health signals are shown.")
     rows = [
         (node.name, node.state, node.size, _summary(record.marks_of(node.name, now)), node.why)
-        for node in assessed(listed, record, now)
+        for node in assessed(listed, record, found.inventory, now)
     ]
     click.echo("\n".join(layout.table(("NODE", "STATE", "GPUS", "RECORD", "WHY"), rows)))
 
@@ -63,7 +63,7 @@ def clear(node: str) -> None:
             api.request("PATCH", node_record.PATH, patch, headers={"Content-Type": "application/merge-patch+json"})
     click.echo(f"The record of {node} is {'cleared' if marks else 'empty'}.")
     record.marks.clear()
-    if why := assessed(own, record, now.timestamp())[0].why:
+    if why := assessed(own, record, found.inventory, now.timestamp())[0].why:
         click.echo(f"It stays unused, since {why}. That is the cluster's to clear.")
 
 

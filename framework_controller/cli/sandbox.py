@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 DEFAULT_NODES = 2
 
+_MOST_DEVICES = 128  # of a ResourceSlice
+
 
 def default_sandbox() -> "Sandbox":
     preflight.check(nodes=0)
@@ -37,18 +39,24 @@ def sandbox() -> None:
     help="With 0 it needs no root, and runs no pods.",
 )
 @click.option("--gpus", type=click.IntRange(min=0), default=0, help="Pretend GPUs on each node.")
+@click.option("--claims", is_flag=True, help="Offer them as devices that pods claim, through a driver on each node.")
+@click.option("--racks", type=click.IntRange(min=0), default=0, help="Share the nodes out among so many racks.")
 @click.option(
     "--kubernetes-version",
     type=click.Choice(list(preflight.KUBERNETES_VERSIONS)),
     default=preflight.NEWEST_KUBERNETES,
     show_default=True,
 )
-def up(nodes: int, gpus: int, kubernetes_version: str) -> None:
+def up(nodes: int, gpus: int, claims: bool, racks: int, kubernetes_version: str) -> None:
     """Start the sandbox, with the controller running in it."""
     if gpus and not nodes:
         raise click.UsageError("--gpus needs at least one node")
+    if racks > nodes:
+        raise click.UsageError(f"{racks} racks need at least as many --nodes")
+    if claims and not (0 < gpus <= _MOST_DEVICES and kubernetes_version >= "1.34"):
+        raise click.UsageError(f"--claims needs Kubernetes 1.34, and --gpus from 1 to {_MOST_DEVICES}")
     cluster = default_sandbox()
-    cluster.up(nodes, gpus, kubernetes=kubernetes_version)
+    cluster.up(nodes, gpus, kubernetes=kubernetes_version, claims=claims, racks=racks)
     cluster.detach()
     _describe(cluster)
 
@@ -130,7 +138,8 @@ def _running_sandbox() -> "Sandbox":
 def _describe(cluster: "Sandbox") -> None:
     blueprint, layout = cluster.blueprint, cluster.layout
     gpus = f", each with {blueprint.gpus} pretend GPUs" if blueprint.gpus else ""
-    ready = f"{len(cluster.ready_nodes())} of {blueprint.nodes} nodes ready{gpus}"
+    ready = f"{len(cluster.ready_nodes())} of {blueprint.nodes} nodes ready{gpus}{' to claim' * blueprint.claims}"
+    ready += f", in {blueprint.racks} racks" if blueprint.racks > 1 else ""
     click.echo(f"The sandbox is up: Kubernetes {blueprint.kubernetes}, {ready}.")
     click.echo(f"  logs:    {layout.logs}")
     if blueprint.nodes:

@@ -98,6 +98,7 @@ _COMMON: list[_Option] = [
     click.option(
         "--save-timeout", metavar="DURATION", callback=seconds, help="The longest wait for it.  [default: 5m]"
     ),
+    click.option("--within", metavar="LABEL", help="Run in one domain of this label of nodes, such as one rack."),
     click.option("--requeue", metavar="DURATION", callback=seconds, help="Run in slices so long, while others wait."),
     click.option(
         "--hold-on-failure",

@@ -1,5 +1,6 @@
 """Read the cluster's Frameworks, pods and nodes. What the user may not see is left out, with a line that says so."""
 
+import functools
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -14,9 +15,12 @@ from framework_controller.api.core import Node
 from framework_controller.api.node_record import NodeRecord
 from framework_controller.cli import output
 from framework_controller.client import FrameworkClient, Job
+from framework_controller.devices import objects
+from framework_controller.devices.inventory import Inventory, from_lists
+from framework_controller.devices.objects import Claim, ClaimTemplate, DeviceClass, ResourceSlice
 from framework_controller.kube.blocking import Json
 from framework_controller.kube.errors import ApiError
-from framework_controller.occupancy import GpuNode, assessed
+from framework_controller.occupancy import GpuNode, assessed, with_devices
 
 T = TypeVar("T")
 
@@ -40,7 +44,7 @@ class Survey:
         found, self.sees_all_pods = self._widest(
             "pods", path, BOUND_PODS, lambda pod: decode_bound_pod(msgspec.json.encode(pod))
         )
-        return found
+        return with_devices(found, self.inventory, self._of_devices("resourceclaims", Claim, is_namespaced=True))
 
     def all_nodes(self) -> list[Node]:
         with any_object(self._client) as api:
@@ -48,7 +52,7 @@ class Survey:
 
     def nodes(self) -> list[GpuNode] | None:
         try:
-            return assessed(self.all_nodes(), self.node_record(), time.time())
+            return assessed(self.all_nodes(), self.node_record(), self.inventory, time.time())
         except Forbidden:
             output.note("You may not list nodes, so free GPUs are not shown.")
             return None
@@ -62,6 +66,26 @@ class Survey:
                     raise
                 self.sees_record = error.status == 404
                 return NodeRecord()
+
+    @functools.cached_property
+    def inventory(self) -> Inventory:
+        return from_lists(
+            self._of_devices("deviceclasses", DeviceClass),
+            self._of_devices("resourceclaimtemplates", ClaimTemplate, is_namespaced=True),
+            self._of_devices("resourceslices", ResourceSlice),
+            self.node_record().accelerators,
+        )
+
+    def _of_devices(self, resource: str, kind: type[T], is_namespaced: bool = False) -> list[T]:
+        """None in a cluster that has no such resource, or for a user who may not list it."""
+        with any_object(self._client) as api:
+            for namespace in (None, self._client.namespace)[: 1 + is_namespaced]:
+                try:
+                    return [msgspec.convert(each, kind) for each in api.list_all(objects.path(resource, namespace))]
+                except ApiError as error:
+                    if error.status not in (403, 404):
+                        raise
+        return []
 
     def _widest(
         self, what: str, path: Callable[[str | None], str], query: dict[str, str], decode: Callable[[Json], T]

@@ -24,6 +24,7 @@ from framework_controller.jobs.job import Job, Task
 from framework_controller.jobs.metrics import Metric, MetricPoint
 from framework_controller.jobs.queue import QueueEntry
 from framework_controller.jobs.sweep import Sweep
+from framework_controller.jobs.usage import Usage
 from framework_controller.submission.options import SubmitOptions
 
 __all__ = [
@@ -42,5 +43,6 @@ __all__ = [
     "Sweep",
     "Task",
     "Unreachable",
+    "Usage",
     "WaitTimeout",
 ]

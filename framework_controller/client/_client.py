@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from framework_controller.access.errors import (
@@ -14,10 +15,11 @@ from framework_controller.access.errors import (
     no_such_framework,
     translated,
 )
-from framework_controller.access.session import attended, stored_frameworks
+from framework_controller.access.session import attended, stored_frameworks, stored_usage
 from framework_controller.api import codes, names
 from framework_controller.api.culprit import culprit
 from framework_controller.api.runs import RunId
+from framework_controller.api.usage import DAY, DAYS_KEPT
 from framework_controller.client._entering import Entering
 from framework_controller.client._kept_logs import recorded
 from framework_controller.client._log_lines import LogLine
@@ -26,6 +28,7 @@ from framework_controller.client._submitting import Submitting
 from framework_controller.jobs import layout, queue, story
 from framework_controller.jobs.job import Job
 from framework_controller.jobs.queue import QueueEntry
+from framework_controller.jobs.usage import GROUPS, Usage, summed
 from framework_controller.kube import following
 from framework_controller.kube.blocking import Json
 from framework_controller.submission import deleting
@@ -36,6 +39,7 @@ WAIT_TARGETS = ("Completed", "Succeeded", "Failed", "Running", "Ready", "Admitte
 # Inside the class, `list` is a method.
 _Jobs = list[Job]
 _Entries = list[QueueEntry]
+_Usages = list[Usage]
 
 
 class FrameworkClient(Submitting, Entering):
@@ -140,6 +144,17 @@ class FrameworkClient(Submitting, Entering):
             return queue.entries(self.list(all_namespaces=True), name, sees_all=True)
         except Forbidden:
             return queue.entries(self.list(), name, sees_all=False)
+
+    def usage(self, since: float = 7 * DAY, *, by: Sequence[str] = GROUPS, all_namespaces: bool = False) -> _Usages:
+        """The GPU time of the last `since` seconds, from the start of that hour, and the largest first.
+
+        `by` is any of team, namespace, submitter and gpu. Jobs that run are up to 30 s behind.
+        """
+        if unknown := [each for each in by if each not in GROUPS]:
+            raise FrameworkError(f"cannot group by {unknown[0][:40]!r}; choose among {', '.join(GROUPS)}")
+        if not 0 < since <= DAYS_KEPT * DAY:
+            raise FrameworkError(f"usage is kept for {DAYS_KEPT} days, so the time must be above 0 and at most that")
+        return summed(stored_usage(self, start := time.time() - since, all_namespaces), start, by)
 
     def start(self, name: str) -> Job:
         """Release a Framework that `executionType: Create` holds."""

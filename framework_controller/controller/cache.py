@@ -75,7 +75,7 @@ class Cache:
         self.wake = wake
         self.snapshots = snapshots
         self.gangs = GangBoard(wake, THE_QUEUE, capacity, clock)
-        self.prerequisites = PrerequisiteBoard(lambda *key: wake(Key(*key)), self._framework)
+        self.prerequisites = PrerequisiteBoard(lambda *key: wake(Key(*key)), self.framework)
         self.nodes = Nodes()
         self.on_framework: Callable[[Framework], None] = lambda _: None
 
@@ -93,12 +93,12 @@ class Cache:
     def known_or_decoded(self, decode: Callable[[bytes], Framework], document: bytes) -> Framework:
         """Most of what the watch shows is the controller's own last write, and a large status is costly to decode."""
         shown = _decode_header(document).metadata
-        known = self._framework(shown.namespace, shown.name)
+        known = self.framework(shown.namespace, shown.name)
         if known and (known.metadata.uid, known.metadata.resource_version) == (shown.uid, shown.resource_version):
             return known
         return decode(document)
 
-    def _framework(self, namespace: str, name: str) -> Framework | None:
+    def framework(self, namespace: str, name: str) -> Framework | None:
         entry = self.entries.get(Key(namespace, name))
         return entry.framework if entry else None
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -10,7 +10,7 @@ import msgspec
 import structlog
 
 from framework_controller import times
-from framework_controller.api import kueue
+from framework_controller.api import kueue, signals
 from framework_controller.api.capacity import (
     BOUND_PODS,
     NOMINATED_PODS,
@@ -23,10 +23,11 @@ from framework_controller.api.capacity import (
     decode_bound_pod,
 )
 from framework_controller.api.core import Node
-from framework_controller.api.signals import Signal
 from framework_controller.api.spec import GangProvider
 from framework_controller.controller.cache import Cache
 from framework_controller.controller.capacity_sinks import AnyPodSink, VolumeSink
+from framework_controller.controller.config import Config
+from framework_controller.controller.devices import DeviceWatch
 from framework_controller.controller.nodes import NodeSink
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
@@ -42,11 +43,10 @@ log = structlog.get_logger()
 class CapacityWatch:
     """All of it is optional. A controller that is installed for some namespaces only may watch none of it."""
 
-    def __init__(
-        self, api: Api, cache: Cache, clock: Callable[[], float], is_wanted: bool, signals: Sequence[Signal]
-    ) -> None:
-        self._api, self._cache, self._board, self._is_wanted = api, cache, cache.gangs, is_wanted
-        self.nodes = NodeSink(cache, signals, self.review)
+    def __init__(self, api: Api, cache: Cache, clock: Callable[[], float], config: Config) -> None:
+        self._api, self._cache, self._board, self._is_wanted = api, cache, cache.gangs, config.queue_counts_nodes
+        self.nodes = NodeSink(cache, signals.with_known(config.node_signals), config.topology_levels, self.review)
+        self._devices = DeviceWatch(cache, self.nodes, clock, lambda: self.review(is_due=True))
         decode_node = msgspec.json.Decoder(Node).decode
         pods, self._nominated = (AnyPodSink(cache, clock, are_bound) for are_bound in (True, False))
         self._needed: list[Informer[Any]] = [
@@ -64,6 +64,7 @@ class CapacityWatch:
             (f"{kueue.API_VERSION}/resourceflavors", kueue.ResourceFlavor, classes.flavors),
         ):
             found.append(self._informer(f"/apis/{path}", shape, Store({"": items}, None, self._classes_changed)))
+        found += self._devices.informers(self._api, scopes)
         if not self._is_wanted:
             return found
         found.append(

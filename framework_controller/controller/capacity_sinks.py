@@ -10,6 +10,8 @@ from framework_controller.api.capacity import (
 from framework_controller.api.core import Pod
 from framework_controller.api.resources import GPUS
 from framework_controller.controller.cache import Cache, ChildSink, Key
+from framework_controller.controller.usage.recorder import UsageRecorder
+from framework_controller.devices import demands
 from framework_controller.reconcile.model.children import Kind
 from framework_controller.scheduler.board import GangBoard
 from framework_controller.scheduler.capacity import owner
@@ -49,7 +51,7 @@ class AnyPodSink:
         self._board, self._capacity, self._clock, self._are_bound = cache.gangs, cache.gangs.capacity, clock, are_bound
 
     def changed(self, item: BoundPod) -> None:
-        self._set(item, is_gone=not self._is_mine(item))
+        self._set(demands.counted(self._capacity.inventory, item), is_gone=not self._is_mine(item))
 
     def deleted(self, item: BoundPod, document: bytes) -> None:
         self._set(item, is_gone=True)
@@ -75,22 +77,29 @@ class AnyPodSink:
 
 
 class OwnPodSink(ChildSink[Pod]):
-    """A quota counts pods that have no node yet. The queue hears of ours here, which spares it a second watch."""
+    """A quota counts pods that have no node yet. The queue hears of ours here, which spares it a second watch.
 
-    def __init__(self, cache: Cache, namespace: str | None) -> None:
+    So does the record of usage.
+    """
+
+    def __init__(self, cache: Cache, namespace: str | None, usage: UsageRecorder) -> None:
         super().__init__(cache, namespace, Kind.POD)
+        self._usage = usage
         self._board, self._prefix = cache.gangs, owner(namespace, "") if namespace else ""
 
     def changed(self, item: Pod) -> None:
         super().changed(item)
+        self._usage.pod_changed(item)
         self._note(item)
 
     def deleted(self, item: Pod, document: bytes) -> None:
         super().deleted(item, document)
+        self._usage.pod_deleted(item)
         self._set_pending(item.metadata.uid, None)
 
     def listed(self, items: list[Pod], version: int) -> None:
         super().listed(items, version)
+        self._usage.pods_listed(self._namespace, items)
         for uid, (job, _) in list(self._board.capacity.pending_pods.items()):
             if job.startswith(self._prefix):
                 self._set_pending(uid, None)

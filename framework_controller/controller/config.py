@@ -16,7 +16,9 @@ from framework_controller.api.framework import Framework, decode_framework
 from framework_controller.api.names import NAME_PATTERN
 from framework_controller.api.record import Record
 from framework_controller.api.signals import Signal
-from framework_controller.api.spec import NodeCheck
+from framework_controller.api.spec import LabelKey, NodeCheck
+from framework_controller.api.teams import USUAL_HALF_LIFE_SEC, Sharing, Team
+from framework_controller.controller import team_config
 from framework_controller.controller.notifier import Destination
 from framework_controller.documents import yaml_reader
 from framework_controller.errors import UserError
@@ -73,7 +75,13 @@ class Config(Record, frozen=True, kw_only=True):
     barrier_image_pull_secret: str = ""
     queue_gpu_jobs: bool = False
     queue_weights: dict[str, Positive] = {}  # noqa: RUF012 (msgspec copies it)
+    queue_teams: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    teams: dict[str, Team] = {}  # noqa: RUF012
+    share_half_life_sec: Annotated[int, Meta(ge=60, le=30 * 86400)] = USUAL_HALF_LIFE_SEC
     queue_counts_nodes: bool = True
+    topology_levels: Annotated[tuple[LabelKey, ...], Meta(max_length=8)] = ()
+    topology_patience_sec: Annotated[int, Meta(ge=0, le=86400)] = 600
+    accelerators: tuple[str, ...] = ()
     min_run_sec: Annotated[int, Meta(ge=0, le=86400)] = 30
     max_save_timeout_sec: Count = 900
     max_hold_on_failure_sec: Seconds = 3600
@@ -99,8 +107,16 @@ class Config(Record, frozen=True, kw_only=True):
 
     def _defaults_in(self, namespace: str) -> Defaults:
         return Defaults(
-            self.queue_gpu_jobs, self.log_claims.get(namespace), self.max_save_timeout_sec, self.max_hold_on_failure_sec
+            self.queue_gpu_jobs,
+            self.log_claims.get(namespace),
+            self.max_save_timeout_sec,
+            self.max_hold_on_failure_sec,
+            bool(self.teams),
+            self.accelerators,
         )
+
+    def sharing(self) -> Sharing:
+        return Sharing(self.teams, self.queue_weights, self.queue_teams, self.share_half_life_sec)
 
     def settings(self) -> Settings:
         shortest = self.framework_min_retry_delay_sec_for_transient_conflict_failed
@@ -120,7 +136,7 @@ class Config(Record, frozen=True, kw_only=True):
             cluster_domain=self.cluster_domain,
             keeps_logs=self.keep_culprit_logs,
             node_check=self.node_check,
-            queues=frozenset(self.queue_weights),
+            sharing=self.sharing(),
             destinations={name: frozenset(each.namespaces) for name, each in self.destinations.items()},
         )
 
@@ -130,11 +146,16 @@ def load(path: Path | None) -> Config:
     if path is None and not DEFAULT_PATH.exists():
         return Config()
     path = path or DEFAULT_PATH
-    document, *more = yaml_reader.read_file(path) or [{}]
+    documents, positions = yaml_reader.read(yaml_reader.load(path), str(path))
+    document, *more = documents or [{}]
     if more or not isinstance(document, dict):
         raise UserError(f"{path} must hold one YAML map of keys")
     if "podFailureSpec" in document:
         document["podFailureSpec"] = document["podFailureSpec"] or []  # given, though empty
+    for where, problem in team_config.problems(document):
+        raise UserError(f"{path}, line {positions.line((0, *where)) or 1}: {problem}")
+    if teams := document.get("teams"):
+        document["teams"] = {name: terms or {} for name, terms in teams.items()}  # a name alone is a team too
     try:
         config = msgspec.convert(_without_nulls(document), Config)
         config.settings()

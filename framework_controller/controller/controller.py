@@ -12,7 +12,7 @@ import msgspec
 import structlog
 
 from framework_controller import times
-from framework_controller.api import names, signals
+from framework_controller.api import names
 from framework_controller.api.core import PodEvent
 from framework_controller.controller.actions import Means
 from framework_controller.controller.agents.exchange import Exchange
@@ -29,6 +29,7 @@ from framework_controller.controller.node_recorder import NodeRecorder
 from framework_controller.controller.notifier import Notifier
 from framework_controller.controller.reporter import Reporter
 from framework_controller.controller.snapshots import Snapshots
+from framework_controller.controller.usage.recorder import UsageRecorder
 from framework_controller.kube.connection import Api
 from framework_controller.kube.events import EventSender
 from framework_controller.kube.informer import Informer
@@ -58,25 +59,25 @@ class Controller:
         self.queue: WorkQueue[Key] = WorkQueue()
         self.has_listed = False
         snapshots = Snapshots(config.log_object_snapshot)
-        self.cache = Cache(self.queue.add, snapshots, Capacity(config.queue_weights, config.min_run_sec), clock)
+        capacity = Capacity(config.sharing(), config.min_run_sec, config.topology_patience_sec, config.accelerators)
+        self.cache = Cache(self.queue.add, snapshots, capacity, clock)
         self._events = EventSender(api, "frameworkcontroller")
         reporter = Reporter(snapshots, self._events, metrics)
         self.agents = Exchange(
             self.cache, clock, lambda reason: metrics.refused_reports.labels(reason).inc(), api.writes.are_allowed
         )
         self._errands = errands = Errands()
-        logs = LogKeeper(api, errands, self.cache.gangs.capacity.quotas)
+        logs = LogKeeper(api, errands, capacity.quotas)
         means = Means(api, clock, logs, Notifier(config.destinations, errands), self.queue.add)
         self._executor = Executor(means, self.cache, self.agents, reporter, config, rng or random.Random())
         if not settled:
             self._executor.predecessor_done_at = clock() + times.PREDECESSOR_SEC
         scopes: list[str | None] = [*sorted(set(namespaces))] or [None]
-        self._capacity = CapacityWatch(
-            api, self.cache, clock, config.queue_counts_nodes, signals.with_known(config.node_signals)
-        )
+        self._capacity = CapacityWatch(api, self.cache, clock, config)
+        self._usage = UsageRecorder(api, self.cache, self._capacity.nodes, scopes, clock)
         self._capacity.set_autoscaler(bool(config.autoscaler))
         self._detects_autoscaler = config.autoscaler is None and config.queue_counts_nodes
-        self.informers = [informer for scope in scopes for informer in _informers(api, self.cache, config, scope)]
+        self.informers = [each for scope in scopes for each in _informers(api, self.cache, self._usage, config, scope)]
         self.informers += self._capacity.informers(scopes)
         # The record is about the whole cluster, and a controller for some namespaces has no right to speak for that.
         self._recorder = None if namespaces else NodeRecorder(api, self._capacity.nodes, self._events, config, clock)
@@ -98,6 +99,7 @@ class Controller:
         """Raises ApiError if the first lists are refused. After that it outlasts any trouble."""
         for informer in self.informers:
             await informer.first_list()
+        await self._usage.open()
         if self._detects_autoscaler:
             await self._capacity.look_for_autoscaler()
         async with self._serve_agents(self.agents), asyncio.TaskGroup() as tasks:
@@ -107,6 +109,7 @@ class Controller:
                 tasks.create_task(informer.run())
             tasks.create_task(self._events.run())
             tasks.create_task(self._errands.run())
+            tasks.create_task(self._usage.run())
             if self._recorder:
                 tasks.create_task(self._recorder.run(self.cache.frameworks))
             if self._detects_autoscaler:
@@ -115,13 +118,15 @@ class Controller:
                 tasks.create_task(self.queue.work(self._executor.process))
 
 
-def _informers(api: Api, cache: Cache, config: Config, namespace: str | None) -> list[Informer[Any]]:
+def _informers(
+    api: Api, cache: Cache, usage: UsageRecorder, config: Config, namespace: str | None
+) -> list[Informer[Any]]:
     """Pods are listed before ConfigMaps, so one that went with its ConfigMap is never seen to go alone."""
     labelled, decode_event = {"labelSelector": names.FRAMEWORK_NAME}, msgspec.json.Decoder(PodEvent).decode
     decode_framework = partial(cache.known_or_decoded, config.framework_decoder())
     watched = (kind for kind in Kind if kind is not Kind.SECRET)
     sinks: dict[Kind, ChildSink[Any]] = {kind: ChildSink(cache, namespace, kind) for kind in watched}
-    sinks[Kind.POD] = OwnPodSink(cache, namespace)
+    sinks[Kind.POD] = OwnPodSink(cache, namespace, usage)
     events = f"/api/v1/namespaces/{namespace}/events" if namespace else "/api/v1/events"
     return [
         Informer(api, names.frameworks_path(namespace), {}, decode_framework, FrameworkSink(cache, namespace)),

@@ -92,7 +92,10 @@ class Executor:
         seed = self._rng.getrandbits(128)
         known = entry.children, entry.expectations, self._cache.nodes
         around = self._agents.endpoint, gangs.capacity.classes, self._cache.prerequisites.peers(key, framework)
-        plan = reconcile(Inputs(framework, *known, grant, self._settings, now, seed, *around, entry.steady))
+        inputs = Inputs(
+            framework, *known, grant, self._settings, now, seed, *around, entry.steady, gangs.capacity.inventory
+        )
+        plan = reconcile(inputs)
         entry.steady = plan.steady
         pause = min(_PAUSE_FACTOR * (self._clock() - now), _LONGEST_PAUSE_SEC)
         write_at = _write_time(entry, framework.status, plan)

@@ -1,8 +1,8 @@
 """Count GPU-seconds from the Frameworks' secondsSpent, as they pass and not only when they are stored."""
 
 import threading
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 
 from framework_controller.api import goodput
 from framework_controller.api.framework import Framework
@@ -12,8 +12,9 @@ from framework_controller.api.status import Activity, FrameworkStatus
 class GpuTime:
     """Called by the event loop at each write, and by the thread that serves the metrics."""
 
-    def __init__(self) -> None:
-        self._seconds: Counter[str] = Counter()
+    def __init__(self, team_of: Callable[[str], str]) -> None:
+        self._team_of = team_of
+        self._seconds: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by team and activity
         # By namespace and name: the UID, and the seconds of each activity so far.
         self._counted: dict[tuple[str, str], tuple[str, dict[str, int]]] = {}
         self._lock = threading.Lock()
@@ -28,13 +29,14 @@ class GpuTime:
         with self._lock:
             self._counted.pop(key, None)
 
-    def totals(self, frameworks: Iterable[Framework], now: float) -> dict[str, int]:
+    def totals(self, frameworks: Iterable[Framework], now: float) -> dict[tuple[str, str], int]:
+        """By team and activity."""
         with self._lock:
             live = {_key(each): (each, each.status) for each in frameworks if each.status and each.status.activity}
             for framework, status in live.values():
                 self._count(framework, status, now)
             self._counted = {key: known for key, known in self._counted.items() if key in live}
-            return {activity: self._seconds[activity] for activity in Activity}
+            return {(team, activity): own[activity] for team, own in self._seconds.items() for activity in Activity}
 
     def _so_far(self, framework: Framework) -> dict[str, int] | None:
         uid, counted = self._counted.get(_key(framework), ("", None))
@@ -48,8 +50,9 @@ class GpuTime:
         may_hang = spec.recovery and spec.recovery.detects_hangs and status.progress
         spent = goodput.seconds_spent(status, 0 if may_hang and status.activity is Activity.RUNNING else now)
         counted = self._so_far(framework) or spent  # what came before is an earlier leader's
+        of_team = self._seconds[self._team_of(framework.metadata.namespace)]
         for activity, seconds in spent.items():
-            self._seconds[activity] += gpus * max(seconds - counted[activity], 0)
+            of_team[activity] += gpus * max(seconds - counted[activity], 0)
             counted[activity] = max(seconds, counted[activity])
         if status.activity:
             self._counted[_key(framework)] = framework.metadata.uid, counted

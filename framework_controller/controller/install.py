@@ -16,7 +16,8 @@ _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 async def prepare_crd(api: Api, config: Config, install: bool) -> None:
     if install:
         try:
-            await _install_crd(api)
+            await _install_usage(api)
+            await _install_crd(api, crd.definition())
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -26,6 +27,15 @@ async def prepare_crd(api: Api, config: Config, install: bool) -> None:
         raise UserError(f"the CRD {names.CRD_NAME} is missing or outdated: apply crds/, or drop --no-install-crd")
 
 
+async def _install_usage(api: Api) -> None:
+    """Jobs run without it, and the recorder says that it is missing."""
+    try:
+        await _install_crd(api, crd.of_usage())
+    except ApiError as error:
+        if error.status != 403:
+            raise
+
+
 # Replicas that start together race here.
 @tenacity.retry(
     retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and error.status == 409),
@@ -33,13 +43,12 @@ async def prepare_crd(api: Api, config: Config, install: bool) -> None:
     stop=tenacity.stop_after_attempt(10),
     reraise=True,
 )
-async def _install_crd(api: Api) -> None:
+async def _install_crd(api: Api, wanted: crd.Schema) -> None:
     """An apply, unlike a create, can be permitted for one name alone."""
-    wanted = crd.definition()
     wanted["spec"]["preserveUnknownFields"] = False  # true in a CRD that was first made as v1beta1
     query = {"fieldManager": "frameworkcontroller", "force": "true"}
     headers = {"Content-Type": "application/apply-patch+yaml"}
-    await api.request("PATCH", f"{_CRDS}/{names.CRD_NAME}", json.dumps(wanted).encode(), query, headers)
+    await api.request("PATCH", f"{_CRDS}/{wanted['metadata']['name']}", json.dumps(wanted).encode(), query, headers)
 
 
 async def _await_crd(api: Api, config: Config) -> None:

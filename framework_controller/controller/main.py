@@ -1,4 +1,9 @@
-"""The `frameworkcontroller` program."""
+"""The `frameworkcontroller` program.
+
+It has one event loop for its work. A thread renews the Lease: if a long `reconcile` cost the Lease, the next leader
+would find the same work and lose the Lease over it too, for ever. Others answer probes, which must be able to tell of a
+loop that is stuck, and run credential plugins, which may block.
+"""
 
 import asyncio
 import contextlib
@@ -108,7 +113,7 @@ async def _run_until_signal(flags: _Flags) -> None:
             raise UserError(f"--namespace {namespace!r} is not a namespace's name; repeat the flag for each one")
     config = config_file.load(flags.config_path)
     location = locate(config.kube_config_file_path, config.kube_api_server_address)
-    metrics, heartbeat, agents = Metrics(), probes.Heartbeat(), _agent_address(location, flags)
+    metrics, heartbeat, agents = Metrics(config.sharing().team_of), probes.Heartbeat(), _agent_address(location, flags)
 
     async with contextlib.AsyncExitStack() as stack:
         rate_limit = RateLimit(*config.rate_limit) if config.rate_limit else None

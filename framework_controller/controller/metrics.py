@@ -18,7 +18,9 @@ _WAIT_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 4 * 3600, 24 * 3600)
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, team_of: Callable[[str], str] = str) -> None:
+        """`team_of` is given a namespace."""
+        self.team_of = team_of
         self.registry = registry = CollectorRegistry()
         self.frameworks: Callable[[], Iterable[Framework]] = list
         self.nodes: Callable[[], Iterable[NodeHealth]] = list
@@ -35,7 +37,7 @@ class Metrics:
         self.gang_wait = Histogram(
             f"{_PREFIX}_gang_wait_seconds",
             "From a gang's submission, or its last failure, until its admission.",
-            ["queue"],
+            ["queue", "team"],
             buckets=_WAIT_BUCKETS,
             registry=registry,
         )
@@ -51,7 +53,7 @@ class Metrics:
         self.node_faults = Counter(
             f"{_PREFIX}_node_faults", "Bad nodes that jobs have met.", ["code"], registry=registry
         )
-        self.gpu_time = GpuTime()
+        self.gpu_time = GpuTime(team_of)
         self.agents = Gauge(f"{_PREFIX}_agents", "Agents that are connected.", registry=registry)
         self.refused_reports = Counter(
             f"{_PREFIX}_refused_reports", "Agents' reports that were refused.", ["reason"], registry=registry
@@ -93,18 +95,20 @@ class _Census(Collector):
             by_state.add_metric([state.value], states[state])
         yield by_state
         phases = Tally(
-            (each.queue, each.status.gang.phase)
+            (each.queue, self._metrics.team_of(each.metadata.namespace), each.status.gang.phase)
             for each in frameworks
             if each.spec.gang and each.status and each.status.gang and each.status.state is not State.COMPLETED
         )
-        gangs = GaugeMetricFamily(f"{_PREFIX}_gangs", "Unfinished gangs.", labels=["queue", "phase"])
-        for queue in {queue for queue, _ in phases}:
+        gangs = GaugeMetricFamily(f"{_PREFIX}_gangs", "Unfinished gangs.", labels=["queue", "team", "phase"])
+        for line in {key[:2] for key in phases}:
             for phase in GangPhase:
-                gangs.add_metric([queue, phase.value], phases[queue, phase])
+                gangs.add_metric([*line, phase.value], phases[*line, phase])
         yield gangs
-        gpu_time = CounterMetricFamily(f"{_PREFIX}_gpu_seconds", "Requested GPUs times secondsSpent.", labels=["state"])
-        for activity, seconds in self._metrics.gpu_time.totals(frameworks, time.time()).items():
-            gpu_time.add_metric([str(activity)], seconds)
+        gpu_time = CounterMetricFamily(
+            f"{_PREFIX}_gpu_seconds", "Requested GPUs times secondsSpent.", labels=["team", "state"]
+        )
+        for (team, activity), seconds in self._metrics.gpu_time.totals(frameworks, time.time()).items():
+            gpu_time.add_metric([team, str(activity)], seconds)
         yield gpu_time
         healths = Tally(each.state for each in self._metrics.nodes())
         nodes = GaugeMetricFamily(f"{_PREFIX}_nodes", "Nodes by their health.", labels=["health"])

@@ -118,7 +118,9 @@ class NodeRecorder:
         """Each node has a key of its own, so an admin who clears one and this write cannot undo each other."""
         stored, wanted = self._config_map.data if self._config_map else {}, self._entries()
         changes: dict[str, str | None] = {key: text for key, text in wanted.items() if stored.get(key) != text}
-        if not (self.informer.has_access and (changes or node_record.SIGNALS_KEY in stored.keys() - wanted.keys())):
+        if not (
+            self.informer.has_access and (changes or (stored.keys() - wanted.keys()) & {*node_record.SETTINGS_KEYS})
+        ):
             return  # what has only faded goes with the next change
         changes |= dict.fromkeys(stored.keys() - wanted.keys())
         if self._config_map:
@@ -132,8 +134,9 @@ class NodeRecorder:
         record.marks = {node: tuple(marks) for node in record.marks if (marks := record.marks_of(node, now))}
         recent = (node for node, time in record.cleared.items() if now < time.timestamp() + times.NODE_SUSPECTED_SEC)
         entries = {key: stored[key] for key in map(node_record.cleared_key, recent)}
-        if self._config.node_signals:
-            entries[node_record.SIGNALS_KEY] = msgspec.json.encode(self._config.node_signals).decode()
+        settings = self._config.node_signals, self._config.topology_levels, self._config.accelerators
+        for key, setting in zip(node_record.SETTINGS_KEYS, settings, strict=True):
+            entries |= {key: msgspec.json.encode(setting).decode()} if setting else {}
         room, findings = _MOST_BYTES, self._findings or {}
         for node in sorted(
             record.marks, key=lambda each: (each in findings, record.marks[each][-1].time), reverse=True

@@ -15,16 +15,19 @@ Opinion = tuple[Standing, float]  # by the node's record: its standing, and when
 
 
 class NodeSink:
-    def __init__(self, cache: Cache, signals: Sequence[Signal], on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, cache: Cache, signals: Sequence[Signal], levels: Sequence[str], on_change: Callable[[], None]
+    ) -> None:
         """`on_change` is called when the queue's picture has changed."""
         self.present: dict[str, Node] = {}
         self._cache, self._signals, self._on_change = cache, signals, on_change
+        self._levels = levels
         self._opinions: Mapping[str, Opinion] = {}
         self._deleted: set[str] = set()  # each is remembered while a pod of ours is on it
 
     def changed(self, item: core.Node) -> None:
         is_new = item.metadata.name not in self.present
-        self.present[item.metadata.name] = Node.of(item)
+        self.present[item.metadata.name] = Node.of(item, self._levels)
         self._record({item.metadata.name: health(item, self._signals)}, is_new)
 
     def deleted(self, item: core.Node, document: bytes) -> None:
@@ -32,7 +35,7 @@ class NodeSink:
         self._record({item.metadata.name: health(item)._replace(trouble=DELETED)}, True)
 
     def listed(self, items: list[core.Node], version: int) -> None:
-        self.present = {item.metadata.name: Node.of(item) for item in items}
+        self.present = {item.metadata.name: Node.of(item, self._levels) for item in items}
         gone = {name: known._replace(trouble=DELETED) for name, known in self._cache.nodes.items()}
         self._record(gone | {item.metadata.name: health(item, self._signals) for item in items}, True)
 
@@ -40,13 +43,19 @@ class NodeSink:
         concerned, self._opinions = {*opinions, *self._opinions} & self.present.keys(), opinions
         self._record({name: self._cache.nodes[name] for name in concerned}, False)
 
+    def recount(self, names: Iterable[str]) -> None:
+        """After a change of their devices."""
+        self._record({name: self._cache.nodes[name] for name in names if name in self.present}, False)
+
     def _record(self, news: dict[str, NodeHealth], is_due: bool) -> None:
         nodes, index, changed = self._cache.nodes, self._cache.gangs.capacity.index, []
         for name, latest in sorted(news.items()):
             standing, cleared_at = self._opinions.get(name, (Standing.SOUND, 0))
-            latest = latest._replace(standing=standing, cleared_at=cleared_at)
-            node = self.present.get(name)
-            node = node and node._replace(is_suspected=standing is Standing.SUSPECTED)
+            latest, node = latest._replace(standing=standing, cleared_at=cleared_at), self.present.get(name)
+            if node:
+                allocatable = self._cache.gangs.capacity.inventory.of_node(name, node.allocatable)
+                node = node._replace(allocatable=allocatable, is_suspected=standing is Standing.SUSPECTED)
+                latest = latest._replace(place=node.place)
             is_due |= index.set(name, node, is_usable=not (latest.trouble or latest.is_closed))
             if nodes.get(name) != latest:
                 nodes[name] = latest

@@ -62,7 +62,8 @@ class Reporter:
             self._tell(framework, "AttemptStarted", f"Attempt {attempt.id} has started")
         if framework.spec.gang and attempt.admit_time and not (was and was.admit_time):
             waited = (attempt.admit_time - _queued_at(after)).total_seconds()
-            self._metrics.gang_wait.labels(framework.queue).observe(waited)
+            team = self._metrics.team_of(framework.metadata.namespace)
+            self._metrics.gang_wait.labels(framework.queue, team).observe(waited)
             self._tell(framework, "Admitted", f"Every pod has a node, after {waited:.0f} s in queue {framework.queue}")
         if attempt.run_time and not (was and was.run_time):
             self._metrics.time_to_start.observe((attempt.run_time - attempt.start_time).total_seconds())

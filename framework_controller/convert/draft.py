@@ -118,7 +118,7 @@ class Draft:
 
     def set_gang(self, **fields: object) -> None:
         provider = {} if self.provider == "builtin" else {"provider": self.provider}
-        self.spec["gang"] = provider | given(**fields)
+        self.spec["gang"] = provider | given(**fields, topology=self.spec.get("gang", {}).get("topology"))
 
     @property
     def kueue_queue(self) -> str:

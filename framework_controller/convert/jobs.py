@@ -12,6 +12,7 @@ from framework_controller.convert import (
     pytorchjob,
     runtimes,
     tfjob,
+    topology,
     trainjob,
     volcano,
 )
@@ -107,6 +108,7 @@ def _draft(
     if draft.kueue_queue:
         draft.provider = "kueue"
     read(draft, job.section("spec"), version)
+    topology.of_kueue(draft, job)
     if draft.kueue_queue:
         draft.hand_to_kueue(job)
     draft.warn_of_unread_metadata(job)

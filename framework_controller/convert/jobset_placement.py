@@ -1,6 +1,6 @@
 """JobSet's exclusive placement: each Job has one rack, zone or node pool to itself."""
 
-from framework_controller.convert import jobset_identity
+from framework_controller.convert import jobset_identity, topology
 from framework_controller.convert.draft import Draft
 from framework_controller.convert.replicated_jobs import ReplicatedJobs
 from framework_controller.convert.role import Role
@@ -27,6 +27,8 @@ def keep(draft: Draft, jobs: ReplicatedJobs) -> None:
                 _select_labelled_nodes(role)
             else:
                 _keep_together_and_apart(role, jobset_identity.job_key(draft, role), str(annotations[_TOPOLOGY]))
+                if [each.name for each in topology.confined(draft)] == [role.name]:  # several Jobs need a domain each
+                    topology.require(draft, str(annotations[_TOPOLOGY]), job.metadata, "annotations")
 
 
 def _select_labelled_nodes(role: Role) -> None:

@@ -1,7 +1,7 @@
 """Kubeflow Trainer's TrainJob: its runtime's JobSet, with the job's own values laid over it."""
 
 from framework_controller.api.spec import MAX_TASKS
-from framework_controller.convert import jobset, ml_policies, replicated_jobs, templates, trainjob_patches
+from framework_controller.convert import jobset, ml_policies, replicated_jobs, templates, topology, trainjob_patches
 from framework_controller.convert.draft import Draft, given
 from framework_controller.convert.fields import Fields
 from framework_controller.convert.jobset_placement import STEP_LABEL
@@ -134,5 +134,5 @@ def _read_gang(draft: Draft, policy: Fields) -> None:
     if "coscheduling" in policy:
         draft.set_gang(placementTimeoutSec=policy.section("coscheduling").number("scheduleTimeoutSeconds", 0) or None)
     elif "volcano" in policy:
-        policy.section("volcano")
+        topology.of_volcano(draft, policy.section("volcano").section("networkTopology"))
         draft.set_gang(queue=draft.take_annotation(_VOLCANO_QUEUE) or None)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from framework_controller.convert import volcano_placement, volcano_policies, volcano_ssh
+from framework_controller.convert import topology, volcano_placement, volcano_policies, volcano_ssh
 from framework_controller.convert.draft import Draft, given
 from framework_controller.convert.fields import Fields
 from framework_controller.convert.role import Role
@@ -50,6 +50,7 @@ def read(draft: Draft, spec: Fields, version: str) -> None:
     plugins = spec.section("plugins")
     ssh_arguments = _read_plugins(draft, plugins)
     _read_gang(draft, spec)
+    topology.of_volcano(draft, spec.section("networkTopology"))
     volcano_placement.keep(draft, spec)
     _read_volumes(draft, spec)
     draft.spec |= {"keepPods": "All"} | given(completedRetainSec=spec.number("ttlSecondsAfterFinished", 0))

@@ -52,6 +52,13 @@ def time_spent(job: "Job") -> str:
     return f"{'at most ' * (job.step is None)}{layout.percent(job.goodput)} ({', '.join(parts)})"
 
 
+def spread(job: "Job") -> str:
+    tasks = [task for task in job.tasks if task.node] if job.spread else []
+    nodes = len({task.node for task in [each for each in tasks if each.gpus] or tasks})
+    levels = (f"{count} of {label}" for label, count in sorted(job.spread.items(), key=lambda pair: pair[::-1]))
+    return f"{nodes} node{'s' * (nodes != 1)}, in {', '.join(levels)}" if nodes else ""
+
+
 def origin(job: "Job") -> dict[str, str]:
     """Where it comes from, and where its record goes."""
     notify = job.document["spec"].get("notify")
@@ -99,6 +106,8 @@ def _summary(job: "Job") -> dict[str, object]:
         "Queue": gang
         and f"{stored_gang.get('queue') or gang.get('queue')}, priority {gang.get('priority')}"
         + ", preemptible" * bool(gang.get("preemptible")),
+        "Team": job.team != job.namespace and job.team,
+        "Spread": spread(job),
         "Estimate": job.estimated_start and f"starts within {layout.at_most(job.estimated_start)}",
         **origin(job),
     }

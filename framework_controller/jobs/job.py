@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from framework_controller.api import codes, goodput, names, resources
+from framework_controller.api import codes, effective, goodput, names
 from framework_controller.api.compression import expand_document
 from framework_controller.api.culprit import failed_for_good
 from framework_controller.api.framework import Framework, decode_framework
@@ -225,6 +225,17 @@ class Job:
         return (gang.position or None) if gang else None
 
     @property
+    def team(self) -> str | None:
+        """Of a gang in the built-in queue: the team whose share it counts towards."""
+        gang = self._status and self._status.gang
+        return (gang.team or None) if gang else None
+
+    @property
+    def spread(self) -> dict[str, int]:
+        """By each level of the network, such as the label of racks: in how many domains its tasks with GPUs are."""
+        return dict(self._status.spread or {}) if self._status else {}
+
+    @property
     def estimated_start(self) -> datetime | None:
         """When it starts if the gangs before it run until their deadlines. None if that is not known."""
         gang = self._status and self._status.gang
@@ -283,7 +294,9 @@ class Job:
 
     @functools.cached_property
     def tasks(self) -> list[Task]:
-        gpus = {role.name: resources.gpus(role.task.pod) for role in self._framework.whole_spec.task_roles}
+        gpus = {
+            role.name: role.gpus for role in effective.with_devices(self._framework.whole_spec, self._status).task_roles
+        }
         chief = self.chief
         return [
             _task(role.name, task, (role.name, task.index) == chief, gpus.get(role.name, 0))

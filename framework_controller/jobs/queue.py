@@ -22,7 +22,8 @@ class QueueEntry:
     position: int | None
     """From 1, if it is in line."""
     is_exact: bool
-    """Beyond 8, a position is exact only for a user who may list the Frameworks of all namespaces."""
+    """Beyond 8, a position is exact only for a user who may list the Frameworks of all namespaces, and only
+    while one team waits."""
     held_gpus: int
     waited_sec: int
 
@@ -36,6 +37,7 @@ def entries(jobs: Iterable[Job], only: str | None, sees_all: bool) -> list[Queue
         and not job.completed
     ]
     found, counted = [], Counter[str]()
+    teams = Counter(queue for queue, _ in {(queue, job.team) for job, _, queue in gangs if job.queue_position})
     for job, gang, queue in sorted(gangs, key=lambda each: _order(*each)):
         counted[queue] += bool(job.queue_position)
         is_far = (job.queue_position or 0) > FRONT  # that number is seldom renewed, but one who sees all can count
@@ -43,7 +45,7 @@ def entries(jobs: Iterable[Job], only: str | None, sees_all: bool) -> list[Queue
             job=job,
             queue=queue if gang.provider is GangProvider.BUILTIN else f"{gang.provider}/{queue}",
             position=counted[queue] if job.queue_position and sees_all else job.queue_position,
-            is_exact=sees_all or not is_far,
+            is_exact=not is_far or (sees_all and teams[queue] == 1),
             held_gpus=held_gpus(job),
             waited_sec=job.seconds_spent.get(Activity.QUEUED, 0),
         )

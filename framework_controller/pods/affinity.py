@@ -1,5 +1,6 @@
-"""Add requirements on a node's fields to the affinity that a pod has."""
+"""Add to the affinity that a pod has."""
 
+from framework_controller.api import names
 from framework_controller.pods.template import Json, objects, part
 
 _PATH = "spec.affinity.nodeAffinity."
@@ -19,6 +20,18 @@ def require(spec: Json, fields: list[Json]) -> None:
         return
     for term in objects(part(affinity, _REQUIRED, dict, _PATH), "nodeSelectorTerms", f"{_PATH}{_REQUIRED}."):
         part(term, "matchFields", list, f"{_PATH}{_REQUIRED}.nodeSelectorTerms[].").extend(fields)
+
+
+def keep_together(spec: Json, level: str, framework: str, roles: list[str]) -> None:
+    """In one domain with the job's other pods of those roles. The first of them may go to any."""
+    selector = {
+        "matchLabels": {names.FRAMEWORK_NAME: framework},
+        "matchExpressions": [{"key": names.TASKROLE_NAME, "operator": "In", "values": roles}],
+    }
+    of_pods = part(part(spec, "affinity", dict, "spec."), "podAffinity", dict, "spec.affinity.")
+    part(of_pods, _REQUIRED, list, "spec.affinity.podAffinity.").append(
+        {"topologyKey": level, "labelSelector": selector}
+    )
 
 
 def _of_nodes(spec: Json) -> Json:

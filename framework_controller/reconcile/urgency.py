@@ -30,6 +30,7 @@ def _decisions(status: FrameworkStatus) -> tuple[object, ...]:
         status.node_faults,
         (attempt.stage, attempt.restart_count, attempt.checked_run, attempt.restart_request, phases.of(status)),
         gang and (gang.phase, gang.blocked_by, gang.reserved_nodes, gang.nominated_nodes, gang.admitted_tasks),
+        (status.team_rule, status.further_gpus, gang and gang.loose_since),
         [
             (
                 role.instance_uid,

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
@@ -34,9 +34,8 @@ from framework_controller.sandbox import (
     webhook,
 )
 from framework_controller.sandbox.components import python_module
+from framework_controller.sandbox.furnishing import GPU
 from framework_controller.sandbox.layout import Blueprint, Layout, node_name
-
-GPU = "nvidia.com/gpu"
 
 _START_TIMEOUT_SEC = 600
 _POLL_SEC = 0.1
@@ -79,6 +78,8 @@ class Sandbox:
         controller: bool = True,
         manager_qps: int = 1000,
         kubernetes: str = preflight.NEWEST_KUBERNETES,
+        claims: bool = False,
+        racks: int = 0,
     ) -> None:
         """Start it, and wait until it is ready. It ends with this process, unless `detach` is called."""
         preflight.check(nodes)
@@ -87,7 +88,17 @@ class Sandbox:
             if not _try_lock(lock, fcntl.LOCK_EX):
                 raise UserError(f"a sandbox is already up in {self.layout.root}; `frameworkctl sandbox down` ends it")
             lock.truncate(0)
-            self._prepare(kubernetes, nodes, gpus, controller, manager_qps, listener.getsockname()[1])
+            port = listener.getsockname()[1]
+            self._prepare(
+                kubernetes,
+                nodes,
+                port,
+                gpus=gpus,
+                claims=claims,
+                racks=racks,
+                controller=controller,
+                manager_qps=manager_qps,
+            )
             self._progress(f"Starting Kubernetes {kubernetes} with {nodes} node{'s' * (nodes != 1)}")
             self._spawn(lock.fileno(), listener.fileno())
         try:
@@ -159,7 +170,7 @@ class Sandbox:
             if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"]["conditions"])
         ]
 
-    def _prepare(self, kubernetes: str, nodes: int, gpus: int, controller: bool, manager_qps: int, port: int) -> None:
+    def _prepare(self, kubernetes: str, nodes: int, port: int, **options: Any) -> None:
         layout = self.layout
         supervisor.clean_up(layout)
         if layout.kubeconfig.exists():
@@ -168,9 +179,7 @@ class Sandbox:
         blueprint = Blueprint(
             kubernetes=kubernetes,
             nodes=nodes,
-            gpus=gpus,
-            controller=controller,
-            manager_qps=manager_qps,
+            **options,
             port=port,
             control_plane_tools=str(tools.control_plane(preflight.KUBERNETES_VERSIONS[kubernetes], self._progress)),
             node_tools=str(tools.node(self._progress)) if nodes else "",
@@ -223,7 +232,10 @@ class Sandbox:
             self._advertise_gpus(node_name(number))
 
     def _advertise_gpus(self, node: str) -> None:
-        if count := self.blueprint.gpus:
+        if self.blueprint.claims:
+            for manifest in (furnishing.gpu_class(), furnishing.gpu_slice(node, self.blueprint.gpus)):
+                apply(self.client(), manifest, "")
+        elif count := self.blueprint.gpus:
             patch = {"status": {"capacity": {GPU: str(count)}, "allocatable": {GPU: str(count)}}}
             headers = {"Content-Type": "application/merge-patch+json"}
             self.client().request("PATCH", f"/api/v1/nodes/{node}/status", patch, headers=headers)

@@ -54,7 +54,7 @@ def storage_and_api(blueprint: Blueprint) -> Commands:
         "kubelet-preferred-address-types": "InternalIP",
     }
     if blueprint.kubernetes == "1.34":
-        api_server["feature-gates"] = "SizeBasedListCostEstimate=false"  # it needs a newer etcd
+        api_server |= _gates(blueprint.feature_gates | {"SizeBasedListCostEstimate": False})  # that needs a newer etcd
     return _commands(blueprint.control_plane_tools, {"etcd": etcd, "kube-apiserver": api_server})
 
 
@@ -66,6 +66,7 @@ def api_clients(layout: Layout, blueprint: Blueprint) -> Commands:
         "secure-port": 0,
         "kube-api-qps": 1000,
         "kube-api-burst": 1000,
+        **_gates(blueprint.feature_gates),
     }
     manager = scheduler | {
         "kube-api-qps": blueprint.manager_qps,
@@ -100,6 +101,10 @@ def network_namespace(layout: Layout, number: int) -> Path:
 
 def python_module(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def _gates(gates: dict[str, bool]) -> dict[str, str]:
+    return {"feature-gates": ",".join(f"{name}={is_on}" for name, is_on in gates.items())} if gates else {}
 
 
 def _commands(tools: str, programs: dict[str, dict[str, object]]) -> Commands:

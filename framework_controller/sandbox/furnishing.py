@@ -6,6 +6,8 @@ from framework_controller.sandbox.layout import NODE_SHARED
 
 BARRIER_ACCOUNT = "frameworkbarrier"
 SHARED_CLAIM = "shared"
+GPU = "nvidia.com/gpu"
+GPU_DRIVER = "gpu.sandbox.localhost"  # and their class
 
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -44,3 +46,19 @@ def shared_claim(namespace: str) -> list[Json]:
             "spec": {"accessModes": modes, "resources": {"requests": size}, "volumeName": volume},
         },
     ]
+
+
+def gpu_class() -> Json:
+    spec = {"selectors": [{"cel": {"expression": f'device.driver == "{GPU_DRIVER}"'}}], "extendedResourceName": GPU}
+    return {"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "metadata": {"name": GPU_DRIVER}, "spec": spec}
+
+
+def gpu_slice(node: str, count: int) -> Json:
+    details = {"attributes": {"productName": {"string": "Pretend"}}, "capacity": {"memory": {"value": "80Gi"}}}
+    spec = {
+        "driver": GPU_DRIVER,
+        "nodeName": node,
+        "pool": {"name": node, "generation": 1, "resourceSliceCount": 1},
+        "devices": [{"name": f"gpu-{number}", **details} for number in range(count)],
+    }
+    return {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": {"name": node}, "spec": spec}

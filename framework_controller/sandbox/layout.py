@@ -87,6 +87,8 @@ class Blueprint(msgspec.Struct, frozen=True, kw_only=True):
     kubernetes: str
     nodes: int
     gpus: int
+    claims: bool = False  # the GPUs are devices that pods claim
+    racks: int = 0
     controller: bool
     manager_qps: int
     port: int  # of the API server, on the host's loopback
@@ -99,6 +101,11 @@ class Blueprint(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def node_numbers(self) -> range:
         return range(1, self.nodes + 1)
+
+    @property
+    def feature_gates(self) -> dict[str, bool]:
+        """For every component. With this one, a plain `nvidia.com/gpu` is served from the devices too."""
+        return {"DRAExtendedResource": True} if self.claims else {}
 
     @classmethod
     def read(cls, layout: Layout) -> "Blueprint":

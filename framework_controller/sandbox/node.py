@@ -10,7 +10,9 @@ from pathlib import Path
 
 import tenacity
 
+from framework_controller.api.network import RACK
 from framework_controller.sandbox import images, linux, network
+from framework_controller.sandbox.components import python_module
 from framework_controller.sandbox.layout import (
     DNS_ADDRESS,
     NODE_HOST,
@@ -103,7 +105,7 @@ cni.conf_dir = "{_OWN}/cni"
     return path
 
 
-def _write_kubelet_config() -> Path:
+def _write_kubelet_config(blueprint: Blueprint) -> Path:
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -119,6 +121,7 @@ def _write_kubelet_config() -> Path:
         "enforceNodeAllocatable": [],
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
         "imageGCHighThresholdPercent": 100,
+        "featureGates": blueprint.feature_gates,
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
         "oomScoreAdj": int(Path("/proc/self/oom_score_adj").read_text()),
@@ -141,6 +144,8 @@ def main(layout: Layout, number: int) -> None:
         os.environ["PATH"] = f"{_BIN}:/usr/sbin:/usr/bin:/sbin:/bin"
         config = _write_containerd_config(number, _snapshotter())
         subprocess.Popen(["containerd", "--config", config], stdout=log, stderr=log)
+        if blueprint.claims:
+            subprocess.Popen(python_module("framework_controller.sandbox.gpu_driver"), stdout=log, stderr=log)
     until_listening = tenacity.Retrying(
         retry=tenacity.retry_if_result(lambda exists: not exists),
         wait=tenacity.wait_fixed(0.05),
@@ -150,10 +155,12 @@ def main(layout: Layout, number: int) -> None:
     images.load(_BIN.parent, _OWN, _OWN / layout.images.name)
     kubelet = NODE_ROOT / "control-plane" / "bin" / "kubelet"
     flags = {
-        "config": _write_kubelet_config(),
+        "config": _write_kubelet_config(blueprint),
         "kubeconfig": _OWN / "kubeconfig",
         "node-ip": network.node_address(number),
     }
+    if blueprint.racks:
+        flags["node-labels"] = f"{RACK}=rack{(number - 1) * blueprint.racks // blueprint.nodes + 1}"
     os.execv(kubelet, [str(kubelet), *(f"--{flag}={value}" for flag, value in flags.items())])
 
 

@@ -21,7 +21,7 @@ NAMESPACES = ("--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-pr
 def check(nodes: int) -> None:
     if obstacle := _obstacle(nodes):
         raise UserError(f"{obstacle} {_INSTEAD}")
-    if not all(map(importlib.util.find_spec, ("rattler", "pyroute2", "trustme"))):
+    if not all(map(importlib.util.find_spec, ("rattler", "pyroute2", "trustme", "grpc", "proto"))):
         raise UserError("the sandbox's libraries are missing: install this package with its extra, as in '.[sandbox]'")
 
 

@@ -48,10 +48,10 @@ class WithoutNodes:
     capacity: Capacity
 
     def view(self, framework: Framework) -> Contender | None:
-        return without_nodes.contender(framework, framework.status, self.capacity.weights)
+        return without_nodes.contender(framework, framework.status, self.capacity.sharing)
 
     def after_departure(self, view: Contender, now: float) -> None:
         return None
 
     def decide(self, views: Sequence[Contender], now: float) -> Decision:
-        return without_nodes.decide(views, now)
+        return without_nodes.decide(views, self.capacity, now)

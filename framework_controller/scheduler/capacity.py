@@ -1,7 +1,7 @@
 """What the cluster has, and who uses it. A pod's event costs the same however many pods there are."""
 
 from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -14,10 +14,13 @@ from framework_controller.api.conflicts import Repulsion
 from framework_controller.api.resources import GPUS, Amounts
 from framework_controller.api.selectors import NodeSelector
 from framework_controller.api.status import Assignment
+from framework_controller.api.teams import Sharing
+from framework_controller.devices.inventory import Inventory
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.nodes import NodeIndex
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.repulsions import Repulsions
+from framework_controller.scheduler.shares import History
 
 Key = TypeVar("Key")
 
@@ -35,9 +38,17 @@ class Holding:
 
 
 class Capacity:
-    def __init__(self, weights: Mapping[str, float] | None = None, min_run_sec: int = 0) -> None:
-        self.weights = weights or {}  # by queue
-        self.min_run_sec = min_run_sec
+    def __init__(
+        self,
+        sharing: Sharing | None = None,
+        min_run_sec: int = 0,
+        topology_patience_sec: int = 0,
+        accelerators: Iterable[str] = (),
+    ) -> None:
+        self.sharing = sharing or Sharing()
+        self.history = History(self.sharing.half_life_sec)
+        self.min_run_sec, self.topology_patience_sec = min_run_sec, topology_patience_sec
+        self.inventory = Inventory(accelerators)
         self.can_grow = False  # there is an autoscaler
         self.index = NodeIndex()
         self.classes = Classes()
@@ -58,6 +69,7 @@ class Capacity:
 
         self.of_pods, self.of_gangs = Repulsions(), Repulsions()
         self.marked_gangs: dict[str, tuple[Gang, Gang]] = {}  # for `Snapshot.of`, until a term comes or goes
+        self.guaranteed_gangs: dict[str, tuple[Gang, Gang]] = {}  # the same, for those within a guarantee
 
     def set_pod(self, uid: str, pod: BoundPod | None, now: float) -> bool:
         """Returns whether that changes anything for the queue."""

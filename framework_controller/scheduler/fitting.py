@@ -1,26 +1,18 @@
-"""How many pods fit on a node, and which nodes a gang's pods go to."""
+"""Which nodes a gang's pods go to."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from framework_controller.api.network import Place
 from framework_controller.api.resources import GPUS, Amounts
 from framework_controller.api.status import Assignment
-from framework_controller.scheduler import seams
+from framework_controller.scheduler import topology
 from framework_controller.scheduler.gang import Role, Usage, add
 from framework_controller.scheduler.nodes import NodeIndex
-from framework_controller.scheduler.shapes import Shape
-
-
-def slots(free: Amounts, shape: Shape) -> int:
-    """How many such pods fit."""
-    most = sys.maxsize
-    for name, amount in shape.requests.items():  # GPUs come first, and are what lacks most often
-        if amount and (fitting := free.get(name, 0) // amount) < most:
-            if fitting <= 0:
-                return 0
-            most = fitting
-    return most
+from framework_controller.scheduler.shapes import Shape, slots
+from framework_controller.scheduler.topology import Offer
 
 
 def pack(
@@ -30,21 +22,34 @@ def pack(
     domain: Collection[str],
     rank: Callable[[str], Any],
     order: Callable[[Amounts], Any],
+    anchors: Collection[str] = (),
 ) -> tuple[Assignment, Role | None, int]:
-    """Nodes for as many pods as fit. Also the role that went first, and for how many of its pods there was room."""
+    """Nodes for as many pods as fit. Also the role that went first, and for how many of its pods there was room.
+
+    `domain` binds the roles that are confined to one. `anchors` is where the gang's other pods are.
+    """
     left, nodes, first, room = dict(free), Assignment(), None, 0
+    close, nearness = topology.close_roles(roles), None
     for role in sorted(roles, key=lambda role: _difficulty(role, index)):
-        shape, wanted, least = role.shape, role.pods, role.shape.gpus or -sys.maxsize
-        offers = [
-            (rank(node), -score, order(amounts), node, fitting)
-            for node, score in index.candidates(role).items()
-            if (amounts := left[node])[GPUS] >= least and (fitting := slots(amounts, shape)) and node in domain
-        ]
+        shape, wanted, least, scores = role.shape, role.pods, role.shape.gpus or -sys.maxsize, index.candidates(role)
+        if shape.constraints.within:
+            scores = {node: scores[node] for node in domain if node in scores}
+        offers = sorted(
+            [
+                ((rank(node), -score), order(amounts), node, fitting)
+                for node, score in scores.items()
+                if (amounts := left[node])[GPUS] >= least and (fitting := slots(amounts, shape))
+            ]
+        )
         if not first:
             first, room = role, sum(offer[-1] for offer in offers)
+        if index.leaves and offers and not nearness and role in close:
+            nearness = topology.nearness(offers, topology.size_in_pods_of(role, close), index, anchors)
+        if nearness:
+            offers = _nearest_first(offers, nearness, index)
         counts: dict[str, int] = {}
         most, taken = dict(role.only or ()), _Taken(shape, index, left) if shape.conflicts else None
-        for *_, node, fitting in sorted(offers):
+        for *_, node, fitting in offers:
             if not wanted:
                 break
             count = min(fitting, wanted, most.get(node, wanted))
@@ -53,6 +58,11 @@ def pack(
                 add(left[node], shape.usage, -count)
         nodes |= {role.name: counts} if counts else {}
     return nodes, first, room
+
+
+def _nearest_first(offers: list[Offer], nearness: Mapping[Place, int], index: NodeIndex) -> list[Offer]:
+    leaves = index.leaves
+    return sorted(offers, key=lambda offer: (offer[0], nearness[leaves[offer[2]]]))
 
 
 def _difficulty(role: Role, index: NodeIndex) -> tuple[int, ...]:
@@ -93,8 +103,10 @@ class Tally:
 
     def __init__(self, roles: tuple[Role, ...], index: NodeIndex, free: Usage) -> None:
         self.roles = roles
-        is_anywhere = any(each is index.nodes for each in seams.DOMAINS(roles, index.nodes))
-        self.is_proof = is_anywhere and len(roles) == 1 and not roles[0].shape.conflicts  # that the roles fit
+        level = topology.required_level(roles)
+        self.is_proof = len(roles) == 1 and not roles[0].shape.conflicts  # that the roles fit
+        self._domains = {node: name for name, nodes in index.domains(level).items() for node in nodes} if level else {}
+        self._confined = {at: Counter[Place]() for at, role in enumerate(roles) if role.shape.constraints.within}
         self._slots = [dict.fromkeys(index.candidates(role), 0) for role in roles]  # by node
         self._most = [dict(role.only or ()) for role in roles]
         self._lacks = [role.pods for role in roles]
@@ -102,15 +114,22 @@ class Tally:
 
     @property
     def is_enough(self) -> bool:
-        return max(self._lacks, default=0) <= 0
+        if max(self._lacks, default=0) > 0:
+            return False
+        domains = [
+            {name for name, pods in own.items() if pods >= self.roles[at].pods} for at, own in self._confined.items()
+        ]
+        return not domains or bool(set.intersection(*domains))
 
     def recount(self, nodes: Iterable[str], free: Usage) -> None:
         for position, known in enumerate(self._slots):
             shape, most = self.roles[position].shape, self._most[position]
-            least = shape.gpus or -sys.maxsize
+            least, by_domain = shape.gpus or -sys.maxsize, self._confined.get(position)
             for node in nodes:
                 if node in known:
                     fitting = slots(amounts, shape) if (amounts := free[node])[GPUS] >= least else 0
                     fitting = min(fitting, most[node]) if most else fitting
                     self._lacks[position] += known[node] - fitting
+                    if by_domain is not None:
+                        by_domain[self._domains[node]] += fitting - known[node]
                     known[node] = fitting

@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from framework_controller import times
-from framework_controller.api import admitted, backoff, codes, growth, wrappable
+from framework_controller.api import admitted, backoff, codes, growth, network, wrappable
 from framework_controller.api import spec as api
 from framework_controller.api.capacity import PriorityClass
 from framework_controller.api.conflicts import Repulsion
@@ -24,6 +24,7 @@ from framework_controller.scheduler.templates import Template
 _ABOVE_ALL_CLASSES = 2**31
 _LONGEST_GRACE_SEC = 2**31  # so that the estimates of other gangs are still dates
 _MOST_REFUSALS = 3  # after these, a gang is not worth an eviction anywhere
+_PATIENT_SHARE = 0.1  # of its time limit, is the most that a gang waits for closer nodes
 _NODES_FAULT = (codes.YIELDED.number, codes.POD_REJECTED.number)  # packing would choose that node again and again
 
 
@@ -90,8 +91,10 @@ def _as_stored(
     statuses = {role.name: role for role in status.attempt_status.roles} if status else {}
     has_ended = bool(status and status.attempt_status.completion_status)
     carried = {name for name, role in statuses.items() if role.phase is RolePhase.RUNS_ON}
+    confined = network.confined_roles(spec, status)
+    level = spec.gang.topology.required if spec.gang and spec.gang.topology else ""
     for role in (each for each in spec.task_roles if each.task_number):
-        template, shape, priority = _pod_of(framework, terms, role, capacity, offered)
+        template, shape, priority = _pod_of(framework, terms, role, capacity, offered, level * (role.name in confined))
         labels[role.name] = template.labels
         repulsions += template.repulsions
         needs_room = state is GangState.RUNNING or (state is not GangState.LEAVING and role.name not in carried)
@@ -118,6 +121,7 @@ def _as_stored(
     if status and stored.backfill and limit > stored.backfill.deadline_sec:
         promised = _end(state, status, stored, max(stored.backfill.deadline_sec - spent, 0) + grace, grace)
         overdraft = Overdraft(stored.backfill.time.timestamp(), promised - grace, promised)
+    patience = min(capacity.topology_patience_sec, limit * _PATIENT_SHARE)
     slice_ends_at = turns.slice_end(terms, stored)
     ends_at = _end(state, status, stored, left, grace) if status else math.inf
     return Gang(
@@ -125,7 +129,8 @@ def _as_stored(
         roles=tuple(roles),
         state=state,
         namespace=metadata.namespace,
-        queue=admitted.queue_of(terms.queue, capacity.weights),
+        queue=capacity.sharing.queue_of(terms.queue, metadata.namespace),
+        team=capacity.sharing.team_of(metadata.namespace),
         priority=terms.priority,
         created=(_seconds(stored.requeue_time or metadata.creation_timestamp), f"{metadata.namespace}/{metadata.name}"),
         lowest_class=min((value for _, value, _ in classes), default=0),
@@ -136,6 +141,8 @@ def _as_stored(
         ends_at=ends_at if state is GangState.LEAVING else min(ends_at, slice_ends_at + grace),
         slice_ends_at=slice_ends_at,
         protected_until=turns.protected_until(status, stored, capacity.min_run_sec) if status else 0,
+        was_cut_short=bool(status and turns.starts_in_vain(status)),
+        patient_until=_seconds(stored.loose_since) + patience if stored.loose_since else math.inf,
         unsaved_since=turns.unsaved_since(spec, status) if status else math.inf,
         nodes=stored.nodes or {},
         reserved=stored.reserved_nodes or {},
@@ -168,7 +175,7 @@ def departed(gang: Gang, now: float) -> Gang:
 
 
 def _pod_of(
-    framework: Framework, gang: api.Gang, role: api.TaskRole, capacity: Capacity, offered: frozenset[str]
+    framework: Framework, gang: api.Gang, role: api.TaskRole, capacity: Capacity, offered: frozenset[str], within: str
 ) -> tuple[Template, Shape, PriorityClass | None]:
     """A pod of the role, as it will be once the API server has admitted it."""
     namespace = framework.metadata.namespace
@@ -182,8 +189,9 @@ def _pod_of(
         limit_ranges=capacity.limit_ranges.get(namespace, {}).values(),
         volumes=capacity.volumes,
         offered=None if is_stock else offered,
+        inventory=capacity.inventory,
     )
-    return template, shapes.shape_of(template, surroundings), priority
+    return template, shapes.shape_of(template, surroundings, within), priority
 
 
 def _refusal(stored: GangStatus) -> Refusal | None:

@@ -76,12 +76,14 @@ class Gang:
     state: GangState = GangState.WAITING
     namespace: str = ""
     queue: str = "default"
+    team: str = ""
     priority: int = 0
     created: tuple[float, str] = (0, "")  # the time, and a name to break ties
     lowest_class: int = 0  # of its pods' PriorityClasses: by this it goes first, and preempts
     victim_class: int = 0  # the lowest of its pods with GPUs, if it has any: by this it is preempted
     may_preempt: bool = True  # its PriorityClass may forbid that
     is_preemptible: bool = False
+    is_guaranteed: bool = False  # it is within its team's guaranteed GPUs. Only a snapshot knows
     run_sec: float = math.inf  # at most, from its start until its room is free again
     ends_at: float = math.inf  # at the latest, once it has started
     nodes: Assignment = field(default_factory=dict)  # these three are as it has stored them
@@ -105,6 +107,8 @@ class Gang:
     slice_ends_at: float = math.inf
     is_overtime: bool = False  # its slice is over, so it gives way to any gang that does not stand below it
     protected_until: float = 0  # it has just started, and nobody preempts it
+    was_cut_short: bool = False  # it was last preempted before a step, so not even a guarantee does
+    patient_until: float = math.inf  # it waits no longer for nodes that are closer together
     unsaved_since: float = math.inf  # what it has done since would be lost with its pods
     leaving: Assignment = field(default_factory=dict)  # its pods that are to move off a sick node
     barred: frozenset[str] = frozenset()  # nodes that its shapes exclude, after faults
@@ -113,8 +117,9 @@ class Gang:
 
     # These follow from the rest. Every decision reads them of every gang.
     gpus: int = field(init=False, compare=False)
-    rank: tuple[float, ...] = field(init=False, compare=False)  # across queues; the least goes first
-    precedence: tuple[float, ...] = field(init=False, compare=False)  # within its queue, but for age
+    line: tuple[str, str] = field(init=False, compare=False)
+    rank: tuple[float, ...] = field(init=False, compare=False)  # across lines; the least goes first
+    precedence: tuple[float, ...] = field(init=False, compare=False)  # within its line, but for age
     seniority: tuple[float | str, ...] = field(init=False, compare=False)  # with age
     moments: tuple[float, ...] = field(init=False, compare=False)  # when time alone changes its standing
 
@@ -122,7 +127,8 @@ class Gang:
         self.gpus = sum(role.shape.gpus * role.pods for role in self.roles)
         if self.spare and self.spare not in self.roles:  # its queue pays for it
             self.gpus += self.spare.shape.gpus * self.spare.pods
-        self.rank, self.precedence = order.across_queues(self), order.within_a_queue(self)
+        self.line = self.queue, self.team
+        self.rank, self.precedence = order.across_lines(self), order.within_a_line(self)
         self.seniority = *self.precedence, *self.created
         overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
         refused = self.refusal.counts_until if self.refusal else 0
@@ -134,7 +140,7 @@ class Gang:
             overdrawn,
             refused,
         )
-        moments += self.slice_ends_at, self.protected_until
+        moments += self.slice_ends_at, self.protected_until, self.patient_until
         self.moments = tuple(each for each in moments if 0 < each < math.inf)
 
     @property

@@ -1,15 +1,16 @@
 """Who has what while a decision is being made. `account` opens it, and each later step enters what it hands out."""
 
-from collections import defaultdict
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from framework_controller.api.resources import GPUS
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler.capacity import is_passing
 from framework_controller.scheduler.gang import Gang, GangState, Role, by_node, nodes_of
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.quotas import Quotas
+from framework_controller.scheduler.shares import Loads
 from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.transaction import Transaction
 
@@ -23,7 +24,7 @@ class Ledger:
     nodes: Transaction  # what is free
     placements: list[Placement]
     quotas: Quotas
-    shares: defaultdict[str, int]  # the GPUs of each queue
+    loads: Loads
     waiting: list[Gang]  # as the decision begins
     last_head: Gang | None  # the one of them that has stored a reservation
     is_asking_for_nodes: bool  # some gang shows its pods to an autoscaler
@@ -32,7 +33,8 @@ class Ledger:
 
     @property
     def may_start_more(self) -> bool:
-        return len(self.started) < MOST_STARTS
+        """A start within a guarantee changes which gangs are within it, so it is the last."""
+        return len(self.started) < MOST_STARTS and not (self.started and self.started[-1].gang.is_guaranteed)
 
     @cached_property
     def nominated_nodes(self) -> frozenset[str]:
@@ -55,7 +57,7 @@ class Ledger:
         placement = Placement(gang, nodes, by_node(gang.roles, nodes), starts_at + gang.run_sec)
         self.nodes.place(placement.usage)
         self.quotas.start(gang)
-        self.shares[gang.queue] += gang.gpus
+        self.loads.add(gang.line, gang.gpus)
         self.placements.append(placement)
         return placement
 
@@ -68,12 +70,15 @@ class Ledger:
 
     def weaker_than(self, gang: Gang) -> list[Placement]:
         """All that it could ever preempt."""
-        leavers = set(self.leavers)
-        weak = (
+        weak = [
             p
             for p in self.placements
-            if p.gang.is_preemptible or p.gang.is_overtime or p.gang.victim_class < gang.lowest_class
-        )
+            if p.gang.is_preemptible
+            or p.gang.is_overtime
+            or p.gang.victim_class < gang.lowest_class
+            or (gang.is_guaranteed and any(each.get(GPUS) for each in p.usage.values()))
+        ]
+        leavers = set(self.leavers)
         return [each for each in weak if each not in leavers]
 
     @cached_property

@@ -1,57 +1,76 @@
-"""The order in which waiting gangs are considered. Gangs that start while it is read change the rest of it."""
+"""The order in which waiting gangs are considered. Gangs that start while it is read change the rest of it.
 
-import heapq
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+Each team has a line in each queue. The queue that has had least of its share is next, and in it the team that has.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from heapq import heappop, heappush
 from operator import attrgetter
+from typing import Any, Protocol, TypeVar
 
 from framework_controller.scheduler.gang import Gang
-from framework_controller.scheduler.ledger import Ledger
-
-_Queues = dict[str, deque[Gang]]
+from framework_controller.scheduler.shares import Line, Loads
 
 
-def for_the_head(ledger: Ledger) -> Iterator[Gang]:
-    """One that has stored a reservation stays first, or small gangs of other queues could starve it."""
-    head = ledger.last_head
-    queues = _by_queue(sorted((gang for gang in ledger.waiting if gang is not head), key=attrgetter("seniority")))
+class InLine(Protocol):
+    @property
+    def rank(self) -> tuple[float, ...]: ...
+
+    @property
+    def gpus(self) -> int: ...
+
+    @property
+    def created(self) -> tuple[float, str]: ...
+
+
+T = TypeVar("T", bound=InLine)
+
+
+def for_the_head(waiting: Iterable[Gang], head: Gang | None, loads: Loads) -> Iterator[Gang]:
+    """One that has stored a reservation stays first, or small gangs of other teams could starve it."""
+    others = sorted([gang for gang in waiting if gang is not head], key=attrgetter("seniority"))
     if head:
-        yield from _merged(ledger, queues, lambda gang: _passes(gang, head))
+        if passing := [gang for gang in others if gang.seniority < head.seniority and _passes(gang, head)]:
+            yield from _by_shares(passing, loads)
+            others = [gang for gang in others if not _passes(gang, head)]
         yield head
-    yield from _merged(ledger, queues)
+    yield from _by_shares(others, loads)
 
 
-def for_backfill(ledger: Ledger, waiting: Iterable[Gang]) -> Iterator[Gang]:
+def for_backfill(waiting: Iterable[Gang], loads: Loads) -> Iterator[Gang]:
     """Among equal priorities, the shortest first. That starves nobody, since each becomes the head in its turn."""
-    return _merged(ledger, _by_queue(sorted(waiting, key=attrgetter("precedence", "run_sec"))))
+    return _by_shares(sorted(waiting, key=attrgetter("precedence", "run_sec")), loads)
 
 
-def _merged(ledger: Ledger, queues: _Queues, goes: Callable[[Gang], bool] = bool) -> Iterator[Gang]:
-    """Next is the queue that holds the fewest GPUs for its weight."""
-    shares, weights = ledger.shares, ledger.snapshot.capacity.weights
+def merged(lines: Mapping[str, Iterator[T]], loads: Mapping[str, float]) -> Iterator[T]:
+    """A gang without GPUs adds to no load, so it takes its turn by age. Its team would otherwise always be first."""
+    if len(lines) == 1:
+        yield from next(iter(lines.values()))
+        return
+    by_load, by_age, entering = list[Any](), list[Any](), list(lines)
+    while True:
+        for name in entering:
+            if (gang := next(lines[name], None)) and gang.gpus:
+                heappush(by_load, (gang.rank, loads[name], gang.created, name, gang))
+            elif gang:
+                heappush(by_age, (gang.rank, 0, gang.created, name, gang))
+        if not (by_load or by_age):
+            return
+        front = heappop(by_age if by_age and not (by_load and by_load[0][:3:2] < by_age[0][:3:2]) else by_load)
+        yield front[4]
+        entering = front[3:4]
 
-    def turn(queue: str, gang: Gang) -> tuple[tuple[float, ...], float, tuple[float, str], str]:
-        return gang.rank, shares.get(queue, 0) / weights.get(queue, 1), gang.created, queue
 
-    fronts = [turn(queue, gangs[0]) for queue, gangs in queues.items() if gangs and goes(gangs[0])]
-    heapq.heapify(fronts)
-    while fronts:
-        gangs = queues[queue := fronts[0][-1]]
-        yield gangs.popleft()
-        if gangs and goes(gangs[0]):
-            heapq.heapreplace(fronts, turn(queue, gangs[0]))
-        else:
-            heapq.heappop(fronts)
-
-
-def _by_queue(gangs: Iterable[Gang]) -> _Queues:
-    queues: _Queues = defaultdict(deque)
+def _by_shares(gangs: Iterable[Gang], loads: Loads) -> Iterator[Gang]:
+    lines: defaultdict[Line, list[Gang]] = defaultdict(list)
     for gang in gangs:
-        queues[gang.queue].append(gang)
-    return queues
+        lines[gang.line].append(gang)
+    queues: defaultdict[str, dict[str, Iterator[Gang]]] = defaultdict(dict)
+    for (queue, team), own in lines.items():
+        queues[queue][team] = iter(own)
+    return merged({queue: merged(teams, loads.of_teams) for queue, teams in queues.items()}, loads.of_queues)
 
 
 def _passes(gang: Gang, head: Gang) -> bool:
-    if gang.queue == head.queue:
-        return gang.seniority < head.seniority
-    return gang.rank < head.rank
+    return gang.seniority < head.seniority if gang.line == head.line else gang.rank < head.rank

@@ -1,10 +1,11 @@
 """A node, as the scheduler sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from framework_controller.api import core, resources
 from framework_controller.api.core import Taint
+from framework_controller.api.network import Place, place_of
 from framework_controller.api.resources import Amounts
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
@@ -16,12 +17,13 @@ class Node(NamedTuple):
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
     is_suspected: bool = False
+    place: Place = ()
 
     @classmethod
-    def of(cls, node: core.Node) -> "Node":
-        allocatable = resources.counted(resources.parsed(node.status.allocatable))
+    def of(cls, node: core.Node, levels: Sequence[str] = ()) -> "Node":
+        allocatable, labels = resources.counted_node(node.status.allocatable), node.metadata.labels
         taints = node.spec.taints + (_CORDON,) * node.spec.unschedulable
-        return cls(node.metadata.name, allocatable, node.metadata.labels, taints)
+        return cls(node.metadata.name, allocatable, labels, taints, place=place_of(labels, levels))
 
     @property
     def is_cordoned(self) -> bool:

@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Set
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
+from framework_controller.api import network
 from framework_controller.api.core import Taint
+from framework_controller.api.network import Place
 from framework_controller.api.resources import Amounts
 from framework_controller.scheduler import seams
 from framework_controller.scheduler.filters import taints
 from framework_controller.scheduler.gang import Role
 from framework_controller.scheduler.node import Node
-from framework_controller.scheduler.shapes import Constraints
+from framework_controller.scheduler.shapes import Constraints, Shape, slots
 
 Sizes = list[tuple[Amounts, int]]  # what a node has, and how many nodes have just that
+
+_MOST_LEVELS = 64  # that are remembered. Any author can require any label
 
 
 class NodeIndex:
@@ -26,6 +31,8 @@ class NodeIndex:
         self._eligible: WeakKeyDictionary[Constraints, dict[str, int]] = WeakKeyDictionary()
         self._sizes: WeakKeyDictionary[Constraints, Sizes] = WeakKeyDictionary()
         self._barring: WeakKeyDictionary[Constraints, set[Taint]] = WeakKeyDictionary()
+        self._domains: dict[str, dict[Place, frozenset[str]]] = {}  # by level
+        self._leaf_sizes: WeakKeyDictionary[Shape, list[int]] = WeakKeyDictionary()
 
     def set(self, name: str, node: Node | None, is_usable: bool = True) -> bool:
         """Returns whether anything has changed. A node that is not usable still shows which resources there are."""
@@ -41,6 +48,9 @@ class NodeIndex:
         self._sizes.clear()
         self._barring.clear()
         self.misfits.clear()
+        self._domains.clear()
+        self._leaf_sizes.clear()
+        vars(self).pop("leaves", None)
         for pod, scores in self._eligible.items():
             scores.pop(name, None)
             if node and is_usable and _allows(pod, node):
@@ -78,6 +88,37 @@ class NodeIndex:
                 for taint in taints.barring(pod, node)
             }
         return self._barring[pod]
+
+    @cached_property
+    def leaves(self) -> Mapping[str, Place]:
+        """Each node's narrowest domain, or nothing if no node has one. A node that lacks a level is alone in it."""
+        places = {name: node.place for name, node in (self.nodes | self._unusable).items()}
+        wider = {place[:depth] for place in set(places.values()) for depth in range(len(place))}
+        return {name: (*own, ("", name)) if own in wider else own for name, own in places.items()} if wider else {}
+
+    def leaf_sizes(self, shape: Shape) -> list[int]:
+        """How many such pods each would hold if it were empty, the largest first."""
+        if shape not in self._leaf_sizes:
+            sizes = Counter[Place]()
+            for name in self.eligible(shape.constraints):
+                sizes[self.leaves[name]] += slots(self.nodes[name].allocatable, shape)
+            self._leaf_sizes[shape] = sorted(sizes.values(), reverse=True)
+        return self._leaf_sizes[shape]
+
+    def domain_of(self, name: str, level: str) -> Place | None:
+        node = self.nodes.get(name) or self._unusable.get(name)
+        return network.domain_of(node.place, level, node.labels[level]) if node and level in node.labels else None
+
+    def domains(self, level: str) -> Mapping[Place, frozenset[str]]:
+        if level not in self._domains:
+            if len(self._domains) >= _MOST_LEVELS:
+                self._domains.clear()
+            found: dict[Place, list[str]] = {}
+            for name in sorted(self.nodes):
+                if domain := self.domain_of(name, level):
+                    found.setdefault(domain, []).append(name)
+            self._domains[level] = {domain: frozenset(names) for domain, names in found.items()}
+        return self._domains[level]
 
 
 def _allows(pod: Constraints, node: Node) -> bool:

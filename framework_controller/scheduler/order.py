@@ -14,6 +14,10 @@ def _preemptible_last(gang: Gang) -> float:
     return gang.is_preemptible
 
 
+def _guaranteed_first(gang: Gang) -> float:
+    return not gang.is_guaranteed
+
+
 def _higher_class(gang: Gang) -> float:
     return -gang.lowest_class
 
@@ -22,17 +26,18 @@ def _higher_priority(gang: Gang) -> float:
     return -gang.priority
 
 
-# These go before the queues' shares, so no job's author may gain by them.
-ACROSS_QUEUES: tuple[Callable[[Gang], float], ...] = (
+# These go before the shares of queues and teams, so no job's author may gain by them.
+ACROSS_LINES: tuple[Callable[[Gang], float], ...] = (
     _preemptible_last,
+    _guaranteed_first,
     _higher_class,
 )
-WITHIN_A_QUEUE: tuple[Callable[[Gang], float], ...] = (_higher_priority,)
+WITHIN_A_LINE: tuple[Callable[[Gang], float], ...] = (_higher_priority,)
 
 
-def across_queues(gang: Gang) -> tuple[float, ...]:
-    return tuple(key(gang) for key in ACROSS_QUEUES)
+def across_lines(gang: Gang) -> tuple[float, ...]:
+    return tuple(key(gang) for key in ACROSS_LINES)
 
 
-def within_a_queue(gang: Gang) -> tuple[float, ...]:
-    return tuple(key(gang) for key in (*ACROSS_QUEUES, *WITHIN_A_QUEUE))
+def within_a_line(gang: Gang) -> tuple[float, ...]:
+    return tuple(key(gang) for key in (*ACROSS_LINES, *WITHIN_A_LINE))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from framework_controller.api.grant import SPARE
 from framework_controller.api.status import Assignment
+from framework_controller.scheduler import topology
 from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, by_node, joined, total
 from framework_controller.scheduler.transaction import Transaction
 
@@ -28,6 +29,11 @@ class Placement:
     @property
     def spare_lacking(self) -> int:
         return max(self.gang.spare.pods - sum(self.nodes.get(SPARE, {}).values()), 0) if self.gang.spare else 0
+
+    @property
+    def anchors(self) -> set[str]:
+        """The nodes that its further pods are to be near."""
+        return topology.nodes_of_close_roles(self.gang.roles, self.nodes)
 
     def keep(self, nodes: Assignment, free: Transaction) -> Usage:
         """Takes that room for its spare, or for pods that had none. Returns what it has taken."""

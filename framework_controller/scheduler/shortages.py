@@ -7,10 +7,12 @@ from fractions import Fraction
 from framework_controller.api import quantity
 from framework_controller.api.names import some
 from framework_controller.api.resources import GPUS, Amounts
-from framework_controller.scheduler.fitting import slots
+from framework_controller.devices.objects import CLASS_PREFIX
+from framework_controller.scheduler import topology
 from framework_controller.scheduler.gang import Gang, Role, total
 from framework_controller.scheduler.nodes import NodeIndex
 from framework_controller.scheduler.quotas import Excess
+from framework_controller.scheduler.shapes import slots
 from framework_controller.scheduler.transaction import Transaction
 
 _MOST_REMEMBERED = 20_000
@@ -35,6 +37,8 @@ def shortage(gang: Gang, room: Transaction) -> str:
         return f"needs {_amount(name, _asked(gang.roles)[name])}, {_number(name, there.get(name, 0))} free"
     text = f"{needs(gang)}, {there[GPUS]} free" if gang.gpus else needs(gang)
     if room.find(gang.roles) is None:
+        if level := topology.required_level(gang.roles):
+            return f"{text}, but no domain of {level} has room for all of it"
         apart = " with its host ports and anti-affinity" if any(role.shape.conflicts for role in gang.roles) else ""
         return f"{text}, but too few nodes have room for a whole pod{apart}"
     return f"{text}, but that room is kept for a gang ahead of it"
@@ -53,11 +57,18 @@ def misfit(roles: tuple[Role, ...], index: NodeIndex) -> str:
 def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
     for role in roles:
         sizes = index.sizes(role.shape.constraints)
+        if (level := role.shape.constraints.within) and not index.domains(level):
+            return f"no node that is ready has the label {level}, which its topology requires"
         if not sizes:
             volumes = ", volumes" if role.shape.constraints.volumes else ""
             return f"no node that is ready suits the selector, affinity{volumes} and tolerations of {role.name}"
         if (fitting := sum(slots(amounts, role.shape) * count for amounts, count in sizes)) < role.pods:
             return _beyond(roles if len(roles) == 1 else [role], sizes) or _too_few(role, fitting, sizes)
+    if level := topology.required_level(roles):
+        bare = {name: node.allocatable for name, node in index.nodes.items()}
+        if not topology.domains(roles, index, bare, len):
+            pods = sum(role.pods for role in roles if role.shape.constraints.within)
+            return f"no domain of {level} can hold the {pods} pods that its topology requires in one, even when empty"
     constraints = {role.shape.constraints for role in roles}
     return _beyond(roles, index.sizes(*constraints)) if len(roles) > 1 and len(constraints) == 1 else ""
 
@@ -103,7 +114,7 @@ def _amount(name: str, amount: int) -> str:
     number = _number(name, amount)
     if name in (GPUS, "pods"):
         return f"{number} {name.removesuffix('s') if number == '1' else name}"
-    return f"{number} of {name}"
+    return f"{number} of {name.removeprefix(CLASS_PREFIX).splitlines()[0]}"
 
 
 def _number(name: str, amount: int) -> str:

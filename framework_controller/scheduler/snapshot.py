@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from framework_controller import times
-from framework_controller.scheduler import shapes
+from framework_controller.scheduler import guarantees, shapes
 from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.shapes import Shape
@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
         capacity.mark_targets_of(set(islice(terms, _MOST_TERMS)))
         if capacity.of_gangs.holders or capacity.of_pods.holders:
             gangs = [_with_repulsions(gang, capacity) for gang in gangs]
-        return cls(gangs, capacity, now)
+        return cls(guarantees.marked(gangs, capacity) if capacity.sharing.guarantees else gangs, capacity, now)
 
     def valid_until(self, anybody_waits: bool) -> float:
         """The next moment at which time alone may change the decision."""

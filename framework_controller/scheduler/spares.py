@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence, Set
 
 from framework_controller.api.grant import SPARE
 from framework_controller.scheduler import victims
-from framework_controller.scheduler.fitting import slots
 from framework_controller.scheduler.gang import Gang, GangState, Role, Sizes, Usage, by_node, nodes_of, pinned
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.nodes import NodeIndex
 from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.shapes import slots
 from framework_controller.scheduler.transaction import Transaction
 
 
@@ -29,16 +29,18 @@ def hold(placements: Sequence[Placement], borrowers: Iterable[Placement], free: 
         stored, spare = placement.gang.nodes.get(SPARE, {}), placement.gang.spare
         assert spare
         there = [role._replace(only=tuple((node, role.pods) for node in stored)) for role in placement.unschedulable]
-        without_borrowers.place(placement.keep(free.find_some(there, lambda _: 0), free))
+        without_borrowers.place(placement.keep(free.find_some(there, lambda _: 0, placement.anchors), free))
         role = spare._replace(only=tuple(stored.items()), barred=nodes_of(placement.nodes))
-        without_borrowers.place(placement.keep(without_borrowers.find_some([role], lambda _: 0), free))
+        without_borrowers.place(
+            placement.keep(without_borrowers.find_some([role], lambda _: 0, placement.anchors), free)
+        )
 
 
 def refill(placement: Placement, free: Transaction, claimed: Set[str]) -> None:
     if (spare := placement.gang.spare) and (lack := placement.spare_lacking) and not placement.unschedulable:
         own = nodes_of({role: counts for role, counts in placement.nodes.items() if role != SPARE})
         role = spare._replace(pods=lack, barred=own | claimed | placement.off_limits)
-        placement.keep(free.find_some([role], placement.gang.dislikes), free)
+        placement.keep(free.find_some([role], placement.gang.dislikes, placement.anchors), free)
 
 
 def borrow(ledger: Ledger, gang: Gang, room: Transaction) -> Placement | None:

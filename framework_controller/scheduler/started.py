@@ -8,9 +8,9 @@ from framework_controller.api.grant import is_within
 from framework_controller.api.resources import Amounts
 from framework_controller.scheduler import spares
 from framework_controller.scheduler.capacity import Capacity, Holding
-from framework_controller.scheduler.fitting import slots
 from framework_controller.scheduler.gang import Gang, GangState, Role, Usage, add, by_node, nodes_of, total
 from framework_controller.scheduler.placement import Placement, beyond
+from framework_controller.scheduler.shapes import slots
 from framework_controller.scheduler.transaction import Rank, Transaction
 from framework_controller.scheduler.victims import may_preempt
 
@@ -140,7 +140,7 @@ def _own_places(placement: Placement, role: Role, free: Transaction, claims: Seq
 def _find_other_places(placement: Placement, free: Transaction, claim_to: Rank) -> None:
     avoided = placement.gang.avoided
     roles = [role._replace(barred=placement.off_limits) for role in placement.unschedulable]
-    placement.keep(free.find_some(roles, lambda node: (claim_to(node), node in avoided)), free)
+    placement.keep(free.find_some(roles, lambda node: (claim_to(node), node in avoided), placement.anchors), free)
 
 
 def _seniority(placement: Placement) -> tuple[object, ...]:

@@ -2,17 +2,17 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from framework_controller.api.grant import pod_total
 from framework_controller.api.resources import GPUS, Amounts
 from framework_controller.api.status import Assignment
-from framework_controller.scheduler import fitting, packing, seams
-from framework_controller.scheduler.fitting import Tally, slots
+from framework_controller.scheduler import fitting, packing, seams, topology
+from framework_controller.scheduler.fitting import Tally
 from framework_controller.scheduler.gang import Role, Usage, add
 from framework_controller.scheduler.nodes import NodeIndex
-from framework_controller.scheduler.shapes import Constraints, Shape
+from framework_controller.scheduler.shapes import Constraints, Shape, slots
 
 Rank = Callable[[str], Any]  # of a node. The least is used first, before any score
 
@@ -31,7 +31,7 @@ class Transaction:
         # How many pods fit in all. Thousands of gangs are turned away by these, without a look at any node.
         self._counts: dict[Shape, int] = {}
         self._counts_by_gpus: dict[tuple[Constraints, int], int] = {}
-        self._free_gpus: dict[Constraints, Counter[int]] = {}  # how many nodes have so many
+        self._free_gpus: dict[Constraints, list[Counter[int]]] = {}  # in each domain, how many nodes have so many
         self._are_counts_exact = True  # otherwise they may be too high
         self._tally: Tally | None = None
 
@@ -99,7 +99,7 @@ class Transaction:
         # Pods of several sizes sometimes fit only if the largest go to the emptiest nodes.
         # Whether they fit at all must not depend on the rank.
         ways = [(rank, seams.PACKING), (_no_rank, seams.PACKING), (_no_rank, packing.emptiest)]
-        for domain in seams.DOMAINS(roles, self.index.nodes):
+        for domain in seams.DOMAINS(roles, self.index, self.free, rank):
             for own_rank, order in dict.fromkeys(ways[: 1 if len(roles) == 1 else None]):
                 nodes, first, room = fitting.pack(roles, self.index, self.free, domain, own_rank, order)
                 if first and domain is self.index.nodes and first.only is None and not first.barred:
@@ -111,14 +111,25 @@ class Transaction:
             self._forget_counts()
         return None
 
-    def find_some(self, roles: Sequence[Role], rank: Rank) -> Assignment:
-        """Nodes for as many of the pods as fit."""
-        return fitting.pack(roles, self.index, self.free, self.index.nodes, rank, seams.PACKING)[0]
+    def find_some(self, roles: Sequence[Role], rank: Rank, anchors: Collection[str] = ()) -> Assignment:
+        """Nodes for as many of the pods as fit, near those on which the gang has others."""
+        found = (
+            fitting.pack(roles, self.index, self.free, domain, rank, seams.PACKING, anchors)[0]
+            for domain in topology.around(roles, self.index, anchors)
+        )
+        return max(found, key=pod_total, default={})
 
     def _count_by_gpus(self, pod: Constraints, gpus: int) -> int:
-        if (nodes := self._free_gpus.get(pod)) is None:
-            nodes = self._free_gpus[pod] = Counter([self.free[node][GPUS] for node in self.index.eligible(pod)])
-        count = sum(free // gpus * times for free, times in nodes.items() if free > 0) if gpus else sys.maxsize
+        if (domains := self._free_gpus.get(pod)) is None:
+            free, eligible = self.free, self.index.eligible(pod)
+            groups = (
+                (nodes & eligible.keys() for nodes in self.index.domains(pod.within).values())
+                if pod.within
+                else [eligible]
+            )
+            domains = self._free_gpus[pod] = [Counter([free[node][GPUS] for node in nodes]) for nodes in groups]
+        counts = (sum([left // gpus * times for left, times in nodes.items() if left > 0]) for nodes in domains)
+        count = max(counts, default=0) if gpus else sys.maxsize
         self._counts_by_gpus[pod, gpus] = count
         return count
 

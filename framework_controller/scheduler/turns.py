@@ -26,11 +26,15 @@ def protected_until(status: FrameworkStatus, stored: GangStatus, min_run_sec: in
         or status.attempt_status.run_outcome
     ):
         return 0
+    return stored.turn_time.timestamp() + doubled(min_run_sec, starts_in_vain(status), _MOST_PROTECTION * min_run_sec)
+
+
+def starts_in_vain(status: FrameworkStatus) -> int:
     in_vain = itertools.takewhile(
         lambda run: run.completion_status.code == codes.PREEMPTED.number and not (run.progress and run.progress.step),
         reversed(status.previous_attempts),
     )
-    return stored.turn_time.timestamp() + doubled(min_run_sec, len(list(in_vain)), _MOST_PROTECTION * min_run_sec)
+    return len(list(in_vain))
 
 
 def unsaved_since(spec: FrameworkSpec, status: FrameworkStatus) -> float:

@@ -24,10 +24,23 @@ def may_preempt(gang: Gang, other: Gang) -> bool:
     """A preemptible gang evicts none within its slice, so no two gangs can evict each other in quick turns."""
     if other.state is GangState.LEAVING or (gang.refusal and gang.refusal.is_everywhere):
         return False
+    if other.is_guaranteed and other.team != gang.team:
+        return False
+    if reclaims(gang, other):
+        return True
     if other.is_overtime and _stands_as_high(gang, other):
         return True
     is_weaker = other.is_preemptible or (gang.may_preempt and other.victim_class < gang.lowest_class)
     return is_weaker and not gang.is_preemptible
+
+
+def reclaims(gang: Gang, other: Gang) -> bool:
+    """A guarantee outranks any class, since an author can name the class that she likes."""
+    return (
+        gang.is_guaranteed
+        and gang.may_preempt
+        and not (other.is_guaranteed or other.is_guest or other.team == gang.team)
+    )
 
 
 def may_run_on(other: Gang, gang: Gang) -> bool:
@@ -36,11 +49,12 @@ def may_run_on(other: Gang, gang: Gang) -> bool:
 
 
 def _stands_as_high(gang: Gang, other: Gang) -> bool:
-    return gang.precedence <= other.precedence if gang.queue == other.queue else gang.rank <= other.rank
+    return gang.precedence <= other.precedence if gang.line == other.line else gang.rank <= other.rank
 
 
 def may_preempt_now(gang: Gang, other: Gang, now: float) -> bool:
-    return now >= other.protected_until and may_preempt(gang, other)
+    is_open = now >= other.protected_until or (reclaims(gang, other) and not other.was_cut_short)
+    return is_open and may_preempt(gang, other)
 
 
 def counts_on_preempting(gang: Gang, other: Gang) -> bool:

@@ -21,3 +21,4 @@ class Waiter(NamedTuple):
     cause: WaitsFor
     misfit: str = ""
     excess: Excess | None = None
+    is_loose: bool = False  # it is the head, and fits, but only on nodes that are far apart

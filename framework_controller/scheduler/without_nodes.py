@@ -8,8 +8,8 @@ of pods that the controller does not watch.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -18,7 +18,11 @@ from framework_controller.api import admitted
 from framework_controller.api.framework import Framework
 from framework_controller.api.grant import Explanation, Grant, wants_turn
 from framework_controller.api.status import CHILDLESS_STATES, BlockedBy, FrameworkStatus, GangPhase, GangStatus
+from framework_controller.api.teams import Sharing
+from framework_controller.scheduler import line
+from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.decision import Decision
+from framework_controller.scheduler.shares import Line, Loads
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,10 @@ class Contender:
     id: str  # its namespace and name
     namespace: str
     queue: str
-    seniority: tuple[int, float, str]  # least goes first
+    team: str
+    priority: int
+    created: tuple[float, str]
+    gpus: int
     phase: GangPhase
     since: float
     has_lost: bool
@@ -35,6 +42,7 @@ class Contender:
     rest_until: float
     stalled_until: float
     additions: tuple[tuple[str, int], ...] = ()  # the roles that have been scaled up since admission, and their sizes
+    rank: tuple[float, ...] = ()  # nothing puts it before its team's turn
 
     @property
     def moments(self) -> tuple[float, ...]:
@@ -43,7 +51,7 @@ class Contender:
         return self.rest_until, self.stalled_until, gives_up
 
 
-def contender(framework: Framework, status: FrameworkStatus | None, queues: Collection[str]) -> Contender | None:
+def contender(framework: Framework, status: FrameworkStatus | None, sharing: Sharing) -> Contender | None:
     """None for a Framework that neither wants nodes from the queue nor has any."""
     spec, metadata = framework.spec, framework.metadata
     if not (spec.gang and spec.has_builtin_gang and metadata.creation_timestamp) or framework.status_problem:
@@ -60,8 +68,11 @@ def contender(framework: Framework, status: FrameworkStatus | None, queues: Coll
     return Contender(
         id=name,
         namespace=metadata.namespace,
-        queue=admitted.queue_of(spec.gang.queue, queues),
-        seniority=(-spec.gang.priority, _seconds(metadata.creation_timestamp), name),
+        queue=sharing.queue_of(spec.gang.queue, metadata.namespace),
+        team=sharing.team_of(metadata.namespace),
+        priority=spec.gang.priority,
+        created=(_seconds(metadata.creation_timestamp), name),
+        gpus=spec.gpu_total,
         phase=gang.phase,
         since=gang.since.timestamp(),
         has_lost=gang.rounds_lost > 0,
@@ -73,13 +84,8 @@ def contender(framework: Framework, status: FrameworkStatus | None, queues: Coll
     )
 
 
-def decide(contenders: Iterable[Contender], now: float) -> Decision:
-    def rank(gang: Contender) -> tuple[object, ...]:
-        if now < gang.stalled_until:  # last, and taking turns among themselves
-            return 1, gang.phase is GangPhase.WAITING, gang.since, gang.seniority
-        return 0, gang.seniority
-
-    ranked = sorted(contenders, key=rank)
+def decide(contenders: Collection[Contender], capacity: Capacity, now: float) -> Decision:
+    ranked = _ranked(contenders, capacity, now)
     others_run = any(gang.phase is GangPhase.ADMITTED for gang in ranked)
     holders = [gang for gang in ranked if _has_token(gang, now)]
     # A quota binds one namespace. While a gang waits for it, that namespace's gangs form a line of their own.
@@ -109,6 +115,21 @@ def decide(contenders: Iterable[Contender], now: float) -> Decision:
             others_hold=any(other.holds_nodes for other in holders if other is not gang),
         )
     return decision
+
+
+def _ranked(contenders: Collection[Contender], capacity: Capacity, now: float) -> list[Contender]:
+    admitted_gangs: list[Contender] = []
+    stalled: list[Contender] = []
+    teams, held = defaultdict[str, list[Contender]](list), Counter[Line]()
+    for gang in sorted(contenders, key=lambda each: (-each.priority, each.created)):
+        if gang.phase is GangPhase.ADMITTED:
+            admitted_gangs.append(gang)
+            held[gang.queue, gang.team] += gang.gpus
+        else:
+            (stalled if now < gang.stalled_until else teams[gang.team]).append(gang)
+    loads = Loads.of(capacity.sharing, capacity.history, now, held)
+    stalled.sort(key=lambda each: (each.phase is GangPhase.WAITING, each.since))  # they take turns among themselves
+    return [*admitted_gangs, *line.merged({team: iter(own) for team, own in teams.items()}, loads.of_teams), *stalled]
 
 
 def _serve_waiters(members: list[Contender], now: float, decision: Decision) -> None:

@@ -94,6 +94,7 @@ def _gang(request: Request, has_gpus: bool) -> Json:
         "--preemptible": request.preemptible or None,
         "--spare-nodes": request.spare_nodes or None,
         "--requeue": request.requeue,
+        "--within": request.within,
     }
     flags = [flag for flag, value in given.items() if value is not None]
     if request.gang is False and flags:
@@ -106,6 +107,7 @@ def _gang(request: Request, has_gpus: bool) -> Json:
         "preemptible": request.preemptible,
         "spareNodes": request.spare_nodes,
         "requeueAfterSec": recovering.seconds("--requeue", request.requeue),
+        "topology": request.within and {"required": request.within},
     }
     return {"queue": request.queue or "default"} | _filled(options)
 

@@ -61,6 +61,7 @@ class SubmitOptions(TypedDict, total=False):
     checkpoint_pattern: str
     save_timeout: Duration
     requeue: Duration
+    within: str
     hold_on_failure: Duration
     fail_on: Sequence[str]
     progress_pattern: str

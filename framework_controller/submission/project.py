@@ -14,7 +14,7 @@ from framework_controller.submission.folder import enclosing
 
 FILE_NAMES = ("frameworkctl.yaml", "frameworkctl.yml")
 
-_OF_A_GANG = ("queue", "priority", "priority_class", "preemptible", "spare_nodes", "requeue")
+_OF_A_GANG = ("queue", "priority", "priority_class", "preemptible", "spare_nodes", "requeue", "within")
 _OF_A_CLONE = ("sync_mode", "sync_source", "sync_branch")
 _NO_DEFAULT = {
     **dict.fromkeys(

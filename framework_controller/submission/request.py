@@ -85,6 +85,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     checkpoint_pattern: str | None = None
     save_timeout: float | None = None
     requeue: float | None = None
+    within: str | None = None
     hold_on_failure: float | None = None
     fail_on: tuple[str, ...] = ()
     progress_pattern: str | None = None

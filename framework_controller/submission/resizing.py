@@ -43,7 +43,7 @@ def set_gpus(framework: Json, count: int) -> None:
     for role in equipped or trainers:
         asked = main_container(role).setdefault("resources", {})
         sides = [asked.setdefault("limits", {}), asked.get("requests") or {}]
-        name = next((key for side in sides for key in side if key.endswith("/gpu")), "nvidia.com/gpu")
+        name = next((key for side in sides for key in side if resources.is_accelerator(key)), "nvidia.com/gpu")
         for side in sides:
             side.pop(name, None)
         sides[0] |= {name: count} if count else {}

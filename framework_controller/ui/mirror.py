@@ -5,17 +5,21 @@ import functools
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from enum import Enum, auto
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from framework_controller.access.errors import FrameworkError, translate
-from framework_controller.api import names, node_record
+from framework_controller.api import names, node_record, usage
 from framework_controller.api.capacity import BOUND_PODS, BoundPod, Identity, decode_bound_pod
 from framework_controller.api.core import ConfigMap, Node
 from framework_controller.api.node_record import NodeRecord
-from framework_controller.api.resources import GPUS
+from framework_controller.api.usage import Sheet
 from framework_controller.client import Job
+from framework_controller.devices import objects
+from framework_controller.devices.inventory import Inventory, from_lists
+from framework_controller.devices.objects import Claim, ClaimTemplate, DeviceClass, ResourceSlice
 from framework_controller.jobs.job import job_from_json
 from framework_controller.kube.connection import Connection
 from framework_controller.kube.errors import ApiError
@@ -74,6 +78,7 @@ class Watched(Generic[T]):
         decode: Callable[[bytes], T | None],
     ) -> None:
         self.items: dict[Key, T] = {}
+        self.changes = 0
         self.reach = self._trying = Reach.UNKNOWN
         self.trouble: FrameworkError | None = None
         self.trouble_since = datetime.now(UTC)
@@ -99,6 +104,7 @@ class Watched(Generic[T]):
                 del self.items[key]
             else:
                 self.items[key] = value
+            self.changes += 1
             self._mirror.announce()
 
     def deleted(self, item: tuple[Key, T | None], document: bytes) -> None:
@@ -106,7 +112,7 @@ class Watched(Generic[T]):
 
     def listed(self, items: list[tuple[Key, T | None]], version: int) -> None:
         self.items = {key: value for key, value in items if value is not None}
-        self.reach = self._trying
+        self.reach, self.changes = self._trying, self.changes + 1
         self._conclude(None)
 
     async def _keep_current(self) -> None:
@@ -121,7 +127,7 @@ class Watched(Generic[T]):
             if error.status == 403:
                 self.items, self.reach = {}, Reach.NOTHING
             self._conclude(translate(error, self._mirror.namespace))
-            await asyncio.sleep(_FORBIDDEN_RETRY_SEC if error.status == 403 else _RETRY_SEC)
+            await asyncio.sleep(_FORBIDDEN_RETRY_SEC if error.status in (403, 404) else _RETRY_SEC)
 
     async def _follow(self) -> None:
         for self._trying, path in self._paths.items():  # noqa: B020
@@ -151,10 +157,43 @@ class Mirror:
         jobs = {Reach.CLUSTER: names.frameworks_path(), Reach.NAMESPACE: names.frameworks_path(namespace)}
         pods = {Reach.CLUSTER: "/api/v1/pods", Reach.NAMESPACE: f"/api/v1/namespaces/{namespace}/pods"}
         self.frameworks = Watched(self, jobs, {}, lambda document: Stored(document, self._known_until))
-        self.pods = Watched(self, pods, BOUND_PODS, _pod_with_gpus)
+        self.pods = Watched(self, pods, BOUND_PODS, _pod_with_devices)
         self.nodes = Watched(self, {Reach.CLUSTER: "/api/v1/nodes"}, {}, msgspec.json.Decoder(Node).decode)
         named = {"fieldSelector": f"metadata.name={node_record.NAME}"}
         self.node_record = Watched(self, {Reach.CLUSTER: node_record.COLLECTION}, named, _node_record)
+        self.usage = self._of_kind(Sheet, usage.path, is_namespaced=True)
+        self.claims = self._of_kind(Claim, partial(objects.path, "resourceclaims"), is_namespaced=True)
+        self.claim_templates = self._of_kind(ClaimTemplate, partial(objects.path, "resourceclaimtemplates"), True)
+        self.device_classes = self._of_kind(DeviceClass, partial(objects.path, "deviceclasses"))
+        self.slices = self._of_kind(ResourceSlice, partial(objects.path, "resourceslices"))
+        self._inventory: tuple[object, Inventory] | None = None
+
+    @property
+    def of_cluster(self) -> tuple[Watched[Any], ...]:
+        """What the view of the cluster needs."""
+        return (
+            self.pods,
+            self.nodes,
+            self.node_record,
+            self.claims,
+            self.claim_templates,
+            self.device_classes,
+            self.slices,
+        )
+
+    def inventory(self, accelerators: tuple[str, ...]) -> Inventory:
+        classes, templates, slices = self.device_classes, self.claim_templates, self.slices
+        state = classes.changes, templates.changes, slices.changes, accelerators
+        if not self._inventory or self._inventory[0] != state:
+            self._inventory = (
+                state,
+                from_lists(classes.items.values(), templates.items.values(), slices.items.values(), accelerators),
+            )
+        return self._inventory[1]
+
+    def _of_kind(self, kind: type[T], path: Callable[[str | None], str], is_namespaced: bool = False) -> Watched[T]:
+        paths = {Reach.CLUSTER: path(None)} | ({Reach.NAMESPACE: path(self.namespace)} if is_namespaced else {})
+        return Watched(self, paths, {}, msgspec.json.Decoder(kind).decode)
 
     @property
     def lost(self) -> Watched[Stored] | Watched[BoundPod] | Watched[Node] | None:
@@ -174,7 +213,8 @@ class Mirror:
             listener.set()
 
     def stop(self) -> None:
-        for each in (self.frameworks, self.pods, self.nodes, self.node_record):
+        self.usage.stop()
+        for each in (self.frameworks, *self.of_cluster):
             each.stop()
 
     async def probe(self, reads_leases: bool) -> None:
@@ -193,9 +233,9 @@ class Mirror:
             await asyncio.sleep(_PROBE_SEC)
 
 
-def _pod_with_gpus(document: bytes) -> BoundPod | None:
+def _pod_with_devices(document: bytes) -> BoundPod | None:
     pod = decode_bound_pod(document)
-    return pod if pod.node and pod.requests[GPUS] else None
+    return pod if pod.node and (pod.claims or any("/" in name for name in pod.requests)) else None
 
 
 def _node_record(document: bytes) -> NodeRecord:

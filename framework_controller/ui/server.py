@@ -21,6 +21,7 @@ from framework_controller.ui.views.cluster import ClusterView
 from framework_controller.ui.views.job import JobView
 from framework_controller.ui.views.jobs import JobsView
 from framework_controller.ui.views.palette import Palette
+from framework_controller.ui.views.usage import UsageView
 from framework_controller.ui.views.view import UnknownView, View
 
 _SHUTDOWN_SEC = 0.1  # open pages never finish by themselves
@@ -78,6 +79,7 @@ def _application(client: FrameworkClient, mirror: Mirror, gate: Gate) -> web.App
         [
             page("", JobsView),
             page("cluster", functools.partial(ClusterView, palette=Palette())),
+            page("usage", UsageView),
             page(job, JobView),
             web.get(f"{gate.root}{job}/log", functools.partial(log_stream.send, client)),
             web.post(f"{gate.root}{job}/{{verb}}", functools.partial(actions.perform, client)),

@@ -76,7 +76,7 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
         bare.patch(f"frameworks/{name}", {"spec": {"description": "so that its status is written again"}})
     generations = {each["metadata"]["name"]: each["metadata"]["generation"] for each in bare.get("frameworks")["items"]}
 
-    bare.start_controller(ON_LOOPBACK, **capture.CONFIG)
+    bare.start_controller(ON_LOOPBACK, **capture.CONFIG, **(capture.TEAMS if "racked" in before else {}))
     for name in unfinished:
         bare.when(lambda status, name=name: status.get("observedGeneration") == generations[name], name)
     after = statuses(bare)

@@ -87,7 +87,11 @@ class Kubelets:
         if reason := self._draw(pod, self.rejections.get(pod["spec"]["nodeName"], (None,))):
             self._report(pod, phase="Failed", reason=reason, message="Pod was rejected")
         else:
-            self._start_next(self._report(pod, hostIP="10.1.0.1", podIP=f"10.0.0.{int(uid_of(pod)) % 250}"))
+            self._start_next(
+                self._report(
+                    pod, startTime=timestamp(now()), hostIP="10.1.0.1", podIP=f"10.0.0.{int(uid_of(pod)) % 250}"
+                )
+            )
 
     def _start_next(self, pod):
         done = [each for each in pod["status"].get("initContainerStatuses", ()) if "terminated" in each["state"]]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from framework_controller import times
+from framework_controller.api import usage
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.writes import Writes
 from tests.simulation.server import watch_line
@@ -49,6 +50,8 @@ class Link:
 
     async def request(self, method, path, body=None, query=None, headers=None, warnings=None, most_bytes=None):
         if ".x-k8s.io" in path or "karpenter" in path:  # this cluster has only Volcano's CRD
+            raise ApiError.from_response(404, b"404 page not found")
+        if "resource.k8s.io" in path or (usage.PLURAL in path and not self._server.keeps_usage):
             raise ApiError.from_response(404, b"404 page not found")
         if path == "/api/v1/nodes" and self._server.hides_nodes:
             raise ApiError(403, "nodes is forbidden")

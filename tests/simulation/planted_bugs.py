@@ -270,7 +270,7 @@ BUGS = [
     Bug(run_every_stage_again_after_a_pause, "runs again, though its role is over", 400),
     Bug(resize_without_a_restart, "ranks, and a peer of", 451),
     Bug(grow_without_a_pause, "it grows again at once", 451),
-    Bug(believe_one_witness, "deleted by force|overlaps with", 361),
+    Bug(believe_one_witness, "deleted by force|overlaps with", 388),
     Bug(answer_a_holder_that_was_left_behind, "works after its pod was deleted|overlaps with", 350),
     Bug(leave_without_releasing, "a controller that is away has stopped", 345),
     Bug(believe_every_claim, "a job that lies has not ended", 347),

@@ -22,6 +22,7 @@ _RESOURCES = (
     "nodes",
     "priorityclasses",
     "records",
+    "frameworkusages",
 )
 
 
@@ -42,6 +43,7 @@ class Server:
         self.objects = {resource: {} for resource in _RESOURCES}
         self.admit = lambda method, resource, item: None  # raises to refuse
         self.hides_nodes = False  # from the controller
+        self.keeps_usage = False  # it has that CRD
         self.log = []  # a change's version is its position, from 1
         self.listeners = []
         self._waiting = {}
@@ -51,6 +53,8 @@ class Server:
     def handle(self, method, resource, name, body, query, by):
         if resource == "events" and method == "POST":
             return {}
+        if resource == "frameworkusages":
+            return self._handle_usage(method, body, query, by)
         if method == "GET" and name is None:
             items = [
                 each
@@ -76,6 +80,14 @@ class Server:
         if method == "PATCH":
             return self.patch(resource, name, body, by)
         return self.store(resource, stored | {"status": body["status"]} if resource == "frameworks" else body, by)
+
+    def _handle_usage(self, method, body, query, by):
+        """No story is long enough for a sheet to expire."""
+        if method == "PATCH":
+            identity = {"namespace": "ns", "uid": f"usage-{body['metadata']['name']}"}
+            return self.store("frameworkusages", merged(body, {"metadata": identity}), by)
+        sheets = [] if "<" in query["labelSelector"] else list(self.objects["frameworkusages"].values())
+        return {"metadata": {"resourceVersion": str(len(self.log))}, "items": sheets}
 
     def create(self, resource, item, by):
         if (name := item["metadata"]["name"]) in self.objects[resource]:

@@ -10,10 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from framework_controller.api import names
+from framework_controller.api import names, usage
+from framework_controller.api.network import RACK
 from framework_controller.kube.errors import ApiError
 from framework_controller.sandbox.cluster import Sandbox
 from framework_controller.sandbox.layout import Layout
+from tests.support.bench import timestamp
 from tests.support.build import container, job, policy, template, unscheduled, with_gpu
 from tests.support.calls import ON_LOOPBACK, agent_of
 from tests.support.kubelets import finish, run
@@ -34,6 +36,7 @@ CONFIG = {
     "barrierImage": "example.com/barrier",
     "destinations": {"dead": {"url": "json://127.0.0.1:1", "namespaces": ["*"]}},
 }
+TEAMS = {"teams": {"vision": {}}, "accelerators": ["example.com/npu"]}
 
 
 def framework(name, *roles, **spec):
@@ -236,6 +239,21 @@ def lose_no_work(space):
     return held, call.send({"restartCount": 2, "phase": "Running", "lostLoss": "loss", "save": "Asked"})
 
 
+def keep_to_a_rack(space):
+    """One with an accelerator that only the config names, whose time is in the record of usage."""
+    status = {"capacity": {"example.com/npu": 1, "pods": 9}, "conditions": [{"type": "Ready", "status": "True"}]}
+    node = {"metadata": {"name": "racked", "labels": {RACK: "r1"}}, "status": status}
+    space.client.request("POST", "/api/v1/nodes", node)
+    space.client.request("PATCH", "/api/v1/nodes/racked", {"spec": {"taints": None}}, headers=MERGE)
+    task = unscheduled(nodeName="racked")
+    container(task)["resources"] = {"limits": {"example.com/npu": 1}}
+    space.create(framework("racked", task, gang={"topology": {"required": RACK}}))
+    run(space, pod(space, "racked-a-0"))
+    space.patch("pods/racked-a-0/status", {"status": {"startTime": timestamp(time.time())}})
+    space.when(lambda status: "spread" in status, "racked")
+    until(lambda: space.get(usage.PLURAL)["items"])
+
+
 def main(program):
     with tempfile.TemporaryDirectory() as directory:
         sandbox = Sandbox(Layout(Path(directory)))
@@ -244,7 +262,7 @@ def main(program):
             space = Space(sandbox, Path(directory))
             home = space.directory / f"{space.name}-0"
             home.mkdir()
-            (home / "frameworkcontroller.yaml").write_text(json.dumps(CONFIG))
+            (home / "frameworkcontroller.yaml").write_text(json.dumps(CONFIG | TEAMS))
             controller = space.start(Path(program).absolute(), ON_LOOPBACK)
             until(lambda: _is_served(space))
             set_the_scene(space)
@@ -252,11 +270,13 @@ def main(program):
             line_up(space)
             take_turns(space)
             queue_up(space)
+            keep_to_a_rack(space)
             preempt(space)
             _last_calls = leave_nodes(space), lose_no_work(space)
             time.sleep(10)  # nothing says that the controller has come to rest
             controller.kill()
-            objects = {kind: space.get(kind)["items"] for kind in ("frameworks", "configmaps", "services", "pods")}
+            kinds = ("frameworks", "configmaps", "services", "pods", usage.PLURAL)
+            objects = {kind: space.get(kind)["items"] for kind in kinds}
         finally:
             sandbox.down()
     for kind, items in objects.items():

@@ -14,6 +14,7 @@ from framework_controller.api.grant import Grant
 from framework_controller.api.kueue import Workload
 from framework_controller.api.nodes import Nodes
 from framework_controller.controller.config import Config
+from framework_controller.devices.inventory import Inventory
 from framework_controller.reconcile.judge import RULES
 from framework_controller.reconcile.model.actions import (
     Create,
@@ -64,6 +65,7 @@ class Bench:
         self.forget()
         self.grant, self.nodes = Grant(), Nodes()
         self.endpoint, self.classes, self.peers = None, Classes(), Peers()
+        self.inventory = Inventory(config.get("accelerators", ()))
         self.logs, self.kept_logs = {}, {}  # by pod, and by key
         self.answer_of_destination = ""
         self.status = None
@@ -106,6 +108,7 @@ class Bench:
             self.endpoint,
             self.classes,
             self.peers,
+            inventory=self.inventory,
         )
 
     def plan(self):

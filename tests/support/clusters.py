@@ -30,14 +30,15 @@ def need_root():
 
 
 @contextlib.contextmanager
-def sandbox_in(directory, nodes, with_crd=True):
+def sandbox_in(directory, nodes, with_crd=True, **options):
     if nodes:
         need_root()
     sandbox = Sandbox(Layout(directory))
     with contextlib.chdir(ROOT):  # which becomes its workspace
-        sandbox.up(nodes, gpus=2 if nodes else 0, controller=False, kubernetes=KUBERNETES)
+        sandbox.up(nodes, gpus=2 if nodes else 0, controller=False, kubernetes=KUBERNETES, **options)
     try:
         if with_crd:
+            apply(sandbox.client(), crd.of_usage(), "")
             install(sandbox, crd.definition())
         yield sandbox
     finally:

@@ -1,6 +1,7 @@
 """A cluster and its gangs, as the inputs of the queue's `decide`."""
 
 import json
+import math
 from dataclasses import replace
 from itertools import count
 
@@ -9,6 +10,7 @@ import msgspec
 from framework_controller.api import core
 from framework_controller.api.capacity import DisruptionBudget, ResourceQuota, decode_bound_pod
 from framework_controller.api.nodes import health
+from framework_controller.api.teams import Sharing, Team
 from framework_controller.scheduler import shapes, templates
 from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.frameworks import gang_of
@@ -26,9 +28,9 @@ def pod_spec(gpus=0, requests=None, ports=(), **spec):
     return {"containers": [{"resources": resources, "ports": list(ports)}], **spec}
 
 
-def role_of(pods, gpus=0, name="a", runtime=None, **spec):
+def role_of(pods, gpus=0, name="a", runtime=None, within="", inventory=None, **spec):
     template = templates.read("ns", "job", name, {"spec": pod_spec(gpus, **spec)})
-    return Role(name, shapes.shape_of(template, shapes.Surroundings(runtime)), pods)
+    return Role(name, shapes.shape_of(template, shapes.Surroundings(runtime, inventory=inventory), within), pods)
 
 
 def node(name, gpus, labels=None, ready="True", **spec):
@@ -42,8 +44,9 @@ def node(name, gpus, labels=None, ready="True", **spec):
 class Site:
     """Its nodes are n0, n1 and so on. Gangs are as old as the order in which they are added."""
 
-    def __init__(self, *gpus, weights=None, can_grow=False):
-        self.capacity, self.gangs, self.now, self._serial = Capacity(weights), {}, START, count()
+    def __init__(self, *gpus, weights=None, can_grow=False, teams=None):
+        sharing = Sharing(msgspec.convert(teams or {}, dict[str, Team]), weights or {})
+        self.capacity, self.gangs, self.now, self._serial = Capacity(sharing), {}, START, count()
         self.capacity.can_grow, self.capacity.listed_at = can_grow, START
         for number, size in enumerate(gpus):
             self.capacity.index.set(f"n{number}", node(f"n{number}", size))
@@ -126,6 +129,8 @@ class Site:
             return gang
         allocation = grant.allocation
         gang = replace(gang, reserved=allocation.reserved or {}, nominated=allocation.nominated or {})
+        if allocation.is_loose and gang.patient_until == math.inf:
+            gang = replace(gang, patient_until=self.now + self.capacity.topology_patience_sec)
         if gang.state is GangState.RETURNING and (gang.id in self.decision.explanations or allocation.is_preempted):
             return replace(gang, state=GangState.WAITING, nodes={})
         if not (grant.has_token and gang.state is not GangState.PLACING):

@@ -4,6 +4,7 @@ As a plugin, this also orders the tests and deals them out to the test processes
 """
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,12 @@ TIERS = (Tier("slow", 2), Tier("nodes", 2), Tier("apiserver", 0), Tier("simulati
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 # These slow tests mostly wait, as those of the other tiers with a cluster do. The rest keep every core busy.
-_WAITING = tuple(f"tests/slow/test_{each}.py" for each in ("autoscaler", "dead_node", "old_pythons", "ui"))
+_WAITING = tuple(
+    f"tests/slow/test_{each}.py" for each in ("autoscaler", "dead_node", "old_pythons", "shared_cluster", "ui")
+)
+# These only compute, and wait for nothing in real time. So it does no harm if they get little CPU.
+_PURE = ("tests/simulation/", "tests/unit/reconcile/", "tests/unit/scheduler/", "tests/unit/test_convert")
+_GLEANER = f"gw{CORES + 1}"
 _LONGEST = ("test_the_demonstration", "test_the_tutorial", "test_in_the_cluster")
 
 
@@ -32,6 +38,26 @@ def tier_of(node_id):
 
 def is_heavy(node_id):
     return node_id.startswith("tests/slow/") and not node_id.startswith(_WAITING)
+
+
+def is_gleaner(worker_id, node_ids):
+    """A whole run has one more process, which runs pure tests on the CPU that the others leave idle."""
+    return worker_id == _GLEANER and {tier_of(each) for each in node_ids} == set(TIERS)
+
+
+def _yield_to_all_others():
+    os.nice(19)
+    group = Path(
+        "/proc/self/autogroup"
+    )  # with which Linux shares the CPU among sessions, whatever their processes' nice
+    if group.exists():
+        os.setsid()
+        group.write_text("19")
+
+
+def pytest_collection_finish(session):
+    if is_gleaner(os.environ.get("PYTEST_XDIST_WORKER"), [each.nodeid for each in session.items]):
+        _yield_to_all_others()
 
 
 def pytest_collection_modifyitems(items):
@@ -50,12 +76,25 @@ class Mixing(LoadScheduling):
 
     def _send_tests(self, node, num):
         for _ in range(min(num, len(self.pending))):
-            others = (each for other, each in self.node2pending.items() if other is not node)
-            wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
-            chosen = next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
+            chosen = self._next_for(node)
+            if chosen is None:
+                node.shutdown()
+                return
             self.pending.remove(chosen)
             self.pending.insert(0, chosen)
             super()._send_tests(node, 1)
+
+    def _next_for(self, node):
+        if node is self._gleaner:
+            return next((each for each in self.pending if self.collection[each].startswith(_PURE)), None)
+        others = (each for other, each in self.node2pending.items() if other is not node)
+        wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
+        return next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
+
+    @cached_property
+    def _gleaner(self):
+        is_large = len(self.collection) >= 2 * len(self.nodes)  # or xdist deals once, and expects each to take its part
+        return next((each for each in self.nodes if is_large and is_gleaner(each.gateway.id, self.collection)), None)
 
     def _is_heavy(self, index):
         return is_heavy(self.collection[index])

@@ -111,3 +111,36 @@ def test_a_bad_destination_is_refused_without_its_url(tmp_path, destination, wor
     with pytest.raises(UserError, match=words) as refusal:
         config.load(path)
     assert "secret-token" not in str(refusal.value)
+
+
+def test_a_team_needs_only_its_name(load):
+    sharing = load("\ufeffteams:\r\n  vision: {namespaces: [a, b], weight: 2}\r\n  speech:\r\n").sharing()
+    assert (sharing.team_of("b"), sharing.weight_of("vision"), sharing.team_of("speech")) == ("vision", 2, "speech")
+
+
+@pytest.mark.parametrize(
+    ("last_line", "cause"),
+    [
+        ("  b: {guarantee: 8}", "the team b has the key 'guarantee'; it may have namespaces, weight, guaranteedGpus"),
+        ("  b: {weight: 0}", "teams.b.weight: Expected `float` > 0"),
+        ("  b: {weight: .inf}", "teams.b.weight"),
+        ("  b: {guaranteedGpus: -1}", "teams.b.guaranteedGpus"),
+        ("  b: {namespaces: x}", "teams.b.namespaces: Expected `array"),
+        ("  b: {namespaces: [X]}", "teams.b.namespaces"),
+        ("  b: {namespaces: [x]}", "the namespace x is in a already"),
+        ("  x:", "the namespace x is in a already"),
+        ("  Vision: {}", "the team 'Vision' needs a name of lower-case letters"),
+        ("  b: [x]", "teams.b: Expected `object"),
+        ("Teams: {}", "Teams must be written teams"),
+        ("queueTeams: [a]", "queueTeams: Expected `object"),
+        ("queueTeams: {nosuch: [a]}", "queueTeams names 'nosuch'; it takes the queues of queueWeights"),
+        ("queueTeams: {q: [x]}", "queueTeams names 'x', which is no team; that namespace is in a"),
+        ("queueTeams: {q: a}", "queueTeams.q: Expected `array"),
+        ("queueTeams: {q: }", "queueTeams.q: Expected `array"),
+        ("  b: {guaranteedGpus: 1}\nqueueCountsNodes: false", "a guarantee cannot be kept"),
+    ],
+)
+def test_a_wrong_team_is_refused_with_its_line(load, last_line, cause):
+    with pytest.raises(UserError) as raised:
+        load(f"queueWeights: {{q: 1}}\nteams:\n  a: {{namespaces: [x]}}\n{last_line}\n")
+    assert f"c.yaml, line 4: {cause}" in str(raised.value)

@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import pytest
+
 from framework_controller.api import crd
 
 
-def test_the_committed_crd_is_the_generated_one():
-    committed = (Path(__file__).parents[2] / "crds" / "framework.yaml").read_text()
-    assert committed == crd.as_yaml(), "run: python -m framework_controller.api.crd > crds/framework.yaml"
+@pytest.mark.parametrize("file", crd.FILES)
+def test_the_committed_crd_is_the_generated_one(file):
+    assert (Path(__file__).parents[2] / "crds" / file).read_text() == crd.as_yaml(file), "run: ./dev generate"
 
 
 def test_every_field_has_a_description():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from framework_controller.api import admitted
 from framework_controller.api.framework import decode_framework
 from framework_controller.api.migrations import migrated
 from framework_controller.jobs.job import Job
@@ -32,6 +33,13 @@ def test_an_outcome_of_frameworkcontroller_gets_a_message():
 def test_a_status_without_a_timeline_gets_its_present_activity_as_one():
     status = status_of(frameworks("format-7")["running"])
     assert [(each.activity, each.since) for each in status.timeline] == [("running", status.activity_since)]
+
+
+def test_a_gang_that_was_admitted_with_accelerators_that_did_not_count_keeps_its_room():
+    document = frameworks("format-13")["holder"]
+    document["status"]["gang"]["admittedGpus"] = {"a": 0}
+    framework = decode_framework(json.dumps(document).encode())
+    assert admitted.size(framework.status.gang, framework.spec.task_roles[0]) == 1
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("*.json")))

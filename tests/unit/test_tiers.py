@@ -33,8 +33,8 @@ def test_a_first_argument_may_name_a_tier(arguments, passed_on):
 class Worker:
     shutting_down = False
 
-    def __init__(self):
-        self.gateway, self.queue = SimpleNamespace(id="worker"), []
+    def __init__(self, number):
+        self.gateway, self.queue = SimpleNamespace(id=f"gw{number}"), []
 
     def send_runtest_some(self, indexes):
         self.queue += indexes
@@ -43,21 +43,36 @@ class Worker:
         self.shutting_down = True
 
 
-def test_one_heavy_test_runs_for_each_core_while_others_are_left_and_each_test_runs_once(monkeypatch):
-    monkeypatch.setattr(tiers, "CORES", 2)
-    names = [f"tests/slow/test_a.py::{n}" for n in range(20)] + [f"tests/nodes/test_a.py::{n}" for n in range(40)]
-    config = SimpleNamespace(getvalue=lambda _: ["5*popen"], getoption=lambda _: None)
-    dealer, workers, ran, heavy_at_once = tiers.Mixing(config, None), [Worker() for _ in range(5)], [], []
+def dealt(names, worker_count):
+    """For each round, the test that each busy worker runs in it."""
+    config = SimpleNamespace(getvalue=lambda _: [f"{worker_count}*popen"], getoption=lambda _: None)
+    dealer, workers, rounds = tiers.Mixing(config, None), [Worker(number) for number in range(worker_count)], []
     for worker in workers:
         dealer.add_node(worker)
         dealer.add_node_collection(worker, names)
     dealer.schedule()
     while busy := [each for each in workers if each.queue]:
-        heavy_at_once.append(sum(tiers.is_heavy(names[each.queue[0]]) for each in busy))
+        rounds.append({each.gateway.id: names[each.queue[0]] for each in busy})
         for worker in busy:
-            ran.append(worker.queue.pop(0))
-            dealer.mark_test_complete(worker, ran[-1])
-    assert (sorted(ran), heavy_at_once[:10]) == (list(range(60)), [2] * 10)
+            dealer.mark_test_complete(worker, worker.queue.pop(0))
+    assert sorted(name for each in rounds for name in each.values()) == sorted(names)
+    return rounds
+
+
+def named(folder, count):
+    return [f"tests/{folder}/test_a.py::{number}" for number in range(count)]
+
+
+def test_one_heavy_test_runs_for_each_core_while_others_are_left_and_each_test_runs_once(monkeypatch):
+    monkeypatch.setattr(tiers, "CORES", 2)
+    rounds = dealt(named("slow", 20) + named("nodes", 40), 5)
+    assert [sum(map(tiers.is_heavy, each.values())) for each in rounds[:10]] == [2] * 10
+
+
+def test_in_a_whole_run_the_gleaner_gets_only_pure_tests(monkeypatch):
+    monkeypatch.setattr(tiers, "_GLEANER", "gw3")
+    rounds = dealt([name for tier in tiers.TIERS for name in named(tier.name, 10)], 4)
+    assert [each["gw3"] for each in rounds if "gw3" in each] == named("simulation", 10)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

@@ -10,8 +10,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from framework_controller.api.capacity import decode_bound_pod
+from framework_controller.api.capacity import Identity, decode_bound_pod
+from framework_controller.api.network import RACK
 from framework_controller.api.node_record import Kind, NodeRecord
+from framework_controller.api.usage import Row, Sheet, Totals
 from framework_controller.client import Job
 from framework_controller.jobs.failures import failures
 from framework_controller.kube.errors import ApiError
@@ -23,6 +25,7 @@ from framework_controller.ui.views.job import JobView
 from framework_controller.ui.views.jobs import JobsView
 from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.timeline import Stretch, Timeline
+from framework_controller.ui.views.usage import UsageView
 from tests.support.bench import Bench, timestamp
 from tests.support.build import job, role, with_gpu
 from tests.support.nodes import ECC, leased, mark, node
@@ -270,3 +273,28 @@ def test_a_failure_does_not_cost_the_time_for_which_the_job_was_suspended():
     bench.settle().settle(after=3600).edit(suspend=False).settle().start_all()
     bench.report("a-0", hasStepped=True, step=1, progressAgeSec=0).settle()
     assert failures(as_job(bench))[0].cost == "20s until it was suspended"
+
+
+def test_the_cluster_view_groups_nodes_by_their_racks():
+    mirror = mirror_of()
+    for name, rack in (("n0", "r10"), ("n1", ""), ("n2", "r9"), ("n3", "r10")):
+        mirror.nodes.items["", name] = node(name, labels={RACK: rack})
+    page = DRAWER.page(ClusterView(mirror, {}, Palette()))
+    order = re.findall(r'class="domain"[^>]*>(\w+)|id="node-(\w+)', page)
+    assert ["".join(each) for each in order] == ["r9", "n2", "r10", "n0", "n3", "Without", "n1"]
+
+
+def test_the_usage_is_drawn_by_day_and_a_submitter_stays_text():
+    mirror = mirror_of()
+    for days_ago, who, seconds in ((0, HOSTILE, 7200), (1, HOSTILE, 3600), (1, "ada", 1800), (7, "ada", 9)):
+        row = Row(team="t", queue="", submitter=who, gpu="", gpu_seconds=(seconds,), goodput_seconds=(seconds // 2,))
+        totals = Totals(counted_until=datetime.now(UTC) - timedelta(days_ago), rows=(row,))
+        mirror.usage.items[who, str(days_ago)] = Sheet(metadata=Identity(name=""), totals=totals)
+    view = UsageView(mirror, {"by": "submitter", "days": HOSTILE})
+    assert [[(e.top, e.height) for e in blocks] for _, blocks in view.columns()][-3:] == [
+        [],
+        [(50, 50), (25, 25)],
+        [(0, 100)],
+    ]
+    assert [(each.gpu_seconds, each.goodput) for each in view.rows] == [(10800, 0.5), (1800, 0.5)]
+    assert markup_of(DRAWER.page(view)).isdisjoint({"hostile", "onhostile"})

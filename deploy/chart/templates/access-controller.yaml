@@ -5,6 +5,12 @@
 - apiGroups: [frameworkcontroller.microsoft.com]
   resources: [frameworks/status, frameworks/finalizers]
   verbs: [update]
+- apiGroups: [frameworkcontroller.microsoft.com]
+  resources: [frameworkusages]
+  verbs: [list, create, patch, delete]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [pods, configmaps]
   verbs: [get, list, watch, create, patch, delete]
@@ -46,6 +52,9 @@
   resources: [nodes]
   verbs: [patch]
 {{- end }}
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceslices]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
@@ -60,7 +69,7 @@
   verbs: [list, watch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [frameworks.frameworkcontroller.microsoft.com]
+  resourceNames: [frameworks.frameworkcontroller.microsoft.com, frameworkusages.frameworkcontroller.microsoft.com]
   verbs: [create, patch]
 {{- end }}
 

@@ -7,6 +7,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 {{ include "rules.read" . }}
+- apiGroups: [frameworkcontroller.microsoft.com]
+  resources: [frameworkusages]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

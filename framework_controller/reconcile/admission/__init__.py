@@ -12,6 +12,7 @@ rules.py, backoff.py           when it gives up, and on which terms  (judge)
 phases.py                      its phases                            (advance)
 gate.py                        what holds its containers             (provide)
 waiting.py                     what it says meanwhile                (explain)
+teams.py                       that no job with GPUs gets round the queue
 """
 
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from msgspec.structs import replace
 from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus
 from framework_controller.pods.template import Json
-from framework_controller.reconcile.admission import gate, phases, placement, providers
+from framework_controller.reconcile.admission import gate, phases, placement, providers, teams
 from framework_controller.reconcile.admission.kueue.upkeep import of_orphans
 from framework_controller.reconcile.model.actions import Action
 from framework_controller.reconcile.model.blocker import Blocker
@@ -36,6 +37,7 @@ _QUOTED = ("Unschedulable", "QuotaExceeded")  # a gang's own text has these, as 
 
 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
+    status = teams.observe(inputs, status)
     if not (admission := providers.of(inputs)):
         return status
     if not status.gang:
@@ -89,7 +91,7 @@ def after_deletion(children: ChildCache) -> Iterator[Action]:
 def requirements(inputs: Inputs, status: FrameworkStatus) -> Iterator[Requirement]:
     if admission := providers.of(inputs):
         yield from admission.requirements(status)
-    if is_queued(inputs, status):
+    if is_queued(inputs, status) or any(teams.blockers(inputs, status)):
         yield HoldPods()
 
 
@@ -112,10 +114,12 @@ def change_pod(inputs: Inputs, member: Member, pod: Json) -> None:
     if gang.scheduler_name:
         spec["schedulerName"] = gang.scheduler_name
     pod["metadata"]["annotations"] = _NOT_TO_BE_MOVED | pod["metadata"]["annotations"]
+    admission.confine(member, pod)
     admission.change_pod(member, pod)
 
 
 def blockers(inputs: Inputs, status: FrameworkStatus) -> Iterator[Blocker]:
+    yield from teams.blockers(inputs, status)
     if not (status.gang and (admission := providers.of(inputs))):
         return
     yield from admission.later_blockers(status)

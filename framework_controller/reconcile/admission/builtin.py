@@ -51,15 +51,16 @@ class BuiltinQueue(Admission):
         return replace(gang, position=position, estimated_start_time=start)
 
     def with_terms(self, status: FrameworkStatus, gang: GangStatus) -> GangStatus:
-        """The queue that it stands in, and how much of its spec that has admitted."""
-        queue = admitted.queue_of(self.spec.queue, self.inputs.settings.queues)
-        gang = replace(gang, queue=UNSET if queue == self.spec.queue else queue)
+        """Its queue and its team, and how much of its spec that has admitted."""
+        sharing, namespace = self.inputs.settings.sharing, self.inputs.framework.metadata.namespace
+        queue = sharing.queue_of(self.spec.queue, namespace)
+        gang = replace(gang, queue=UNSET if queue == self.spec.queue else queue, team=sharing.team_of(namespace))
         if gang.phase not in (GangPhase.PLACING, GangPhase.ADMITTED):
             return gang
         return admitted.recorded(gang, status, self.inputs.framework.spec.task_roles, self._granted_sizes())
 
     def chosen_nodes(self, gang: GangStatus, role: RoleStatus, spec: TaskRole) -> dict[int, str]:
-        return steering.by_index(role, spec, gang.nodes or {})
+        return steering.by_index(role, spec, gang.nodes or {}, self.inputs.nodes)
 
     def change_pod(self, member: Member, pod: Json) -> None:
         gate.close(pod["spec"], member.status.attempt_status)

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from framework_controller.api import network
 from framework_controller.api.spec import Gang, TaskRole
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RoleStatus
+from framework_controller.pods import affinity
 from framework_controller.pods.template import Json
 from framework_controller.reconcile.admission import placement
 from framework_controller.reconcile.model.actions import Action
@@ -67,6 +69,12 @@ class Admission(ABC):
     def chosen_nodes(self, gang: GangStatus, role: RoleStatus, spec: TaskRole) -> dict[int, str]:
         """By index, for the tasks that have no node."""
         return {}
+
+    def confine(self, member: Member, pod: Json) -> None:
+        """For `gang.topology`. The scheduler then keeps to the domain too, wherever it has a free choice."""
+        framework = self.inputs.framework
+        if self.spec.topology and member.role.name in (roles := network.confined_roles(framework.spec, member.status)):
+            affinity.keep_together(pod["spec"], self.spec.topology.required, framework.metadata.name, roles)
 
     @abstractmethod
     def change_pod(self, member: Member, pod: Json) -> None:

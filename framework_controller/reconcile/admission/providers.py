@@ -21,3 +21,7 @@ def of(inputs: Inputs) -> Admission | None:
             return Kueue(inputs, spec)
         case GangProvider.VOLCANO | GangProvider.COSCHEDULING:
             return PodGroups(inputs, spec)
+
+
+def is_builtin(inputs: Inputs) -> bool:
+    return inputs.framework.spec.has_builtin_gang

@@ -3,7 +3,7 @@
 Under Volcano or coscheduling there is no yielding, since that scheduler binds all pods or none.
 """
 
-from framework_controller.api import codes, resources
+from framework_controller.api import codes
 from framework_controller.api.grant import member_total
 from framework_controller.api.status import (
     FrameworkOutcome,
@@ -102,7 +102,7 @@ def waits_with_gpus(inputs: Inputs, status: FrameworkStatus) -> Answer:
     if not (spec.gang and gang and gang.phase is GangPhase.WAITING):
         return None
     running = {role.name for role in status.attempt_status.roles if role.phase is RolePhase.RUNS_ON}
-    role = next((each.name for each in spec.task_roles if each.name in running and resources.gpus(each.task.pod)), "")
+    role = next((each.name for each in spec.task_roles if each.name in running and each.gpus), "")
     if not role:
         return None
     if inputs.now < (due := gang.since.timestamp() + (timeout := spec.gang.placement_timeout_sec)):

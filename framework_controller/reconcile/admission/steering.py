@@ -6,6 +6,7 @@ A preference can lose against the scheduler's other scores. So a first try is pi
 from collections import Counter
 
 from framework_controller.api import resources
+from framework_controller.api.nodes import Nodes
 from framework_controller.api.spec import FrameworkSpec, TaskRole
 from framework_controller.api.status import Assignment, GangPhase, GangStatus, RoleStatus, State
 from framework_controller.pods import affinity
@@ -29,14 +30,19 @@ def steer(spec: Json, node: str, is_required: bool) -> None:
     (affinity.require if is_required else affinity.prefer)(spec, [there])
 
 
-def by_index(role: RoleStatus, spec: TaskRole, nodes: Assignment) -> dict[int, str]:
-    """The places that no task has yet, for the tasks that have none. Neighbouring ranks share a node."""
-    if not (nodes and resources.of_pod(spec.task.pod)):  # pods that ask for nothing would all fit on one node
+def takes_room(role: TaskRole) -> bool:
+    return bool(resources.of_pod(role.task.pod) or resources.claims(role.task.pod))
+
+
+def by_index(role: RoleStatus, spec: TaskRole, nodes: Assignment, known: Nodes) -> dict[int, str]:
+    """The places that no task has yet, for the tasks that have none. Neighbouring ranks share a node, or are near."""
+    if not (nodes and takes_room(spec)):  # pods that ask for nothing would all fit on one node
         return {}
     tasks = [task for task in role.task_statuses if task.state is not State.COMPLETED and not task.deletion_pending]
     open_places = Counter(nodes.get(role.name, {})) - Counter(task.attempt_status.pod_node_name or "" for task in tasks)
     indexes = (task.index for task in tasks if not task.attempt_status.pod_node_name)
-    return dict(zip(indexes, sorted(open_places.elements()), strict=False))
+    in_order = sorted(open_places.elements(), key=lambda name: (known[name].place if name in known else (), name))
+    return dict(zip(indexes, in_order, strict=False))
 
 
 def _is_plain(spec: object, scheduler: str | None) -> bool:
@@ -49,4 +55,4 @@ def _is_plain(spec: object, scheduler: str | None) -> bool:
     except BadTemplate:
         return False
     has_host_port = any(spec.get("hostNetwork") or port.get("hostPort") for port in ports)
-    return not (has_host_port or spec.get("topologySpreadConstraints") or spec.get("resourceClaims"))
+    return not (has_host_port or spec.get("topologySpreadConstraints"))

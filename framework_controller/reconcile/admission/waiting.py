@@ -14,7 +14,9 @@ _PASSED_BY = {BlockedBy.QUOTA: "gangs of other namespaces", BlockedBy.OTHER: "ot
 
 def queued(inputs: Inputs, status: FrameworkStatus, spec: Gang, gang: GangStatus) -> Blocker:
     text = inputs.grant.explanation.text if inputs.grant.explanation else "waiting for its turn"
-    return Blocker("Queued", f"{text} in queue {queue_name(spec, gang)}{last_try(inputs, status, gang)}", stalls=False)
+    return Blocker(
+        "Queued", f"{text} in queue {queue_name(inputs, spec, gang)}{last_try(inputs, status, gang)}", stalls=False
+    )
 
 
 def backing_off(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> Blocker | None:
@@ -32,8 +34,9 @@ def placing(inputs: Inputs, status: FrameworkStatus, gang: GangStatus, blockage:
     return Blocker("Placing", text, stalls=False, shown_until=until)
 
 
-def queue_name(spec: Gang, gang: GangStatus) -> str:
-    return f"{gang.queue}, as the cluster has no queue {spec.queue}" if gang.queue else spec.queue
+def queue_name(inputs: Inputs, spec: Gang, gang: GangStatus) -> str:
+    why = "its team may not use the" if spec.queue in inputs.settings.sharing.queue_weights else "the cluster has no"
+    return f"{gang.queue}, as {why} queue {spec.queue}" if gang.queue else spec.queue
 
 
 def last_try(inputs: Inputs, status: FrameworkStatus, gang: GangStatus) -> str:

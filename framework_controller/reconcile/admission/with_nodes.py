@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from framework_controller import times
-from framework_controller.api import codes, resources
+from framework_controller.api import codes
 from framework_controller.api.backoff import doubled
 from framework_controller.api.grant import SPARE, Allocation, is_within
 from framework_controller.api.positions import FRONT
@@ -48,6 +48,8 @@ class QueueWithNodes(BuiltinQueue):
             winner = (
                 f"another gang; it had passed the queue with a deadline of {backfill.deadline_sec} s, since extended"
             )
+        if self.allocation.is_reclaimed and not self.spec.preemptible:
+            winner = "a team that took back its guaranteed GPUs"
         return ends_with(codes.PREEMPTED, f"It gave way to {winner}")
 
     def failed_try(self, status: FrameworkStatus, gang: GangStatus) -> Answer:
@@ -61,13 +63,20 @@ class QueueWithNodes(BuiltinQueue):
         if allocation.is_preempted:  # between two attempts, so it has only its nodes to give up
             return placement.without_reservation(gang)
         gang = super().with_position(gang)
+        if allocation.is_loose and not gang.loose_since:
+            gang = replace(gang, loose_since=self.inputs.stamp)
         return replace(gang, reserved_nodes=allocation.reserved or UNSET, nominated_nodes=allocation.nominated or UNSET)
 
     def with_reservation(self, gang: GangStatus) -> GangStatus:
         """Nodes that it no longer needs stay in the status, which saves a write. The queue does not count them."""
         inputs, allocation, nodes = self.inputs, self.allocation, self.allocation.nodes
         if gang.phase is GangPhase.WAITING and nodes:
-            is_pinned = allocation.fits and not gang.rounds_lost and steering.can_pin(inputs.framework.spec)
+            is_pinned = (
+                allocation.fits
+                and allocation.is_exact
+                and not gang.rounds_lost
+                and steering.can_pin(inputs.framework.spec)
+            )
             if deadline := allocation.borrows_for_sec:
                 gang = replace(gang, backfill=Backfill(time=inputs.stamp, deadline_sec=deadline))
             return replace(
@@ -85,7 +94,7 @@ class QueueWithNodes(BuiltinQueue):
 
     def chosen_nodes(self, gang: GangStatus, role: RoleStatus, spec: TaskRole) -> dict[int, str]:
         if self.allocation.nodes and not steering.is_pinned(gang):
-            return steering.by_index(role, spec, self.allocation.nodes)
+            return steering.by_index(role, spec, self.allocation.nodes, self.inputs.nodes)
         return super().chosen_nodes(gang, role, spec)
 
     def blocker(self, status: FrameworkStatus, gang: GangStatus) -> Blocker:
@@ -103,7 +112,7 @@ class QueueWithNodes(BuiltinQueue):
         if explanation.stall:
             return Blocker(explanation.stall, f"{explanation.text}, so others go first{last_try}")
         place = f"position {gang.position}" if gang.position and gang.position <= FRONT else "further back"
-        text = f"{explanation.text} ({place} in queue {waiting.queue_name(self.spec, gang)})"
+        text = f"{explanation.text} ({place} in queue {waiting.queue_name(inputs, self.spec, gang)})"
         if backing_off := waiting.backing_off(inputs, status, gang):
             return replace(backing_off, text=f"{text}; {backing_off.text}")
         return Blocker("Queued", text + last_try, stalls=False)
@@ -112,7 +121,7 @@ class QueueWithNodes(BuiltinQueue):
         """A pod that is not pinned may be bound anywhere. The gate keeps it from starting in the head's reservation."""
         if not self.allocation.off_limits:
             return ""
-        with_requests = {role.name for role in self.inputs.framework.spec.task_roles if resources.of_pod(role.task.pod)}
+        with_requests = {role.name for role in self.inputs.framework.spec.task_roles if steering.takes_room(role)}
         for attempt in (task.attempt_status for role, task in placement.members(status) if role in with_requests):
             if attempt.pod_node_name in self.allocation.off_limits:
                 return f"{attempt.pod_name} was bound to {attempt.pod_node_name}, which is reserved for another gang"

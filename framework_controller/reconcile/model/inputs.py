@@ -16,6 +16,8 @@ from framework_controller.api.grant import Grant
 from framework_controller.api.nodes import Nodes
 from framework_controller.api.spec import NodeCheck
 from framework_controller.api.status import FrameworkStatus, RoleStatus, TaskStatus
+from framework_controller.api.teams import Sharing
+from framework_controller.devices.inventory import Inventory
 from framework_controller.reconcile.model.agents import Endpoint
 from framework_controller.reconcile.model.children import ChildCache
 from framework_controller.reconcile.model.expectations import Expectations
@@ -37,7 +39,7 @@ class Settings:
     cluster_domain: str
     keeps_logs: bool
     node_check: NodeCheck | None
-    queues: frozenset[str]  # the built-in ones that are configured
+    sharing: Sharing
     destinations: Mapping[str, frozenset[str]]  # of notifications, each with the namespaces that may use it
 
 
@@ -55,6 +57,7 @@ class Inputs:
     classes: Classes = field(default_factory=Classes)
     peers: Peers = field(default_factory=Peers)
     steady: SteadyTasks = field(default_factory=SteadyTasks)
+    inventory: Inventory = field(default_factory=Inventory)
     stamp: datetime = field(init=False)  # now, in the whole seconds that a status holds
 
     def __post_init__(self) -> None:

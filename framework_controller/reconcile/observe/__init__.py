@@ -21,7 +21,7 @@ from framework_controller.reconcile.model.statuses import (
     with_run_time,
 )
 from framework_controller.reconcile.model.timing import earliest
-from framework_controller.reconcile.observe import logs, tasks
+from framework_controller.reconcile.observe import hardware, logs, tasks
 from framework_controller.reconcile.restart import steps as restart
 
 
@@ -37,6 +37,8 @@ def observe(inputs: Inputs) -> Observation:
     status = framework.status or first_status(inputs)
     if status.state in CHILDLESS_STATES:
         return Observation(status, inputs)
+    if (counted := hardware.with_further_gpus(inputs, status)) is not status:
+        inputs, status = inputs.at(counted), counted
     status = logs.with_errors(inputs, _with_tasks(inputs, _with_config_map(inputs, status)))
     status = leases.observe(inputs.seeing(status), status)
     inputs, attempt = inputs.seeing(status), status.attempt_status
@@ -49,6 +51,7 @@ def observe(inputs: Inputs) -> Observation:
         status = prerequisites.observe(inputs, status)
         status = restart.observe(inputs, status)
         status = admission.observe(inputs, bad_nodes.observe(inputs.seeing(status), status))
+        status = hardware.with_spread(inputs, status)
     else:
         status = bad_nodes.observe(inputs, status)
     inputs = inputs.seeing(status)

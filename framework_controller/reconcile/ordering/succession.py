@@ -6,7 +6,7 @@ counts retries.
 
 from msgspec.structs import replace
 
-from framework_controller.api import codes, resources, stages
+from framework_controller.api import codes, stages
 from framework_controller.api.spec import RoleState
 from framework_controller.api.status import (
     CHILDLESS_STATES,
@@ -103,7 +103,7 @@ def in_the_way(inputs: Inputs, roles: dict[str, Fate]) -> list[str]:
     def blocks(each: Fate) -> bool:
         if each.role.phase is RolePhase.LATER or all(_is_gone(inputs, each, t) for t in each.role.task_statuses):
             return False
-        holds_gpus = has_gang and each.spec.name not in services and resources.gpus(each.spec.task.pod)
+        holds_gpus = has_gang and each.spec.name not in services and each.spec.gpus
         return bool(holds_gpus) or each.role.phase in (RolePhase.OVER, RolePhase.AWAITS_READY)
 
     return [name for name, each in roles.items() if blocks(each)]

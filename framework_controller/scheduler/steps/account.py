@@ -8,6 +8,7 @@ from framework_controller.scheduler.gang import Gang, GangState
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement, split_off_surplus
 from framework_controller.scheduler.quotas import Quotas
+from framework_controller.scheduler.shares import Line, Loads
 from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.started import place
 from framework_controller.scheduler.transaction import Transaction
@@ -16,12 +17,12 @@ from framework_controller.scheduler.transaction import Transaction
 def account(snapshot: Snapshot) -> Ledger:
     gangs, capacity, now = snapshot
     free = Transaction.over(capacity.index, capacity.used)
-    waiting, started, settled, shares = list[Gang](), list[Gang](), list[Placement](), defaultdict[str, int](int)
+    waiting, started, settled, held = list[Gang](), list[Gang](), list[Placement](), defaultdict[Line, int](int)
     for gang in gangs:
         holding = capacity.holdings.get(gang.id)
         if holding and (known := holding.settled) and known.gang is gang and now < gang.slice_ends_at:
             settled.append(known)
-            shares[gang.queue] += gang.gpus
+            held[gang.line] += gang.gpus
         elif gang.state is GangState.WAITING:
             waiting.append(_without_old_refusal(gang, now) if gang.refusal else gang)
         elif now < gang.counts_until:
@@ -41,10 +42,11 @@ def account(snapshot: Snapshot) -> Ledger:
             waiting.append(placement.gang)
         else:
             placements += split_off_surplus(placement) if placement.gang.spans else [placement]
-            shares[placement.gang.queue] += placement.gang.gpus
+            held[placement.gang.line] += placement.gang.gpus
     leavers = [each for each in placements if each.gang.state is GangState.LEAVING or _intrudes(each)]
     is_asking, placements = any(each.awaits_nodes for each in placements), settled + placements
-    return Ledger(snapshot, free, placements, Quotas(capacity, placements), shares, waiting, head, is_asking, leavers)
+    loads = Loads.of(capacity.sharing, capacity.history, now, held)
+    return Ledger(snapshot, free, placements, Quotas(capacity, placements), loads, waiting, head, is_asking, leavers)
 
 
 def _intrudes(placement: Placement) -> bool:

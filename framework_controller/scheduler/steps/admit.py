@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from framework_controller.api.positions import FRONT
-from framework_controller.scheduler import autoscaler, line, shortages, spares
+from framework_controller.scheduler import autoscaler, line, patience, shortages, spares
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.victims import counts_on_preempting
@@ -14,12 +14,20 @@ def admit(ledger: Ledger, nominees: Sequence[Waiter]) -> tuple[Gang | None, list
     """Returns the head, and all that wait, in order. One for which a reservation would be of no use is passed over."""
     head, waiters = None, list(nominees)
     settled = {each.gang.id for each in nominees} | {each.gang.id for each in ledger.started}
-    for gang in (each for each in line.for_the_head(ledger) if each.id not in settled):
-        waiter = _hindrance(ledger, gang)
+    expected = ledger.loads.copy()  # if each gang so far had started, so that a position says who is next after those
+    for gang in line.for_the_head(ledger.waiting, ledger.last_head, expected):
+        if gang.id in settled:
+            continue
+        if not (waiter := _hindrance(ledger, gang)):
+            expected.add(gang.line, gang.gpus)
         if head or not ledger.may_start_more:
             waiters.append(waiter or Waiter(gang, WaitsFor.ROOM))
         elif waiter is None and (nodes := ledger.nodes.find(gang.roles, gang.dislikes)):
-            ledger.start(gang, nodes)
+            if patience.would_wait(gang, nodes, ledger.snapshot):
+                ledger.quotas.set_aside(head := gang)
+                waiters.append(Waiter(gang, WaitsFor.ROOM, is_loose=True))
+            else:
+                ledger.start(gang, nodes)
         elif waiter is None and spares.borrow(ledger, gang, ledger.nodes):
             continue
         elif _needs_nodes(ledger, gang, waiter):
@@ -28,6 +36,7 @@ def admit(ledger: Ledger, nominees: Sequence[Waiter]) -> tuple[Gang | None, list
             ledger.quotas.set_aside(head := gang)
             waiters.append(Waiter(gang, WaitsFor.ROOM))
         else:
+            expected.add(gang.line, 0 if waiter else -gang.gpus)
             waiters.append(waiter or _fits_nowhere(ledger, gang, is_at_front=len(waiters) < FRONT))
     return head, waiters
 

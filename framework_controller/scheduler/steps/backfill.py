@@ -3,7 +3,8 @@
 The shortest deadline is tried first. On the replayed trace, the oldest first makes the mean wait over twice as long.
 """
 
-from framework_controller.scheduler import autoscaler, line
+from framework_controller.scheduler import autoscaler, line, patience
+from framework_controller.scheduler.gang import Role
 from framework_controller.scheduler.ledger import MOST_MISSES, Ledger
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.steps.reserve import Reservation
@@ -35,18 +36,23 @@ def backfill(
             enter(autoscaler.ask(ledger, gang))
 
     ledger.nodes.misses.clear()
+    loose = set[tuple[Role, ...]]()
     behind = [each.gang for each in waiters if each.cause is WaitsFor.ROOM and each.gang is not reservation.head]
     if not autoscaler.is_free(ledger):
         behind = [gang for gang in behind if ledger.nodes.may_hold(gang.roles)]
-    for gang in line.for_backfill(ledger, behind):
-        if not ledger.may_start_more or len(unreserved.misses) + len(ledger.nodes.misses) > MOST_MISSES:
+    for gang in line.for_backfill(behind, ledger.loads):
+        if not ledger.may_start_more or len(unreserved.misses) + len(ledger.nodes.misses) + len(loose) > MOST_MISSES:
             break
+        if gang.roles in loose:
+            continue
         nodes = unreserved.find(gang.roles, gang.dislikes)
         if borrows := not nodes and reservation.lends_to(gang, now):
             nodes = ledger.nodes.find(gang.roles, gang.dislikes)
         if ledger.quotas.excess(gang):  # others have started since it was first looked at
             continue
-        if nodes:
+        if nodes and patience.would_wait(gang, nodes, ledger.snapshot):
+            loose.add(gang.roles)  # its patience begins once it is the head
+        elif nodes:
             enter(placement := ledger.start(gang, nodes))
             placement.borrows = borrows and not gang.is_preemptible
         elif autoscaler.may_ask(ledger, gang, reserved):

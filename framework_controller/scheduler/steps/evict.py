@@ -17,10 +17,11 @@ from framework_controller.scheduler.waiter import Waiter, WaitsFor
 class Evictions(NamedTuple):
     nominees: list[Waiter]  # those whose nomination holds, and who cannot start yet
     victims: list[tuple[Placement, Sizes | None]]  # each with its new sizes, if it only shrinks
+    reclaimed: set[Placement]  # those of them that go for a guarantee
 
 
 def evict(ledger: Ledger) -> Evictions:
-    nominees, giving_way = [], {}
+    nominees, giving_way, reclaimed = [], {}, set[Placement]()
     for owner in ledger.with_spares:
         for placement, sizes in spares.recall(ledger, owner):
             giving_way[placement.gang.id] = placement, sizes
@@ -37,9 +38,10 @@ def evict(ledger: Ledger) -> Evictions:
             for placement, sizes in room.victims.items():
                 giving_way[placement.gang.id] = placement, sizes
                 _take_as_leaving(ledger, placement, sizes)
+            reclaimed.update(each for each in room.victims if victims.reclaims(gang, each.gang))
             ledger.hold(gang, room.nodes, ledger.cleared_at(nodes_of(room.nodes)))
             nominees.append(Waiter(gang, WaitsFor.VICTIMS))
-    return Evictions(nominees, list(giving_way.values()))
+    return Evictions(nominees, list(giving_way.values()), reclaimed)
 
 
 def _start(ledger: Ledger, gang: Gang) -> bool:

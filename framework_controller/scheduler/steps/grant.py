@@ -1,5 +1,6 @@
 """Turn what the other steps have decided into a grant for each gang, and list those that must be stored in order."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -16,7 +17,6 @@ from framework_controller.scheduler.steps.reserve import Reservation
 from framework_controller.scheduler.waiter import Waiter, WaitsFor
 
 AS_IT_IS = Grant(allocation=Allocation())
-_PREEMPTED = Grant(allocation=Allocation(is_preempted=True))
 
 
 def grant(
@@ -41,10 +41,13 @@ def grant(
     starts = {each: _start(each.gang, grants[each.gang.id]) for each in ledger.started}
     grants |= {gang.id: _as_stored(gang) for gang in ledger.waiting}
     return grants, (
-        *(Write(WriteKind.EVICTION, each.gang.id, _giving_way(each, sizes)) for each, sizes in evictions.victims),
+        *(
+            Write(WriteKind.EVICTION, each.gang.id, _giving_way(each, sizes, each in evictions.reclaimed))
+            for each, sizes in evictions.victims
+        ),
         *_releases(ledger, reservation, nomination, waiters),
         *(write for placement, write in starts.items() if not placement.has_passed_head),
-        *_reservations(reservation, nomination),
+        *_reservations(reservation, nomination, any(each.is_loose for each in waiters)),
         *(write for placement, write in starts.items() if placement.has_passed_head),
     )
 
@@ -64,11 +67,11 @@ def _releases(
             yield Write(WriteKind.RESERVATION, gang.id, AS_IT_IS)
 
 
-def _reservations(reservation: Reservation | None, nomination: Nomination | None) -> Iterator[Write]:
+def _reservations(reservation: Reservation | None, nomination: Nomination | None, is_loose: bool) -> Iterator[Write]:
     if reservation and not (nomination and nomination.gang is reservation.head):
         head, nodes = reservation.head, reservation.nodes
-        if nodes != head.reserved:
-            yield Write(WriteKind.RESERVATION, head.id, Grant(allocation=Allocation(reserved=nodes)))
+        if nodes != head.reserved or (is_loose and head.patient_until == math.inf):
+            yield Write(WriteKind.RESERVATION, head.id, Grant(allocation=Allocation(reserved=nodes, is_loose=is_loose)))
     if nomination:
         yield Write(WriteKind.RESERVATION, nomination.gang.id, Grant(allocation=Allocation(nominated=nomination.nodes)))
 
@@ -99,6 +102,7 @@ def _of_placement(placement: Placement, growth: Growth | None, others_wait: bool
         nodes=_kept(placement, nodes),
         sizes=sizes,
         fits=not (placement.unschedulable or (placement.awaits_nodes and gang.state is not GangState.PLACING)),
+        is_exact=all(role.shape.is_exact for role in gang.roles),
         awaits_nodes=placement.awaits_nodes,
         others_wait=others_wait,
         off_limits=placement.off_limits,
@@ -107,9 +111,9 @@ def _of_placement(placement: Placement, growth: Growth | None, others_wait: bool
     return Grant(has_token=True, allocation=allocation)
 
 
-def _giving_way(placement: Placement, sizes: Sizes | None) -> Grant:
+def _giving_way(placement: Placement, sizes: Sizes | None, is_reclaimed: bool) -> Grant:
     if sizes is None:
-        return _PREEMPTED
+        return Grant(allocation=Allocation(is_preempted=True, is_reclaimed=is_reclaimed))
     seats = {span.role: dict(Counter(filter(None, span.seats[: sizes[span.role]]))) for span in placement.gang.spans}
     return Grant(allocation=Allocation(nodes=placement.nodes | seats, sizes=sizes, gives_way=True))
 

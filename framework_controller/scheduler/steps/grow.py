@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from framework_controller.api.status import Assignment
 from framework_controller.scheduler import autoscaler
-from framework_controller.scheduler.gang import Gang, GangState, Role, Sizes, by_node, joined
+from framework_controller.scheduler.gang import GangState, Role, Sizes, by_node, joined
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.placement import Placement
 from framework_controller.scheduler.transaction import Transaction
@@ -36,7 +36,7 @@ def grow(ledger: Ledger, room: Transaction | None, waiters: Sequence[Waiter]) ->
         growth = grown.get(placement, Growth(placement.nodes))._replace(sizes=_sizes_without_growth(placement))
         is_whole = not (placement.awaits_nodes or (gang.state is GangState.RUNNING and placement.unbound))
         if room and is_whole and ledger.snapshot.now >= gang.grows_from:
-            growth = _at_largest(ledger, gang, growth, room)
+            growth = _at_largest(ledger, placement, growth, room)
         grown[placement] = growth
     return grown
 
@@ -55,10 +55,10 @@ def _sizes_without_growth(placement: Placement) -> Sizes | None:
     )
 
 
-def _at_largest(ledger: Ledger, gang: Gang, growth: Growth, room: Transaction) -> Growth:
+def _at_largest(ledger: Ledger, placement: Placement, growth: Growth, room: Transaction) -> Growth:
     sizes, added = {}, Assignment()
-    for span in gang.spans:
-        count, nodes = _take(ledger, gang, Role(span.role, span.shape, span.most - span.size), room)
+    for span in placement.gang.spans:
+        count, nodes = _take(ledger, placement, Role(span.role, span.shape, span.most - span.size), room)
         sizes[span.role], added = span.size + count, added | nodes
     return growth._replace(nodes=joined(growth.nodes, added), sizes=sizes) if added else growth
 
@@ -67,16 +67,17 @@ def _with_additions(ledger: Ledger, placement: Placement, room: Transaction, bri
     """With `brings_nodes` those that find no room get their pods too, for an autoscaler to see."""
     nodes, may_add = placement.nodes, {}
     for role, shape, indexes in placement.gang.additions:
-        count, more = _take(ledger, placement.gang, Role(role, shape, len(indexes)), room)
+        count, more = _take(ledger, placement, Role(role, shape, len(indexes)), room)
         if count := len(indexes) if brings_nodes else count:
             nodes, may_add[role] = joined(nodes, more), indexes[count - 1] + 1
     return Growth(nodes, may_add=may_add or None)
 
 
-def _take(ledger: Ledger, gang: Gang, wanted: Role, room: Transaction) -> tuple[int, Assignment]:
+def _take(ledger: Ledger, placement: Placement, wanted: Role, room: Transaction) -> tuple[int, Assignment]:
     """As many of those pods as the nodes and the quota allow."""
+    gang = placement.gang
     more = wanted._replace(pods=min(wanted.pods, ledger.quotas.pods_left(gang.namespace, wanted.shape)))
-    nodes = room.find_some([more], gang.dislikes) if more.pods > 0 else {}
+    nodes = room.find_some([more], gang.dislikes, placement.anchors) if more.pods > 0 else {}
     count = sum(nodes.get(more.name, {}).values())
     room.place(by_node([more], nodes))
     ledger.quotas.take(gang.namespace, [more._replace(pods=count)])

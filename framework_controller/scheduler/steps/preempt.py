@@ -39,7 +39,7 @@ def preempt(
     ledger: Ledger, reservation: Reservation | None, waiters: Sequence[Waiter]
 ) -> tuple[Nomination | None, float]:
     """Also returns when to look again, if a preemption has been put off."""
-    # The head has the highest class, so these are all that any gang may preempt.
+    # The head stands highest, so these are all that any gang may preempt.
     weak = ledger.weaker_than(reservation.head) if reservation else []
     if not (reservation and weak):
         return None, math.inf
@@ -47,10 +47,11 @@ def preempt(
     cleared_at = max(ledger.cleared_at(nodes_of(reservation.nodes)), ledger.snapshot.now + _longest_grace(weak))
     prospects: dict[object, _Prospect] = {}
     has_overtime = any(each.gang.is_overtime for each in weak)
+    has_guarantees = reservation.head.is_guaranteed or any(each.gang.is_guaranteed for each in weak)
     for gang in _contenders(ledger, reservation.head, waiters):
         kept = None if gang is reservation.head or reservation.lends_to(gang, cleared_at) else reservation
         kind = gang.lowest_class, gang.may_preempt, bool(gang.refusal and gang.refusal.is_everywhere), kept is None
-        standing = (gang.queue, gang.precedence) if has_overtime else None
+        standing = (gang.line, gang.precedence) if has_overtime else has_guarantees and (gang.team, gang.is_guaranteed)
         if (prospect := prospects.get((kind, standing))) is None:
             candidates = [each for each in weak if victims.may_preempt_now(gang, each.gang, ledger.snapshot.now)]
             prospect = prospects[kind, standing] = _prospect(ledger, candidates, list(ending), kept)
@@ -79,7 +80,7 @@ def preempt(
 def _contenders(ledger: Ledger, head: Gang, waiters: Sequence[Waiter]) -> Iterator[Gang]:
     yield head
     behind = (each.gang for each in waiters if each.cause is WaitsFor.ROOM and each.gang is not head)
-    yield from line.for_backfill(ledger, [gang for gang in behind if not gang.is_preemptible])
+    yield from line.for_backfill([gang for gang in behind if not gang.is_preemptible], ledger.loads)
 
 
 def _prospect(

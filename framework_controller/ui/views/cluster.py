@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from framework_controller.api.network import Place
 from framework_controller.api.node_record import NodeRecord
 from framework_controller.client import Job
 from framework_controller.jobs import queue
-from framework_controller.occupancy import GpuNode, Occupancy, User, assessed
+from framework_controller.occupancy import GpuNode, Occupancy, User, assessed, with_devices
 from framework_controller.ui.mirror import Mirror, Reach
 from framework_controller.ui.views.palette import Palette
 from framework_controller.ui.views.view import View, naturally, place_of
@@ -44,7 +45,7 @@ class ClusterView(View):
 
     async def prepare(self) -> None:
         """Pods and nodes are watched only once somebody looks at them: a large cluster has very many."""
-        for each in (self.mirror.pods, self.mirror.nodes, self.mirror.node_record):
+        for each in self.mirror.of_cluster:
             each.start()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_LIST_SEC):
@@ -62,6 +63,13 @@ class ClusterView(View):
         }
         what = " or ".join(name for name, is_unseen in unseen.items() if is_unseen)
         return super().limits + [f"You may not list {what}, so free GPUs are not shown."] * bool(what)
+
+    def domains(self) -> list[tuple[Place, list[GpuNode]]]:
+        """The nodes of each narrowest domain. Those without any label come last."""
+        found = defaultdict(list)
+        for node in self.nodes:
+            found[node.place].append(node)
+        return sorted(found.items(), key=lambda pair: (not pair[0], [naturally(value) for _, value in pair[0]]))
 
     def holdings(self, node: GpuNode) -> list[Holding]:
         used, reserved = self.gpus.used.by_node[node.name], self.gpus.reserved.by_node[node.name]
@@ -105,8 +113,10 @@ class ClusterView(View):
         self.sees_all_pods = mirror.pods.reach is Reach.CLUSTER
         self.jobs = {key: each.job for key, each in mirror.frameworks.items.items() if not each.job.completed}
         record = next(iter(mirror.node_record.items.values()), NodeRecord())
-        seen = assessed(mirror.nodes.items.values(), record, time.time())
-        self.gpus = Occupancy(self.jobs.values(), mirror.pods.items.values(), seen, self.sees_all_pods)
+        inventory = mirror.inventory(record.accelerators)
+        seen = assessed(mirror.nodes.items.values(), record, inventory, time.time())
+        pods = with_devices(mirror.pods.items.values(), inventory, mirror.claims.items.values())
+        self.gpus = Occupancy(self.jobs.values(), pods, seen, self.sees_all_pods)
         # Of a node that is out of sight, only what is held there is known.
         unseen = {*self.gpus.used.by_node, *self.gpus.reserved.by_node} - {node.name for node in self.gpus.nodes}
         nodes = [*self.gpus.nodes, *(GpuNode(name, 0, "Ready") for name in unseen)]

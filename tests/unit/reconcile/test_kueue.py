@@ -5,8 +5,8 @@ import pytest
 
 from framework_controller.api.capacity import PriorityClass
 from framework_controller.reconcile.admission.kueue.upkeep import of_orphans
-from tests.support.bench import counts
-from tests.support.build import policy, role, template, with_gpu
+from tests.support.bench import Bench, counts
+from tests.support.build import job, policy, role, template, with_gpu
 from tests.support.kueue import FINALIZER, TOLERATION, WORKLOAD, admit, evict, facts, running, waiting
 
 
@@ -146,3 +146,14 @@ def test_kueues_pod_webhook_does_not_queue_an_admitted_pod_again():
     gates = [{"name": name} for name in ("kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology", "example.com/own")]
     bench.change("job-a-0", {"spec": {"schedulingGates": gates}}).settle()
     assert bench.pod_spec("a-0")["schedulingGates"] == [{"name": "example.com/own"}]
+
+
+def test_the_gangs_required_topology_is_asked_of_kueue_for_the_roles_with_gpus():
+    workers = with_gpu(role())
+    template(workers)["metadata"] = {"annotations": {"kueue.x-k8s.io/podset-preferred-topology": "block"}}
+    gang = {"provider": "kueue", "topology": {"required": "rack"}}
+    pod_sets = Bench(job(workers, role("b"), gang=gang)).settle().children[WORKLOAD]["spec"]["podSets"]
+    assert [each.get("topologyRequest") for each in pod_sets] == [
+        {"required": "rack", "podIndexLabel": "FC_TASK_INDEX"},
+        None,
+    ]

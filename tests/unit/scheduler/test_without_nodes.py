@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from framework_controller.api.status import GangPhase
+from framework_controller.api.teams import Sharing
 from framework_controller.scheduler import without_nodes
+from framework_controller.scheduler.capacity import Capacity
 from tests.support.build import role
 from tests.support.errors import api_error
 from tests.support.gangs import admitted, placing, queued, with_token
@@ -16,7 +18,9 @@ PLACING, RELEASING, ADMITTED = GangPhase.PLACING, GangPhase.RELEASING, GangPhase
 
 def gang(name, phase=GangPhase.WAITING, priority=0, **fields):
     """The earlier its name is in the alphabet, the older it is."""
-    plain = without_nodes.Contender(name, "ns", "default", (-priority, 0, name), phase, 900, False, False, False, 0, 0)
+    plain = without_nodes.Contender(
+        name, "ns", "default", "ns", priority, (0, name), 1, phase, 900, False, False, False, 0, 0
+    )
     return replace(plain, **fields)
 
 
@@ -25,6 +29,8 @@ def gang(name, phase=GangPhase.WAITING, priority=0, **fields):
     [
         pytest.param([gang("b"), gang("a")], "a", id="the oldest"),
         pytest.param([gang("a"), gang("b", priority=1)], "b", id="priority before age"),
+        pytest.param([gang("a"), gang("b", priority=1, team="other")], "a", id="but only within a team"),
+        pytest.param([gang("a", ADMITTED), gang("b"), gang("c", team="other")], "c", id="the team that has had least"),
         pytest.param([gang("a", priority=9), gang("b", PLACING)], "b", id="a token is never taken away"),
         pytest.param([gang("a", ADMITTED), gang("b")], "b", id="an admitted gang has passed it on"),
         pytest.param([gang("a"), gang("b", queue="other")], "ab", id="one for each queue"),
@@ -43,7 +49,11 @@ def gang(name, phase=GangPhase.WAITING, priority=0, **fields):
 )
 def test_who_has_the_token(gangs, holders):
     assert (
-        "".join(sorted(name for name, grant in without_nodes.decide(gangs, NOW).grants.items() if grant.has_token))
+        "".join(
+            sorted(
+                name for name, grant in without_nodes.decide(gangs, Capacity(), NOW).grants.items() if grant.has_token
+            )
+        )
         == holders
     )
 
@@ -59,12 +69,14 @@ def test_who_has_the_token(gangs, holders):
     ],
 )
 def test_what_the_holder_is_told(others, expected):
-    grant = without_nodes.decide([gang("m", PLACING), *others], NOW).grants["m"]
+    grant = without_nodes.decide([gang("m", PLACING), *others], Capacity(), NOW).grants["m"]
     assert {name: getattr(grant, name) for name in expected} == expected
 
 
 def test_each_waiter_is_told_its_neighbour_unless_that_is_of_another_namespace():
-    explanations = without_nodes.decide([gang("c", namespace="other"), gang("b"), gang("a", PLACING)], NOW).explanations
+    explanations = without_nodes.decide(
+        [gang("c", namespace="other"), gang("b"), gang("a", PLACING)], Capacity(), NOW
+    ).explanations
     assert {name: (each.position, each.text) for name, each in explanations.items()} == {
         "b": (1, "waiting behind a"),
         "c": (2, "waiting behind a gang of another namespace"),
@@ -94,4 +106,4 @@ def unable_to_create():
 )
 def test_who_is_in_the_queue(arrange, contends):
     bench = arrange()
-    assert (without_nodes.contender(bench.framework, bench.status, ()) is not None) is contends
+    assert (without_nodes.contender(bench.framework, bench.status, Sharing()) is not None) is contends

@@ -39,6 +39,9 @@ class Kueue(Admission):
         if not answers.allows_pods(self.inputs):
             yield HoldPods()
 
+    def confine(self, member: Member, pod: Json) -> None:
+        """The Workload asks for the domain, and Kueue chooses the nodes."""
+
     def change_pod(self, member: Member, pod: Json) -> None:
         gate.close(pod["spec"], member.status.attempt_status)
         answers.change_pod(self.inputs, member.role.name, pod)

@@ -5,7 +5,7 @@ import hashlib
 
 import msgspec
 
-from framework_controller.api import kueue, names, resources
+from framework_controller.api import kueue, names, network, resources
 from framework_controller.api.framework import Framework
 from framework_controller.api.kueue import Workload
 from framework_controller.api.spec import FrameworkSpec, Gang, TaskRole
@@ -70,14 +70,18 @@ def manifest(inputs: Inputs, gang: Gang) -> Json | Blocker:
         "ownerReferences": [manifests.owner_framework(framework.metadata)],
         "finalizers": [kueue.FINALIZER],
     }
-    pod_sets = [_pod_set(role) for role in framework.spec.task_roles if role.task_number]
+    confined = network.confined_roles(framework.spec, None)
+    level = {"required": gang.topology.required} if gang.topology else {}
+    pod_sets = [_pod_set(e, level if e.name in confined else {}) for e in framework.spec.task_roles if e.task_number]
     spec = {"queueName": gang.queue, "podSets": pod_sets, **priority}
     return {"apiVersion": kueue.API_VERSION, "kind": Kind.WORKLOAD.title, "metadata": metadata, "spec": spec}
 
 
-def _pod_set(role: TaskRole) -> Json:
+def _pod_set(role: TaskRole, of_gang: Json) -> Json:
     template = without_nulls(msgspec.json.decode(msgspec.json.encode(role.task.pod)))
     topology = _topology(_map(_map(template.get("metadata")).get("annotations")))
+    if of_gang:  # Kueue takes only one of the three
+        topology = {key: each for key, each in topology.items() if key not in ("preferred", "unconstrained")} | of_gang
     request = {"topologyRequest": topology | {"podIndexLabel": names.TASK_INDEX}} if topology else {}
     return {"name": role.name, "count": role.task_number, "template": {"spec": template.get("spec")}, **request}
 
