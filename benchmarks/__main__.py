@@ -66,7 +66,11 @@ def cases(programs: list[Program], seed: int = 0, places: dict[str, Place] | Non
         "gangs": {each.label: partial(gangs.run, each, seed) for each in programs},
         "decision": {name: partial(waiting.decision, name) for name in waiting.CLUSTERS},
         "waiting": {"ours": waiting.one_admission},
-        "shares": {"deadlines": partial(sharing.teams, seed, True), "none": partial(sharing.teams, seed, False)},
+        "shares": {
+            f"{nodes} nodes, {kind}": partial(sharing.teams, seed, nodes, kind == "deadlines")
+            for nodes in (64, 32)
+            for kind in ("deadlines", "none")
+        },
         "racks": {
             "blind": partial(sharing.racks, places, seed, sees_racks=False),
             "without waiting": partial(sharing.racks, places, seed, sees_racks=True, patience_sec=0),

@@ -33,7 +33,7 @@ _TEAMS = {
     "medium": (1, [(1, 4), (1, 8), (2, 8)]),
     "large": (2, [(2, 8), (4, 8), (8, 8)]),
 }
-_NODES, _BACKLOG, _DAYS = 32, 10, 14
+_BACKLOG, _DAYS = 10, 7
 _GANG_SIZES = {1: 40, 2: 18, 4: 16, 8: 12, 16: 8, 32: 4, 64: 2}  # in whole nodes, with their weights
 
 
@@ -102,10 +102,10 @@ class Replay:
                     self.waiting[name] = dataclasses.replace(gang, **changes)
 
 
-async def teams(seed: int, has_deadlines: bool) -> Figures:
+async def teams(seed: int, nodes: int, has_deadlines: bool) -> Figures:
     """Three teams always have work. The first day is left out."""
     sharing = Sharing({name: Team(weight=weight) for name, (weight, _) in _TEAMS.items()})
-    replay, rng = Replay(synthetic.cluster(_NODES, Capacity(sharing))), random.Random(seed)
+    replay, rng = Replay(synthetic.cluster(nodes, Capacity(sharing))), random.Random(seed)
     while replay.now < _DAYS * DAY:
         backlog = Counter(gang.team for gang in replay.waiting.values())
         for name, (_, sizes) in _TEAMS.items():
@@ -117,7 +117,7 @@ async def teams(seed: int, has_deadlines: bool) -> Figures:
         replay.step(_DAYS * DAY)
     used, weights = replay.gpu_seconds(DAY, _DAYS * DAY), sum(weight for weight, _ in _TEAMS.values())
     errors = [used[name] / used.total() * weights / weight - 1 for name, (weight, _) in _TEAMS.items()]
-    busy = used.total() / (_NODES * NODE_GPUS * (_DAYS - 1) * DAY)
+    busy = used.total() / (nodes * NODE_GPUS * (_DAYS - 1) * DAY)
     return {"worst share off by %": 100 * max(map(abs, errors)), "busy %": 100 * busy}
 
 

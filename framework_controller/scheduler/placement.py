@@ -47,11 +47,11 @@ class Placement:
 
 def beyond(roles: Sequence[Role], nodes: Assignment) -> tuple[Role, ...]:
     """The pods that have no place among those."""
-    return tuple(
-        Role(role.name, role.shape, rest)
-        for role in roles
-        if (rest := role.pods - sum(nodes[role.name].values() if role.name in nodes else ())) > 0
-    )
+    lacking: tuple[Role, ...] = ()
+    for role in roles:
+        if (rest := role.pods - sum(nodes[role.name].values() if role.name in nodes else ())) > 0:
+            lacking += (Role(role.name, role.shape, rest),)
+    return lacking
 
 
 def split_off_surplus(placement: Placement) -> list[Placement]:

@@ -55,6 +55,7 @@ def misfit(roles: tuple[Role, ...], index: NodeIndex) -> str:
 
 
 def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
+    required = ""
     for role in roles:
         sizes = index.sizes(role.shape.constraints)
         if (level := role.shape.constraints.within) and not index.domains(level):
@@ -62,15 +63,21 @@ def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
         if not sizes:
             volumes = ", volumes" if role.shape.constraints.volumes else ""
             return f"no node that is ready suits the selector, affinity{volumes} and tolerations of {role.name}"
-        if (fitting := sum(slots(amounts, role.shape) * count for amounts, count in sizes)) < role.pods:
+        fitting = 0
+        for amounts, count in sizes:
+            fitting += slots(amounts, role.shape) * count
+        if fitting < role.pods:
             return _beyond(roles if len(roles) == 1 else [role], sizes) or _too_few(role, fitting, sizes)
-    if level := topology.required_level(roles):
+        required = required or level
+    if required:
         bare = {name: node.allocatable for name, node in index.nodes.items()}
         if not topology.domains(roles, index, bare, len):
             pods = sum(role.pods for role in roles if role.shape.constraints.within)
-            return f"no domain of {level} can hold the {pods} pods that its topology requires in one, even when empty"
-    constraints = {role.shape.constraints for role in roles}
-    return _beyond(roles, index.sizes(*constraints)) if len(roles) > 1 and len(constraints) == 1 else ""
+            return (
+                f"no domain of {required} can hold the {pods} pods that its topology requires in one, even when empty"
+            )
+    are_alike = len(roles) > 1 and len({role.shape.constraints for role in roles}) == 1
+    return _beyond(roles, sizes) if are_alike else ""
 
 
 def _taints(roles: Sequence[Role], index: NodeIndex) -> str:

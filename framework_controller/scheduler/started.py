@@ -72,9 +72,14 @@ def _with_its_pods(gang: Gang, free: Transaction, capacity: Capacity) -> Placeme
     unbound = beyond(gang.roles, pods)
     placement = Placement(gang, pods, holding.amounts, gang.ends_at, unbound, unbound)
     is_steady = gang.state is GangState.RUNNING and not (
-        unbound or gang.spans or gang.additions or gang.spare or gang.leaving or _has_other_moments(gang)
+        unbound
+        or gang.spans
+        or gang.additions
+        or gang.spare
+        or gang.leaving
+        or (gang.moments and _has_other_moments(gang))
     )
-    if is_steady and holding is not _NO_PODS and is_within(holding.pods, gang.nodes):
+    if is_steady and holding is not _NO_PODS and (pods == gang.nodes or is_within(pods, gang.nodes)):
         placement.is_settled, holding.settled = True, placement
     return placement
 

@@ -30,7 +30,7 @@ def test_it_outlives_the_job_and_the_controller_forgets_old_days_and_is_for_view
     assert (row.team, row.gpu, abs(row.gpu_seconds - seconds) < 10) == (space.name, "nvidia.com/gpu", True)
     until(lambda: usage.name_of(today - 91) not in space.kubectl("get", usage.PLURAL))
 
-    space.sdk().delete("job")
+    space.kubectl("delete", "framework", "job")
     space.controller.kill()
     found = json.loads(space.ctl("usage", "--since=90d", "--by=team", "-ojson").stdout)
     assert [(each["team"], each["gpuSeconds"]) for each in found] == [(space.name, row.gpu_seconds), ("old", 7)]

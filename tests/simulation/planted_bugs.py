@@ -254,7 +254,7 @@ BUGS = [
     Bug(believe_the_watch, "though nobody deleted|has the outcome -101", 1),
     Bug(forget_the_last_leader, "lives on after its attempt|made again", 15),
     Bug(restart_before_all_have_stopped, "overlaps with the runs", 3),
-    Bug(believe_a_report_of_an_earlier_run, "overlaps with the runs|begins after a later run|a restart for", 1023),
+    Bug(believe_a_report_of_an_earlier_run, "overlaps with the runs|begins after a later run|a restart for", 1825),
     Bug(restart_for_free, "miscounts its restart", 3),
     Bug(take_one_silent_task_for_a_hang, "a hang is declared while", 28),
     Bug(miss_every_hang, "not all complete", 13),

@@ -105,7 +105,7 @@ class Space:
         return done.stdout if check else done
 
     def path(self, resource):
-        base = f"/apis/{names.API_VERSION}" if resource.startswith("frameworks") else "/api/v1"
+        base = f"/apis/{names.API_VERSION}" if resource.startswith("framework") else "/api/v1"
         return f"{base}/namespaces/{self.name}/{resource}"
 
     def apply(self, *manifests):

@@ -4,9 +4,11 @@ The shortest deadline is tried first. On the replayed trace, the oldest first ma
 """
 
 from framework_controller.scheduler import autoscaler, line, patience
+from framework_controller.scheduler.arrears import Arrears
 from framework_controller.scheduler.gang import Role
 from framework_controller.scheduler.ledger import MOST_MISSES, Ledger
 from framework_controller.scheduler.placement import Placement
+from framework_controller.scheduler.shares import Line
 from framework_controller.scheduler.steps.reserve import Reservation
 from framework_controller.scheduler.transaction import Transaction
 from framework_controller.scheduler.waiter import Waiter, WaitsFor
@@ -38,15 +40,21 @@ def backfill(
     ledger.nodes.misses.clear()
     loose = set[tuple[Role, ...]]()
     behind = [each.gang for each in waiters if each.cause is WaitsFor.ROOM and each.gang is not reservation.head]
+    arrears, forbidden = Arrears(ledger, reservation.head, behind), set[tuple[Line, tuple[Role, ...]]]()
     if not autoscaler.is_free(ledger):
         behind = [gang for gang in behind if ledger.nodes.may_hold(gang.roles)]
     for gang in line.for_backfill(behind, ledger.loads):
-        if not ledger.may_start_more or len(unreserved.misses) + len(ledger.nodes.misses) + len(loose) > MOST_MISSES:
+        misses = len(unreserved.misses) + len(ledger.nodes.misses) + len(loose) + len(forbidden)
+        if not ledger.may_start_more or misses > MOST_MISSES:
             break
-        if gang.roles in loose:
+        gives_back = reservation.lends_to(gang, now)
+        if gang.roles in loose or (not gives_back and (gang.line, gang.roles) in forbidden):
             continue
         nodes = unreserved.find(gang.roles, gang.dislikes)
-        if borrows := not nodes and reservation.lends_to(gang, now):
+        if nodes and not gives_back and arrears.forbid(gang, nodes):
+            forbidden.add((gang.line, gang.roles))
+            continue
+        if borrows := not nodes and gives_back:
             nodes = ledger.nodes.find(gang.roles, gang.dislikes)
         if ledger.quotas.excess(gang):  # others have started since it was first looked at
             continue

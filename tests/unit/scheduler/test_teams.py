@@ -1,5 +1,6 @@
 """Shares among teams, and guarantees."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -130,3 +131,16 @@ def test_free_room_goes_to_a_guarantee_only_up_to_its_size_and_small_gangs_do_no
         full("home", "a", "a", teams=GUARANTEED).waiting("large", 2, 2, team="home").waiting("small", 1, 2, team="home")
     )
     assert (site.decide().victims, positions(site)) == ([], ["large", "small"])
+
+
+@pytest.mark.parametrize(
+    ("run_sec", "others", "starts"),
+    [(math.inf, "b", False), (math.inf, "a", True), (60, "b", True)],
+    ids=["for long", "with no rival behind the head", "until the head is due"],
+)
+def test_a_team_beyond_its_share_backfills_no_room_for_long_that_another_waits_for(run_sec, others, starts):
+    site = Site(4, 4).running("first", 4, ends_in=600, fields={"team": "a"}, n0=1)
+    site.running("second", 3, fields={"team": "a"}, n1=1)
+    site.waiting("head", 1, 4, team="b").waiting("next", 1, 4, team=others)
+    site.waiting("small", 1, 1, team="a", run_sec=run_sec)
+    assert ("small" in site.decide().started) is starts
