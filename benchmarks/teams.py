@@ -79,21 +79,27 @@ async def claims(program: Program, seed: int) -> Figures:
         process = await bench.start(program)
         for gpus in (1, 2, 4):
             await bench.post("/apis/resource.k8s.io/v1/namespaces/default/resourceclaimtemplates", _template(gpus))
-        await bench.watch(PODS, _Pod, lambda pod: pods.update({pod.metadata.uid: pod}))
+
+        def note(pod: _Pod) -> None:
+            """A kubelet may forget a container's times once its pod is being deleted."""
+            if pod.metadata.uid not in pods or pods[pod.metadata.uid].status["phase"] not in ("Succeeded", "Failed"):
+                pods[pod.metadata.uid] = pod
+
+        await bench.watch(PODS, _Pod, note)
         frameworks = await bench.watch(FRAMEWORKS, Tracked)
         for number, (name, (size, gpus)) in enumerate(jobs.items()):
-            pod = _pod({"command": ["sleep", str(rng.randint(8, 16))]}, gpus, is_claimed=number % 3 > 0)
+            pod = _pod({"command": ["sleep", str(rng.randint(20, 30))]}, gpus, is_claimed=number % 3 > 0)
             await bench.post(FRAMEWORKS, rig.framework(name, size, pod, gang={}))
 
         def ended() -> list[str]:
             return [name for name in jobs if name in frameworks.items and frameworks.items[name].state == "Completed"]
 
         with contextlib.suppress(TimeoutError):
-            await rig.until(lambda: len(ended()) >= 4, 240)
+            await rig.until(lambda: len(ended()) >= 4, 400)
             process.popen.kill()
             await asyncio.sleep(5)
             bench.spawn(program)
-            await rig.until(lambda: len(ended()) == len(jobs), 240)
+            await rig.until(lambda: len(ended()) == len(jobs), 400)
         statuses = {name: (await bench.get(f"{FRAMEWORKS}/{name}"))["status"] for name in jobs}
         figures = {
             "succeeded": sum(each["message"] == "Succeeded" for each in statuses.values()),
@@ -136,7 +142,9 @@ def _has_started_in_part(job: str, size: int, pods: list[_Pod]) -> bool:
 
 
 def _seconds(status: Json) -> float:
-    end = status["containerStatuses"][0]["state"]["terminated"]["finishedAt"]
+    """The pods of a failed try have not run."""
+    if not (end := next((e["state"]["terminated"]["finishedAt"] for e in status.get("containerStatuses", ())), None)):
+        return 0
     return (datetime.fromisoformat(end) - datetime.fromisoformat(status["startTime"])).total_seconds()
 
 

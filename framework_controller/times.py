@@ -130,8 +130,8 @@ LONGEST_SCHEDULER_REST_SEC: float = 60  # a longer one means that the clock has 
 AUTOSCALER_CHECK_SEC: float = 60  # no watch reports one
 
 # The record of GPU usage.
-USAGE_WRITE_SEC: float = 30  # for each namespace whose pods hold GPUs
-USAGE_NEWS_SEC: float = 2  # after a pod has ended, so that its peers' ends share the write
+USAGE_WRITE_SEC: float = 29  # for each namespace whose pods hold GPUs
+USAGE_PAUSE_SEC: float = 1  # a pod's end is written at once, but no sooner than this after the last write
 
 # Bad nodes. The agents' lease has its times in agent/protocol.py.
 SIGNAL_SETTLES_SEC: float = 3  # a signal that reaches many nodes takes a moment, and the next place may get it too

@@ -53,10 +53,11 @@ def _run(prefix: list[str], variables: dict[str, str]) -> Figures:
     )
     assert flood.stdout
     flooding, peak, size = time.monotonic(), 0, 0
-    while chunk := flood.stdout.read(shutil.COPY_BUFSIZE):
+    # Not until its end, since the agent then waits a while for a controller to take its last report.
+    while size < _BYTES and (chunk := flood.stdout.read(min(shutil.COPY_BUFSIZE, _BYTES - size))):
         size += len(chunk)
         if not peak and size > _BYTES * 0.9:
             peak = int(Path(f"/proc/{flood.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
     speed = size / 1e6 / (time.monotonic() - flooding)
-    assert (flood.wait(), size) == (0, _BYTES)
+    assert (flood.stdout.read(), flood.wait(), size) == (b"", 0, _BYTES)
     return {"start s": started - began, "output MB/s": speed, "peak MB": peak * 1024 / 1e6}

@@ -48,7 +48,9 @@ class CapacityWatch:
         self.nodes = NodeSink(cache, signals.with_known(config.node_signals), config.topology_levels, self.review)
         self._devices = DeviceWatch(cache, self.nodes, clock, lambda: self.review(is_due=True))
         decode_node = msgspec.json.Decoder(Node).decode
-        pods, self._nominated = (AnyPodSink(cache, clock, are_bound) for are_bound in (True, False))
+        pods, self._nominated = (
+            AnyPodSink(cache, clock, self._devices.leftovers, are_bound) for are_bound in (True, False)
+        )
         self._needed: list[Informer[Any]] = [
             Informer(api, "/api/v1/nodes", {}, decode_node, self.nodes, optional=True, on_access=self.review),
             Informer(api, "/api/v1/pods", BOUND_PODS, decode_bound_pod, pods, optional=True, on_access=self.review),

@@ -10,6 +10,7 @@ from framework_controller.api.capacity import (
 from framework_controller.api.core import Pod
 from framework_controller.api.resources import GPUS
 from framework_controller.controller.cache import Cache, ChildSink, Key
+from framework_controller.controller.leftover_claims import LeftoverClaims
 from framework_controller.controller.usage.recorder import UsageRecorder
 from framework_controller.devices import demands
 from framework_controller.reconcile.model.children import Kind
@@ -47,7 +48,8 @@ class VolumeSink:
 class AnyPodSink:
     """One watch brings the pods that are bound, and another those that are only nominated. The first knows better."""
 
-    def __init__(self, cache: Cache, clock: Callable[[], float], are_bound: bool) -> None:
+    def __init__(self, cache: Cache, clock: Callable[[], float], leftovers: LeftoverClaims, are_bound: bool) -> None:
+        self._leftovers = leftovers
         self._board, self._capacity, self._clock, self._are_bound = cache.gangs, cache.gangs.capacity, clock, are_bound
 
     def changed(self, item: BoundPod) -> None:
@@ -63,6 +65,7 @@ class AnyPodSink:
             self._set(self._capacity.pods[uid], is_gone=True)
         for item in items:
             self.changed(item)
+        self._leftovers.count_all()
 
     def _is_mine(self, pod: BoundPod) -> bool:
         return bool(pod.node if self._are_bound else pod.nominated_node)
@@ -74,6 +77,7 @@ class AnyPodSink:
         if self._capacity.set_pod(pod.metadata.uid, None if is_gone else pod, self._clock()):
             # In a large cluster such pods come and go all the time, and are seldom what a gang waits for.
             self._board.room_changed(is_minor=not (pod.framework_uid or pod.requests[GPUS]))
+            self._leftovers.pod_changed(pod.metadata.uid)
 
 
 class OwnPodSink(ChildSink[Pod]):

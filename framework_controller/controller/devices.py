@@ -7,6 +7,7 @@ import msgspec
 
 from framework_controller.api import resources
 from framework_controller.controller.cache import Cache
+from framework_controller.controller.leftover_claims import LeftoverClaims
 from framework_controller.controller.nodes import NodeSink
 from framework_controller.devices import demands, objects
 from framework_controller.devices.objects import Claim, ClaimTemplate, DeviceClass, ResourceSlice
@@ -24,6 +25,7 @@ class DeviceWatch:
         self._cache, self._nodes, self._clock, self._renew_gangs = cache, nodes, clock, renew_gangs
         self._capacity, self._inventory = cache.gangs.capacity, cache.gangs.capacity.inventory
         self._known = self._outline()
+        self.leftovers = LeftoverClaims(cache, clock)
 
     def informers(self, api: Api, scopes: list[str | None]) -> list[Informer[Any]]:
         def informer(resource: str, scope: str | None, shape: type[Any], sink: Any) -> Informer[Any]:
@@ -38,8 +40,11 @@ class DeviceWatch:
                 informer("resourceclaimtemplates", e, ClaimTemplate, Store(inventory.templates, e, self._kinds_changed))
                 for e in scopes
             ),
-            informer("resourceslices", None, ResourceSlice, _Changes(self._slices_changed)),
-            *(informer("resourceclaims", each, Claim, _Changes(self._claims_changed)) for each in scopes),
+            informer("resourceslices", None, ResourceSlice, _Changes(self._slices_changed, self.leftovers.count_all)),
+            *(
+                informer("resourceclaims", each, Claim, _Changes(self._claims_changed, self.leftovers.count_all))
+                for each in scopes
+            ),
         ]
 
     def _kinds_changed(self, namespace: str) -> None:
@@ -58,12 +63,14 @@ class DeviceWatch:
     def _claims_changed(self, changes: "list[tuple[Claim, bool]]") -> None:
         for claim, is_gone in changes:
             self._recount_pods(self._inventory.set_claim(claim.metadata.uid, None if is_gone else claim))
+            self.leftovers.claim_changed(claim, is_gone)
 
     def _renew_all(self) -> bool:
         """Only if what a claim takes may have changed, which one more node like the others does not do."""
         before, self._known = self._known, self._outline()
         if before != self._known:
             self._recount_pods(list(self._capacity.pods))
+            self.leftovers.count_all()
             self._renew_gangs()
             self._wake_claimants(None)
         return before != self._known
@@ -89,8 +96,8 @@ class DeviceWatch:
 class _Changes:
     """A sink that hands on each object that has changed, and whether it has gone."""
 
-    def __init__(self, hand_on: Callable[[list[tuple[Any, bool]]], None]) -> None:
-        self._hand_on = hand_on
+    def __init__(self, hand_on: Callable[[list[tuple[Any, bool]]], None], after_list: Callable[[], None]) -> None:
+        self._hand_on, self._after_list = hand_on, after_list
         self._known: dict[str, Any] = {}  # by UID
 
     def changed(self, item: Any) -> None:
@@ -105,3 +112,4 @@ class _Changes:
         before, self._known = self._known, {each.metadata.uid: each for each in items}
         gone = [(each, True) for uid, each in before.items() if uid not in self._known]
         self._hand_on([*gone, *((each, False) for each in items if each != before.get(each.metadata.uid))])
+        self._after_list()

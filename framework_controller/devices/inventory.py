@@ -56,6 +56,7 @@ class Inventory:
         self._slices: defaultdict[str, dict[str, ResourceSlice]] = defaultdict(dict)  # by node and name
         self._nodes: dict[str, Stock] = {}
         self._sorts: dict[DeviceId, Sort] = {}
+        self._homes: dict[DeviceId, str] = {}  # the node of each
         self._claims: dict[str, dict[str, tuple[DeviceId, ...]]] = {}  # by their UID, and then their pod's
         self._given: defaultdict[str, dict[str, tuple[DeviceId, ...]]] = defaultdict(dict)  # the other way round
 
@@ -76,6 +77,7 @@ class Inventory:
         node = item.spec.node_name
         for device, *_ in self._devices(node):
             self._sorts.pop(device, None)
+            self._homes.pop(device, None)
         self._slices[node].pop(item.metadata.name, None)
         if not is_gone:
             self._slices[node][item.metadata.name] = item
@@ -113,6 +115,11 @@ class Inventory:
             return None
         devices = (each for own in given.values() for each in own)
         return _amounts((self._sorts.get(each) or self._unseen(each), 1) for each in devices)
+
+    def taken_by(self, devices: Iterable[DeviceId]) -> tuple[str, Amounts]:
+        """The node of one claim's devices, if it is known, and what they take of it."""
+        known = [each for each in devices if self._homes.get(each)]
+        return self._homes[known[0]] if known else "", _amounts((self._sorts[each], 1) for each in known)
 
     def product_of(self, node: str) -> str:
         """The name of its accelerators, if a driver tells that."""
@@ -162,6 +169,7 @@ class Inventory:
         sorts = Counter[Sort]()
         for key, device in self._devices(node):
             self._sorts[key] = sort = self._sort(key, device, bool(node), unchanged)
+            self._homes[key] = node
             sorts[sort] += 1
         old, new = self._nodes.pop(node, None), frozenset(sorts.items()) or None
         if new:

@@ -153,6 +153,13 @@ class Claim(Record, frozen=True, kw_only=True):
         """
         if not self.status.allocation or self.metadata.annotations.is_for_resources:
             return {}
-        results = self.status.allocation.devices.results
-        devices = tuple((each.driver, each.pool, each.device) for each in results if not each.admin_access)
-        return {each.uid: () if position else devices for position, each in enumerate(self.status.reserved_for)}
+        return {pod: () if position else self.devices for position, pod in enumerate(self.users)}
+
+    @property
+    def users(self) -> list[str]:
+        return [each.uid for each in self.status.reserved_for]
+
+    @property
+    def devices(self) -> tuple[DeviceId, ...]:
+        results = self.status.allocation.devices.results if self.status.allocation else ()
+        return tuple((each.driver, each.pool, each.device) for each in results if not each.admin_access)

@@ -75,11 +75,11 @@ class UsageRecorder:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(times.USAGE_WRITE_SEC):
                     await self._news.wait()
-                await asyncio.sleep(times.USAGE_NEWS_SEC)
             self._news.clear()
             if not self._has_read:
                 await self.open()
             await self._store(self._meter)
+            await asyncio.sleep(times.USAGE_PAUSE_SEC)
 
     def _begin(self, sheets: list[Sheet], since: float) -> None:
         capacity, now = self._cache.gangs.capacity, self._clock()

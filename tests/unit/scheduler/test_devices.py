@@ -1,10 +1,13 @@
 """Devices that are claimed, and accelerators of other names."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 
 from framework_controller.api import resources
 from framework_controller.api.resources import GPUS
+from framework_controller.controller.leftover_claims import LeftoverClaims
 from framework_controller.devices import demands
 from framework_controller.devices.objects import CLASS_PREFIX, Device, ResourceSlice
 from framework_controller.devices.selectors import Selector
@@ -192,3 +195,19 @@ def test_a_device_is_a_gpu_by_the_name_of_its_driver_or_class(driver, name, acce
 def test_other_accelerators_count_as_gpus(amounts, of_pod, of_node):
     pod = {"spec": {"containers": [{"resources": {"limits": amounts}}]}}
     assert (resources.gpus(pod), resources.counted_node(amounts)[GPUS]) == (of_pod, of_node)
+
+
+@pytest.mark.parametrize("is_for_a_plain_resource", [False, True])
+def test_a_claim_that_outlasts_its_pod_keeps_its_devices_until_it_is_freed(is_for_a_plain_resource):
+    site = DeviceSite(slice_of("n0", "A100", "A100"), claim_template("two", wish(2))).claims("next", 1, "two")
+    cache = SimpleNamespace(gangs=SimpleNamespace(capacity=site.capacity, room_changed=lambda **_: None))
+    leftovers = LeftoverClaims(cache, lambda: site.now)
+    notes = {"resource.kubernetes.io/extended-resource-claim": "true"} if is_for_a_plain_resource else {}
+    claim = allocated(["pod"], "n0", 0, annotations=notes)
+    leftovers.claim_changed(claim, is_gone=False)
+    assert site.capacity.used == {}  # its pod is about to be bound
+    for learn_of_its_end in (lambda: leftovers.pod_changed("pod"), leftovers.count_all):
+        learn_of_its_end()
+        assert site.decide().explanation("next").text == "needs 2 GPUs, 1 free"
+    leftovers.claim_changed(allocated([], "n0", uid=claim.metadata.uid), is_gone=False)
+    assert site.decide().started == {"next": {"n0": 1}}
