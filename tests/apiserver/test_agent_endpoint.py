@@ -92,7 +92,7 @@ def test_an_agent_speaks_only_for_its_own_task_and_for_the_current_run(jobs):
     assert restart["completionStatus"]["trigger"]["taskIndex"] == 1
     names = "hangs_total", "restarts_in_place_total", 'recovery_seconds_count{by="restart_in_place"}', "agents"
     assert [metric(jobs, name) for name in names] == [1, 1, 1, 2]
-    until(lambda: metric(jobs, 'gpu_seconds_total{state="recovering"}') >= 2)
+    until(lambda: (metric(jobs, f'gpu_seconds_total{{state="recovering",team="{jobs.name}"}}') or 0) >= 2)
 
 
 def test_a_certificate_near_its_end_is_renewed_and_agents_that_know_only_the_old_one_still_connect(jobs):

@@ -119,8 +119,9 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
     for name in set(unfinished) - {"running"}:
         bare.stop(name)
     until(lambda: all(bare.status(name)["state"] == "Completed" or force_out(bare) for name in unfinished))
-    assert {code(bare.status(name)) for name in unfinished if name not in ("running", "held")} == {-210}
-    assert "held" not in before or code(bare.status("held")) == 1
+    # These had an outcome already, and no retry left.
+    earlier = {"running": 0, "held": 1} | ({"gang": -101} if fixture.stem == "format-14" else {})
+    assert {name: code(bare.status(name)) for name in unfinished} == {e: earlier.get(e, -210) for e in unfinished}
     assert (set(bare.pods()) <= {"gang-a-0"}, code(bare.status("completed"))) == (True, 0)
 
 
