@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from framework_controller.reconcile.admission.phases import PHASES
-from framework_controller.reconcile.advance.transitions import LIFECYCLE
 from framework_controller.reconcile.model.machine import Machine
 from framework_controller.reconcile.restart.phases import RUN_PHASES
 
@@ -25,7 +24,6 @@ def _diagram(machine: Machine[Any]) -> Iterator[str]:
 
 
 _WRITERS: dict[str, Callable[[], Iterator[str]]] = {
-    "states": lambda: _diagram(LIFECYCLE),
     "phases": lambda: _diagram(PHASES),
     "restart": lambda: _diagram(RUN_PHASES),
 }

@@ -32,6 +32,7 @@ SWEEP_LABEL = f"{GROUP}/sweep"
 
 # What a client says of a job's origin. Nothing checks it.
 SUBMITTER_ANNOTATION = f"{GROUP}/submitted-by"
+ENTRYPOINT_ANNOTATION = f"{GROUP}/keep-entrypoint"  # in a pod template: the container whose image's one is to run
 COMMAND_ANNOTATION = f"{GROUP}/command"
 COMMIT_ANNOTATION = f"{GROUP}/git-commit"  # followed by -dirty if the folder differed from it
 

@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from framework_controller.api import barrier
+from framework_controller.api import barrier, names
 from framework_controller.api.spec import TaskRole
 from framework_controller.checks import taints
-from framework_controller.checks.problem import Problem
+from framework_controller.checks.problem import Problem, suggestion
 from framework_controller.checks.templates import all_containers, maps, part, pod_spec
 from framework_controller.documents.manifest import Json
 from framework_controller.documents.yaml_reader import FieldPath
@@ -60,7 +60,7 @@ class ClusterChecks:
                 yield Problem(path, f"is refused: {error.message}", is_error=not passing)
 
     def _references(self, spec: Json, path: FieldPath) -> Iterator[Problem]:
-        for where, kind, name in _referenced(spec):
+        for where, kind, name, key in _referenced(spec):
             if (
                 not isinstance(name, str)
                 or "{{" in name
@@ -71,6 +71,16 @@ class ClusterChecks:
             if self._is_missing(f"/api/v1/namespaces/{self._namespace}/{kind.lower()}s/{name}"):
                 text = f"names the {kind} {name}, which is not in the namespace {self._namespace}"
                 yield Problem((*path, *where), text, is_error=where[0] != "imagePullSecrets")
+            elif isinstance(key, str) and "{{" not in key and key not in (keys := self._keys(kind, name, key)):
+                hint = suggestion(key, keys) or f"; it has {names.some(keys, 5) or 'none'}"
+                yield Problem((*path, *where, "key"), f"names the key {key[:70]}, which the {kind} {name} lacks{hint}")
+
+    def _keys(self, kind: str, name: str, wanted: str) -> list[str]:
+        try:
+            found = self._client.get(f"/api/v1/namespaces/{self._namespace}/{kind.lower()}s/{name}")
+        except ApiError:
+            return [wanted]
+        return [*found.get("data", ())]
 
     def _barrier_permission(self, role: TaskRole, path: FieldPath) -> Iterator[Problem]:
         being_granted = any(kind.endswith("RoleBinding") for kind, _ in self._coming)
@@ -112,9 +122,9 @@ def field_path(field: str) -> FieldPath:
     return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"(?<=\[)[^\]]+|[^.\[\]]+", field))
 
 
-def _referenced(spec: Json) -> Iterator[tuple[FieldPath, str, object]]:
-    """Each object without which the pod cannot start: where it is named, its kind and its name."""
-    yield ("serviceAccountName",), "ServiceAccount", spec.get("serviceAccountName") or spec.get("serviceAccount")
+def _referenced(spec: Json) -> Iterator[tuple[FieldPath, str, object, object]]:
+    """Each object without which the pod cannot start: where it is named, its kind, its name and any key."""
+    yield ("serviceAccountName",), "ServiceAccount", spec.get("serviceAccountName") or spec.get("serviceAccount"), None
     holders: list[tuple[FieldPath, Json, dict[str, tuple[str, str]]]] = []
     of_volume = {
         "secret": ("Secret", "secretName"),
@@ -136,6 +146,6 @@ def _referenced(spec: Json) -> Iterator[tuple[FieldPath, str, object]]:
     for where, holder, sources in holders:
         for key, (kind, name_key) in sources.items():
             if not part(holder, key).get("optional"):
-                yield (*where, key), kind, part(holder, key).get(name_key)
+                yield (*where, key), kind, part(holder, key).get(name_key), part(holder, key).get("key")
     for position, secret in maps(spec, "imagePullSecrets"):
-        yield ("imagePullSecrets", position), "Secret", secret.get("name")
+        yield ("imagePullSecrets", position), "Secret", secret.get("name"), None

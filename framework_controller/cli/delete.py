@@ -20,15 +20,22 @@ def delete(names: tuple[str, ...], wait: bool, timeout: float | None) -> None:
     from framework_controller.submission import deleting, lookup
 
     client = connect()
-    found = [lookup.either(client, name) for name in names]  # a misspelt name deletes none
+    found, missing = [], []
+    for name in names:
+        try:
+            found.append(lookup.either(client, name))
+        except NotFound as error:
+            missing.append(str(error))
     jobs = list(
         {job.name: job for each in found for job in (each.jobs if isinstance(each, Sweep) else [each])}.values()
     )
     for job in reversed(jobs):  # so that no trial that waits for its turn starts in the meantime
         with contextlib.suppress(NotFound):
             deleting.begin(client, job)
-    if wait:
+    if wait and jobs:
         click.echo("Waiting for the pods to go")
         deleting.finish(client, jobs, timeout, Printer())
     for job in jobs:
         output.say(f"{job.name} is {'deleted' if wait else 'being deleted'}")
+    if missing:
+        raise NotFound("; ".join(missing))

@@ -1,6 +1,7 @@
 """What `run`, `submit` and `rerun` share: create Frameworks, and follow them to their end."""
 
 import contextlib
+import dataclasses
 import sys
 import threading
 import time
@@ -67,7 +68,7 @@ def create(client: FrameworkClient, submission: Submission, listener: Printer, f
     name, frameworks = submission.name, submission.frameworks
     is_sweep = frameworks[0]["metadata"]["name"] != name
     frameworks = [launch.lingering(each) if follows and not is_sweep else each for each in frameworks]
-    jobs = launch.launch(client, frameworks, submission.snapshot, listener)
+    jobs = launch.launch(client, dataclasses.replace(submission, frameworks=frameworks), listener)
     listener.end_line()
     output.say(f"Submitted the sweep {name}, of {len(jobs)} trials" if is_sweep else f"Submitted {name}")
     output.mind_absence([attended(client, jobs[0])])

@@ -89,7 +89,7 @@ def _apply(client: "FrameworkClient", framework: "Manifest", others: list["Manif
             stored = apply(api, as_new(content), client.namespace)
         output.say(f"Applied {content['kind']} {stored['metadata']['name']}")
     with any_object(client) as api:
-        launch.adopt_code(api, stored)
+        launch.adopt_secrets(api, stored)
         launch.add_tensorboard(api, stored)
     launching.mention_tensorboard(Job(stored))
     return str(stored["metadata"]["name"])

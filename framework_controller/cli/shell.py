@@ -60,7 +60,7 @@ def shell(command: tuple[str, ...], no_code: bool, **flags: Any) -> None:
         submitting.prepared(client, "job", keeper, given_options(flags), listener, adjust=for_a_shell) as ready,
     ):
         ready.frameworks[0]["spec"] |= {"keepPods": "None", "completedRetainSec": _RETAIN_SEC}
-        (job,) = launch.launch(client, ready.frameworks, ready.snapshot, listener)
+        (job,) = launch.launch(client, ready, listener)
     try:
         (target,) = choose(_started(client, job.name), None, None, False, None)
         with remote.opened(client) as pods:

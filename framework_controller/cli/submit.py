@@ -34,9 +34,17 @@ OF_A_POD: list[_Option] = [  # `shell` has these too
         help="The size of /dev/shm; 0 for the runtime's own.",
     ),
     click.option("--image-pull-secret", multiple=True, metavar="NAME", help="For all images. May be repeated."),
-    click.option("-e", "--env", multiple=True, metavar="KEY=VALUE", help="May be repeated, as may the next five."),
+    click.option(
+        "-e",
+        "--env",
+        multiple=True,
+        metavar="KEY[=VALUE]",
+        help="KEY alone passes on this shell's, in a Secret. May be repeated, as may the next seven.",
+    ),
     click.option("--env-from-secret", multiple=True, metavar="[KEY=]SECRET", help="Also KEY=SECRET:ITS_KEY."),
     click.option("--label", multiple=True, metavar="KEY=VALUE", help="For the Framework and its pods."),
+    click.option("-a", "--annotation", multiple=True, metavar="KEY=VALUE", help="For its pods."),
+    click.option("--resource", "--device", multiple=True, metavar="NAME=N", help="For each task, such as rdma/hca=1."),
     click.option("--selector", multiple=True, metavar="KEY=VALUE", help="A label that nodes must have."),
     click.option(
         "--toleration",
@@ -45,7 +53,11 @@ OF_A_POD: list[_Option] = [  # `shell` has these too
         help="all, KEY, KEY=VALUE, KEY:EFFECT or KEY=VALUE:EFFECT[,OPERATOR].",
     ),
     click.option("-d", "--data", multiple=True, metavar="CLAIM:/PATH", help="Mount a persistent volume claim."),
-    click.option("--working-dir", metavar="PATH", help="[default: /code with --code, else /root]"),
+    click.option("--working-dir", metavar="PATH", help="[default: /code with --code, /tmp with --user, else /root]"),
+    click.option("--service-account", metavar="NAME", help="For its pods, as cloud storage may need."),
+    click.option("--user", metavar="UID[:GID]", help="Run without privileges.  [default: 1000 where that is enforced]"),
+    click.option("--keep-entrypoint", is_flag=True, help="Hand COMMAND to the image's ENTRYPOINT, as NVIDIA's need."),
+    click.option("--pod-template", metavar="FILE", help="Lay this over every pod, for all that has no flag."),
     click.option(
         "--gang/--no-gang", default=None, help="Wait in the queue until all tasks have a node.  [default: with GPUs]"
     ),
@@ -132,11 +144,13 @@ def submit() -> None:
 
 def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     """Those that were typed, so that the project file can fill in the rest."""
+    from framework_controller.submission import passing
+
     source, usual = click.get_current_context().get_parameter_source, click.core.ParameterSource.DEFAULT
     options = {key: value for key, value in flags.items() if source(key) is not usual}
     if options.pop("no_project", False):
         options["project"] = False
-    return options
+    return passing.from_flags(options)
 
 
 def _print(frameworks: list[dict[str, Any]]) -> None:

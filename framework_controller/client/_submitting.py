@@ -56,7 +56,7 @@ class Submitting(Session):
         changes = {"env": env, "image": image, "gpus": gpus, "workers": workers, "code": code}
         options = {"name": new_name, "code_claim": code_claim, "after": after, **changes}
         with as_sdk_errors(), rerunning.prepared(self, name, options, Listener()) as ready:
-            return launch.launch(self, ready.frameworks, ready.snapshot, Listener())[0]
+            return launch.launch(self, ready, Listener())[0]
 
     def update(self, name: str, code: str | Path) -> Job:
         """Ship that folder to a job that has not ended, and restart it. With `inPlace` it keeps its pods."""
@@ -102,4 +102,4 @@ class Submitting(Session):
 
         words = [command] if isinstance(command, str) else map(str, command)
         with as_sdk_errors(), submitting.prepared(self, kind, words, options, Listener(), values) as ready:
-            return launch.launch(self, ready.frameworks, ready.snapshot, Listener())
+            return launch.launch(self, ready, Listener())

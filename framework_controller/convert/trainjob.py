@@ -9,6 +9,7 @@ from framework_controller.convert.replicated_jobs import ReplicatedJobs
 from framework_controller.convert.role import Role
 from framework_controller.documents import limits
 from framework_controller.documents.manifest import Json, stored_size
+from framework_controller.documents.merging import merged
 
 VERSIONS = ("v1alpha1",)
 
@@ -127,7 +128,7 @@ def _variables(holder: Fields) -> list[Json]:
 
 def _lay_over(container: Json, key: str, value: Json | list[Json]) -> None:
     if value:
-        container[key] = trainjob_patches.merged(container.get(key), value, key)
+        container[key] = merged(container.get(key), value, key)
 
 
 def _read_gang(draft: Draft, policy: Fields) -> None:

@@ -1,8 +1,6 @@
 """What a TrainJob changes in its runtime's pods. Each release of Kubeflow Trainer has had another field for it."""
 
-import copy
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
@@ -12,12 +10,9 @@ from framework_controller.convert.fields import Fields
 from framework_controller.convert.replicated_jobs import ReplicatedJob, ReplicatedJobs
 from framework_controller.documents import limits
 from framework_controller.documents.manifest import Json
+from framework_controller.documents.merging import merged
 
 _MOST_PATCHES = 100
-# Other lists, such as tolerations, are replaced whole.
-_MERGED_BY = {"volumeMounts": "mountPath"} | dict.fromkeys(
-    ("containers", "initContainers", "env", "volumes", "imagePullSecrets", "schedulingGates"), "name"
-)
 
 
 def apply(draft: Draft, spec: Fields, jobs: ReplicatedJobs) -> None:
@@ -35,27 +30,11 @@ def apply(draft: Draft, spec: Fields, jobs: ReplicatedJobs) -> None:
             role.template = merged(role.template, patch)
 
 
-def merged(base: Any, patch: Any, key: str = "") -> Any:
-    """Nothing in the result is shared with the patch."""
-    if isinstance(base, dict) and isinstance(patch, dict) and key != "volumes" and key != "env":
-        return base | {name: merged(base.get(name), item, name) for name, item in patch.items() if item is not None}
-    if (by := _MERGED_BY.get(key)) and _is_list_of_maps(base) and _is_list_of_maps(patch):
-        items = {str(each.get(by)): each for each in base}
-        for each in patch:
-            items[str(each.get(by))] = merged(items.get(str(each.get(by))), each, key)
-        return list(items.values())
-    return base if base and not patch and isinstance(base, list | dict) else copy.deepcopy(patch)
-
-
 def add_metadata(draft: Draft, holder: Fields) -> None:
     """The JobSet's labels and annotations, such as Kueue's queue, go on the Framework."""
     for key in ("labels", "annotations"):
         if pairs := templates.with_text(holder.take(key, dict, {}), holder, (key,)):
             draft.metadata[key] = draft.metadata.get(key, {}) | pairs
-
-
-def _is_list_of_maps(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(each, dict) for each in value)
 
 
 def _patches(draft: Draft, spec: Fields, jobs: ReplicatedJobs) -> Iterator[tuple[ReplicatedJob, Fields, Json]]:

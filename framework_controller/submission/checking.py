@@ -8,6 +8,7 @@ from framework_controller.checks import validation
 from framework_controller.documents.manifest import Json, dotted
 from framework_controller.submission import shipping
 from framework_controller.submission.listener import Listener
+from framework_controller.submission.passing import Passed
 
 
 class Invalid(FrameworkError):
@@ -16,10 +17,12 @@ class Invalid(FrameworkError):
         self.problems = problems
 
 
-def check(session: Session | None, framework: Json, listener: Listener) -> None:
+def check(session: Session | None, framework: Json, listener: Listener, passed: Passed) -> None:
     """Without a session, only what needs no cluster."""
     source = shipping.source_of(framework)
-    coming = [{"kind": "Secret", "metadata": {"name": name}} for name in (source.secrets if source else ())]
+    coming = [
+        {"kind": "Secret", "metadata": {"name": name}} for name in (passed.secret, *(source.secrets if source else ()))
+    ]
     namespace = session.namespace if session else "default"
     with any_object(session) if session else nullcontext() as api:
         found = validation.problems(framework, coming, api, namespace, trusts_pod_fields=True)

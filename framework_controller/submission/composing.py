@@ -4,10 +4,19 @@ import math
 import posixpath
 import re
 
-from framework_controller.api import kueue, mpi, names, quantity
+from framework_controller.api import kueue, mpi, names, quantity, resources
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
-from framework_controller.submission import cloning, recording, recovering, shell, tensorboard, tolerations
+from framework_controller.submission import (
+    cloning,
+    confining,
+    pod_template,
+    recording,
+    recovering,
+    shell,
+    tensorboard,
+    tolerations,
+)
 from framework_controller.submission.literal import literal
 from framework_controller.submission.request import Request
 from framework_controller.submission.requirements import Requirements
@@ -16,13 +25,14 @@ _CONTAINERS = {"tfjob": "tensorflow", "pytorchjob": "pytorch", "mpijob": "mpi", 
 _FROM_SECRET = re.compile(
     r"(?:(?P<variable>[^=]+)=)?(?P<secret>[a-z0-9.-]+)(?(variable)(?::(?P<key>[-._A-Za-z0-9]+))?)"
 )
+_OWN_FLAGS = {"cpu": "--cpu", "memory": "--memory", "nvidia.com/gpu": "--gpus"}
 _RETRIES_IN_PLACE = 3
 _LEAST_FOR_GIT = {"cpu": "100m", "memory": "128Mi"}
 _MOST_FOR_LAUNCHER = {"cpu": "1", "memory": "2Gi"}
 _USUAL_FOR_TENSORBOARD = {"cpu": "500m", "memory": "1Gi"}
 
 
-def framework(request: Request, pip: Requirements | None) -> Json:
+def framework(request: Request, pip: Requirements | None, template: Json | None) -> Json:
     if not re.fullmatch(names.NAME_PATTERN, request.name):
         raise UserError(f"--name {request.name!r} must be at most 63 lower-case letters, digits and inner hyphens")
     sizes = {role: size for role, size in _sizes(request).items() if size}
@@ -34,6 +44,11 @@ def framework(request: Request, pip: Requirements | None) -> Json:
         {"name": role, "taskNumber": size, "task": {"pod": _template(request, role, pip)}}
         for role, size in sizes.items()
     ]
+    for role in roles:
+        if template:
+            pod_template.lay_over(role, template)
+        if request.user:
+            confining.confine(role["task"]["pod"]["spec"], request.user)
     if request.kind in ("tfjob", "mpijob"):  # servers, evaluators and sshd never end by themselves
         roles[0]["frameworkAttemptCompletionPolicy"] = {"minSucceededTaskCount": roles[0]["taskNumber"]}
 
@@ -42,7 +57,7 @@ def framework(request: Request, pip: Requirements | None) -> Json:
         spec["retryPolicy"] = {"maxRetryCount": retries, "retryDisruptions": True}
     if recovery := recovering.recovery(request):
         spec["recovery"] = recovery
-    if gang := _gang(request, has_gpus=any(_gpus(request, role) for role in sizes)):
+    if gang := _gang(request, has_gpus=any(resources.gpus(role["task"]["pod"]) for role in roles)):
         spec["gang"] = gang
     if deadline := recovering.seconds("--time", request.time):
         spec["activeDeadlineSec"] = deadline
@@ -64,13 +79,15 @@ def framework(request: Request, pip: Requirements | None) -> Json:
         own = _limits(request.tensorboard_cpu, request.tensorboard_memory, "--tensorboard-")
         limits = {key: _USUAL_FOR_TENSORBOARD[key] for key in _limits(request.cpu, request.memory)} | own
         container = _added(request.tensorboard_image or request.image, limits)
+        if request.user:
+            confining.confine_container(container)
         tensorboard.add(result, container, _absolute("--logdir", request.logdir))
     return result
 
 
 def working_dir(request: Request) -> str | None:
     """None for that of --code, which has a default of its own."""
-    chosen = request.working_dir or (None if request.code else "/root")
+    chosen = request.working_dir or (None if request.code else confining.HOME if request.user else "/root")
     return chosen and _absolute("--working-dir", chosen)
 
 
@@ -131,11 +148,20 @@ def _sizes(request: Request) -> dict[str, int]:
 def _template(request: Request, role: str, pip: Requirements | None) -> Json:
     # With its label, Kueue would take each pod for a job of its own.
     labels = {key: value for key, value in request.label.items() if not key.startswith(f"{kueue.GROUP}/")}
-    return _filled({"metadata": _filled({"labels": labels}), "spec": _pod(request, role, pip)})
+    own = {names.ENTRYPOINT_ANNOTATION: _CONTAINERS[request.kind]} if request.keep_entrypoint else {}
+    return _filled(
+        {
+            "metadata": _filled({"labels": labels, "annotations": request.annotation | own}),
+            "spec": _pod(request, role, pip),
+        }
+    )
 
 
 def _pod(request: Request, role: str, pip: Requirements | None) -> Json:
     variables = request.env
+    if request.user:
+        from_secrets = _from_secrets(request.env_from_secret)[0]
+        variables = {key: each for key, each in confining.VARIABLES.items() if key not in from_secrets} | variables
     if request.nproc_per_node:
         variables = {"PET_NPROC_PER_NODE": request.nproc_per_node} | variables
     limits = _launcher_limits(request) if role == "launcher" else _limits(request.cpu, request.memory)
@@ -151,10 +177,11 @@ def _pod(request: Request, role: str, pip: Requirements | None) -> Json:
         "workingDir": working_dir(request),
         "env": [*(secret_variables | plain).values()],
         "envFrom": secrets,
-        "resources": _filled({"limits": _filled(limits | {"nvidia.com/gpu": _gpus(request, role)})}),
+        "resources": _filled({"limits": limits | _devices(request, role)}),
         "volumeMounts": mounts,
     }
     pod = {
+        "serviceAccountName": request.service_account,
         "nodeSelector": dict(request.selector),
         "tolerations": [tolerations.parse(each) for each in request.toleration],
         "imagePullSecrets": [{"name": name} for name in dict.fromkeys(request.image_pull_secret)],
@@ -169,6 +196,17 @@ def _gpus(request: Request, role: str) -> int:
     if role == "launcher" and not request.launcher_is_worker:
         return 0
     return request.ps_gpus if role == "ps" else request.gpus
+
+
+def _devices(request: Request, role: str) -> Json:
+    """A launcher that only starts the ranks needs none."""
+    for name, amount in request.resource.items():
+        if name in _OWN_FLAGS:
+            raise UserError(f"--resource {name} has a flag of its own, {_OWN_FLAGS[name]}")
+        if not quantity.parse(amount):
+            raise UserError(f"--resource {name[:70]}={amount[:40]} must have an amount above 0, such as 1 or 2Gi")
+    others = request.resource if role != "launcher" or request.launcher_is_worker else {}
+    return _filled({"nvidia.com/gpu": _gpus(request, role)}) | others
 
 
 def _launcher_limits(request: Request) -> Json:

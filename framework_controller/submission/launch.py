@@ -18,10 +18,11 @@ from framework_controller.jobs.job import Job
 from framework_controller.kube.apply import apply
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
-from framework_controller.submission import origin, secrets, shipping, tensorboard
+from framework_controller.submission import origin, passing, secrets, shipping, tensorboard
 from framework_controller.submission.listener import Listener
 from framework_controller.submission.roles import owner
 from framework_controller.submission.snapshot import Snapshot
+from framework_controller.submission.submitting import Submission
 
 _LEAST_SEC = 300
 _SLOWEST_BYTES_PER_SEC = 50_000
@@ -29,10 +30,12 @@ _MARGIN_SEC = 30
 _MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
-def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, listener: Listener) -> list[Job]:
-    """They share one snapshot. `snapshot` is None if that is stored already, or if they have none."""
+def launch(session: Session, submission: Submission, listener: Listener) -> list[Job]:
+    """They share one snapshot. The submission has none if that is stored already."""
+    frameworks, snapshot, passed = submission.frameworks, submission.snapshot, submission.passed
     source, began = shipping.source_of(frameworks[0]), time.monotonic()
-    allowed = _allowed_sec(source, len(frameworks)) if source or len(frameworks) > 1 else None
+    is_held = source or len(frameworks) > 1 or passed.values
+    allowed = _allowed_sec(source, len(frameworks)) if is_held else None
     made: list[Json] = []
     # A signal does not reach that thread, so what is being created is known before it is taken back.
     with any_object(session) as api, ThreadPoolExecutor(1) as uninterrupted:
@@ -47,6 +50,9 @@ def launch(session: Session, frameworks: list[Json], snapshot: Snapshot | None, 
             for framework in signed(api, frameworks):
                 uninterrupted.submit(create, framework).result()
                 add_tensorboard(api, made[-1])
+            if passed.values:
+                store.keep_values(passed, [owner(each) for each in made])
+            store.share(passing.secrets_of(made[0]) - {passed.secret}, [owner(each) for each in made])
             _upload(session, store, made, snapshot, listener)
             if allowed and time.monotonic() - began > allowed - _MARGIN_SEC:
                 raise FrameworkError(f"the upload took nearly {allowed} s, which is the limit; ship less")
@@ -76,10 +82,12 @@ def _upload(
         claims.upload(session, stored[0], snapshot, _allowed_sec(source, len(stored)), listener)
 
 
-def adopt_code(api: Client, stored: Json) -> None:
-    """For a copy of a submitted job, which must keep the snapshot alive too."""
+def adopt_secrets(api: Client, stored: Json) -> None:
+    """For a copy of a submitted job, which must keep the snapshot and the passed variables alive too."""
+    store = secrets.Store(api, stored["metadata"]["namespace"], Listener())
+    store.share(passing.secrets_of(stored), [owner(stored)])
     if (source := shipping.source_of(stored)) and not source.claim:
-        secrets.Store(api, stored["metadata"]["namespace"], Listener()).keep(source, None, [owner(stored)])
+        store.keep(source, None, [owner(stored)])
 
 
 def add_tensorboard(api: Client, stored: Json) -> None:

@@ -28,6 +28,12 @@ class SubmitOptions(TypedDict, total=False):
     env: Pairs
     env_from_secret: Sequence[str]
     label: Pairs
+    annotation: Pairs
+    resource: Pairs
+    service_account: str
+    user: str | int
+    keep_entrypoint: bool
+    pod_template: str | Path
     selector: Pairs
     toleration: Sequence[str]
     data: Sequence[str]

@@ -16,6 +16,7 @@ FILE_NAMES = ("frameworkctl.yaml", "frameworkctl.yml")
 
 _OF_A_GANG = ("queue", "priority", "priority_class", "preemptible", "spare_nodes", "requeue", "within")
 _OF_A_CLONE = ("sync_mode", "sync_source", "sync_branch")
+_PATHS = ("code", "pip", "pod_template")
 _NO_DEFAULT = {
     **dict.fromkeys(
         ("name", "after", "after_any", "sweep", "command"), "differs from job to job, so it is given with each"
@@ -44,7 +45,7 @@ def read(path: Path) -> dict[str, Any]:
         if value is not None:
             is_switch = isinstance(value, bool) and request.is_switch(option)
             defaults[option] = request.read(option, value if is_switch else _as_written(value, (key,), origin), label)
-    paths = {key: str(path.parent / Path(defaults[key]).expanduser()) for key in ("code", "pip") if key in defaults}
+    paths = {key: str(path.parent / Path(defaults[key]).expanduser()) for key in _PATHS if key in defaults}
     return defaults | paths
 
 

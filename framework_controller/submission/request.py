@@ -51,6 +51,12 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     env_from_secret: tuple[str, ...] = ()
     label: dict[str, str] = {}
+    annotation: dict[str, str] = {}
+    resource: dict[str, str] = {}
+    service_account: str | None = None
+    user: str | None = None
+    keep_entrypoint: bool = False
+    pod_template: str | None = None
     selector: dict[str, str] = {}
     toleration: tuple[str, ...] = ()
     data: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from framework_controller.api import names
 from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
 from framework_controller.jobs.job import Job, framework_of
-from framework_controller.submission import checking, lookup, request, resizing, shipping
+from framework_controller.submission import checking, lookup, passing, request, resizing, shipping
 from framework_controller.submission.listener import Listener
 from framework_controller.submission.request import Request
 from framework_controller.submission.roles import main_container, pod_spec, roles, set_variables
@@ -23,7 +23,9 @@ _CHANGES = {"env", "image", "gpus", "workers", "code"}
 
 @contextlib.contextmanager
 def prepared(session: Session, name: str, options: Mapping[str, object], listener: Listener) -> Iterator[Submission]:
-    given = {key: request.read(key, each, request.flag(key)) for key, each in options.items() if each not in (None, ())}
+    typed = {key: each for key, each in options.items() if each not in (None, ())}
+    passed = passing.take(typed)
+    given = {key: request.read(key, each, request.flag(key)) for key, each in typed.items()}
     job, wish, is_changed = lookup.one_job(session, name), Request(**given), bool(_CHANGES & given.keys())
     if not (job.completed or is_changed):
         raise UserError(f"{name} is {job.status}, and would run twice; `frameworkctl stop {name}` ends it")
@@ -31,6 +33,7 @@ def prepared(session: Session, name: str, options: Mapping[str, object], listene
         raise UserError("--code-claim needs --code DIR")
     framework = _copy(session, job, wish)
     set_variables(framework, wish.env)
+    passing.refer(framework, passed)
     if wish.image:
         _set_image(framework, wish.image)
     if "workers" in given:
@@ -43,8 +46,8 @@ def prepared(session: Session, name: str, options: Mapping[str, object], listene
         if snapshot:
             ship(session, framework, snapshot, old.image if old else wish.code_image, claim, None)
         if is_changed:
-            checking.check(session, framework, listener)
-        yield Submission(framework["metadata"]["name"], [framework], snapshot)
+            checking.check(session, framework, listener, passed)
+        yield Submission(framework["metadata"]["name"], [framework], snapshot, passed)
 
 
 def _copy(session: Session, job: Job, wish: Request) -> Json:

@@ -5,6 +5,9 @@ from framework_controller.documents.manifest import Json
 from framework_controller.errors import UserError
 from framework_controller.submission.literal import literal
 
+# What a pod that serves a job takes from the job's own.
+LIKE_THE_JOBS = ("nodeSelector", "tolerations", "imagePullSecrets", "securityContext", "serviceAccountName")
+
 
 def roles(framework: Json) -> list[Json]:
     found: list[Json] = framework["spec"].get("taskRoles") or []

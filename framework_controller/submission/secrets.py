@@ -1,4 +1,4 @@
-"""Snapshots in Secrets. Each job that uses one owns it, so Kubernetes deletes it with the last of them.
+"""Snapshots and passed variables in Secrets. Each job that uses one owns it, and it goes with the last.
 
 A snapshot's Secrets are owned by the Frameworks that use it, which are created first and held. Kubernetes then cleans
 up after any interruption, and the controller needs no right to read Secrets.
@@ -6,7 +6,9 @@ up after any interruption, and the controller needs no right to read Secrets.
 
 import base64
 import json
+import os
 from collections import defaultdict
+from collections.abc import Iterable
 
 from framework_controller.access.errors import FrameworkError, NotFound
 from framework_controller.api import names
@@ -16,6 +18,7 @@ from framework_controller.jobs.job import Job
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
 from framework_controller.submission.listener import Listener, size_in_words
+from framework_controller.submission.passing import Passed
 from framework_controller.submission.shipping import source_of
 from framework_controller.submission.snapshot import Snapshot
 
@@ -60,6 +63,15 @@ class Store:
                 self._listener.progress("Uploading", snapshot.archive.tell(), snapshot.size)
             if not present:
                 return
+
+    def keep_values(self, passed: Passed, owners: list[Json]) -> None:
+        data = {name: base64.b64encode(os.fsencode(value)).decode() for name, value in passed.values.items()}
+        secret = {"metadata": {"name": passed.secret, "ownerReferences": owners}, "immutable": True, "data": data}
+        self._api.request("POST", self._path, secret, headers=_ONE)
+
+    def share(self, secrets: Iterable[str], owners: list[Json]) -> None:
+        for name in secrets:
+            self._adopt({"name": name}, owners)
 
     def _create(self, name: str, source: Source, part: bytes, owners: list[Json]) -> None:
         metadata = {"name": name, "labels": {_LABEL: source.short}, "annotations": {_SIZE: str(len(part))}}

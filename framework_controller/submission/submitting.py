@@ -18,8 +18,11 @@ from framework_controller.errors import UserError
 from framework_controller.submission import (
     checking,
     composing,
+    confining,
     lookup,
     origin,
+    passing,
+    pod_template,
     project,
     recording,
     request,
@@ -28,6 +31,7 @@ from framework_controller.submission import (
     sweeps,
 )
 from framework_controller.submission.listener import Listener
+from framework_controller.submission.passing import Passed
 from framework_controller.submission.request import Request
 from framework_controller.submission.snapshot import Snapshot, packed
 
@@ -39,6 +43,7 @@ class Submission:
     name: str  # of the Framework, or of the sweep
     frameworks: list[Json]
     snapshot: Snapshot | None
+    passed: Passed
 
 
 @contextlib.contextmanager
@@ -54,9 +59,16 @@ def prepared(
     """Checked and ready to launch. With `values` it is a sweep. Without a session, no cluster is asked."""
     given = {key: value for key, value in options.items() if value is not None}
     validates = given.pop("validate", True)
+    passed = passing.take(given)
     wish, explicit = _request(kind, tuple(command), given, listener)
     wish = adjust(wish)
-    grid = None if values is None else sweeps.read(values, explicit.get("env", ()))
+    plain = {key: each for key, each in wish.env.items() if key not in passed.values}
+    wish = replace(wish, env=plain, env_from_secret=wish.env_from_secret + passed.as_flags)
+    if session and not wish.user and confining.is_demanded(session, wish.image):
+        wish = replace(wish, user=confining.USUAL_USER)
+        listener.note(f"The namespace is restricted, so it runs as the user {wish.user}; --user chooses another")
+    template = pod_template.read(wish.pod_template, listener) if wish.pod_template else None
+    grid = None if values is None else sweeps.read(values, [*explicit.get("env", ()), *passed.values])
     if "max_parallel" in explicit and not grid:
         raise UserError("--max-parallel is for a sweep; add --sweep KEY=V1,V2")
     if wish.code_claim and not wish.code:
@@ -71,14 +83,14 @@ def prepared(
     if session and "name" in explicit:
         _refuse_namesake(session, wish.name, is_sweep=bool(grid))
     with packed(wish.code, not wish.code_claim, listener) if wish.code else contextlib.nullcontext() as snapshot:
-        framework = composing.framework(wish, requirements.read(wish.pip, snapshot) if wish.pip else None)
+        framework = composing.framework(wish, requirements.read(wish.pip, snapshot) if wish.pip else None, template)
         origin.note_command(framework, wish.command)
         if snapshot:
             ship(session, framework, snapshot, wish.code_image, wish.code_claim, composing.working_dir(wish))
         frameworks = sweeps.trials(framework, grid, wish.max_parallel, recording.goal(wish)) if grid else [framework]
         if validates:
-            checking.check(session, frameworks[-1], listener)  # the trials differ only in values
-        yield Submission(wish.name, frameworks, snapshot)
+            checking.check(session, frameworks[-1], listener, passed)  # the trials differ only in values
+        yield Submission(wish.name, frameworks, snapshot, passed)
 
 
 def ship(

@@ -7,7 +7,7 @@ from framework_controller.documents.manifest import Json
 from framework_controller.kube.blocking import Client
 from framework_controller.kube.errors import ApiError
 from framework_controller.submission.literal import literal
-from framework_controller.submission.roles import owner
+from framework_controller.submission.roles import LIKE_THE_JOBS, owner
 
 PORT = 6006
 _ANNOTATION = f"internal.{names.GROUP}/tensorboard"  # the Deployment's pod, or nothing for a sidecar
@@ -29,7 +29,7 @@ def add(framework: Json, base: Json, logdir: str) -> None:
     own_pod = ""
     if on_claims:
         volumes = [volume for volume in chief["volumes"] if any(volume["name"] == each["name"] for each in on_claims)]
-        placement = {key: chief[key] for key in ("nodeSelector", "tolerations", "imagePullSecrets") if key in chief}
+        placement = {key: chief[key] for key in LIKE_THE_JOBS if key in chief}
         last_words = {"terminationMessagePolicy": "FallbackToLogsOnError"}
         containers = [container | last_words | {"command": command, "volumeMounts": on_claims}]
         own_pod = json.dumps(

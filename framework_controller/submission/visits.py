@@ -18,10 +18,9 @@ from framework_controller.kube.channels import Streams
 from framework_controller.kube.errors import ApiError
 from framework_controller.submission import shipping
 from framework_controller.submission.listener import Listener
-from framework_controller.submission.roles import main_container, pod_spec
+from framework_controller.submission.roles import LIKE_THE_JOBS, main_container, pod_spec
 
 _LIMITS = {"cpu": "500m", "memory": "128Mi"}
-_LIKE_THE_JOBS = ("nodeSelector", "tolerations", "imagePullSecrets", "securityContext", "serviceAccountName")
 _FATAL = ("ErrImagePull", "ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError")
 _WAIT = """trap 'rm -f "$0"; exit' TERM; while :; do sleep 1; done"""
 
@@ -85,7 +84,7 @@ def _pod(visitor: Visitor) -> Json:
         "resources": {"limits": _LIMITS},
         "volumeMounts": [mount | {"name": volumes[claim]} for claim, mount in visitor.mounts],
     }
-    pod = {key: value for key, value in pod_spec(visitor.role).items() if key in _LIKE_THE_JOBS}
+    pod = {key: value for key, value in pod_spec(visitor.role).items() if key in LIKE_THE_JOBS}
     # Managed clusters give these to a pod that asks for the device, and this one does not.
     devices = [name for name in resources.of_pod(visitor.role["task"]["pod"]) if "/" in name]
     added = [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in devices]

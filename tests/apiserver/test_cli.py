@@ -47,8 +47,8 @@ def test_scale_warns_of_old_peers_only_where_no_restart_renews_them(served, is_e
 def test_delete_returns_only_once_the_pods_are_gone(served):
     served.create(job(with_finalizer(unscheduled())))
     served.launched()
-    assert "there is no Framework typo" in refusal(served, "delete", "job", "typo")
-    assert "deletionTimestamp" not in served.get("frameworks/job")["metadata"]
+    done = served.ctl("delete", "typo", "job", "--no-wait")
+    assert (done.returncode, done.stdout, "no Framework typo" in done.stderr) == (1, "job is being deleted\n", True)
     assert "still being deleted" in refusal(served, "delete", "job", "--timeout=1s")
     deleting = served.start("frameworkctl", "delete", "job", "-n", served.name).says("Waiting")
     served.release("job-a-0")

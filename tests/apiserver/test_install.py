@@ -75,6 +75,16 @@ def test_the_controller_may_patch_nodes_only_if_it_is_to_cordon_them(cordons, tm
     assert any("patch" in rule["verbs"] for rule in rules) == cordons
 
 
+def test_the_chart_refuses_a_misspelt_value_and_its_schema_has_every_value(tmp_path):
+    command = [tools.helm(print), "template", DEPLOY / "chart", "--set=replica=3"]
+    done = subprocess.run(command, env=environment(HOME=tmp_path), capture_output=True, text=True)
+    assert (done.returncode, "replica" in done.stderr) == (1, True)
+    schema, values = (
+        yaml.safe_load((DEPLOY / "chart" / each).read_text()) for each in ("values.schema.json", "values.yaml")
+    )
+    assert schema["properties"].keys() - {"global", "enabled"} == values.keys()
+
+
 def test_helm_installs_a_controller_for_one_namespace_with_roles_alone(space, tmp_path):
     variables = environment(KUBECONFIG=space.sandbox.layout.kubeconfig, HOME=tmp_path)
     values = {"namespaces": [space.name], "barrierNamespaces": [], "replicas": 0, "config": {"workerNumber": 5}}

@@ -3,8 +3,11 @@
 import yaml
 
 from framework_controller.sandbox import images
+from tests.support import programs
 from tests.support.build import SLEEP
 from tests.support.cli import ok, rows
+from tests.support.editor import Editor
+from tests.support.folders import write
 from tests.support.git import serve_repository
 from tests.support.space import code
 from tests.support.waiting import until
@@ -57,3 +60,32 @@ def test_the_output_of_get_can_be_renamed_and_run(live):
     done = live.ctl("run", "-", stdin=yaml.safe_dump(stored))
     assert ("[worker-0] hello" in done.stdout, code(live.status("again"))) == (True, 0), done.stderr
     assert live.get("services/again-tensorboard")
+
+
+def test_an_editor_submits_where_restricted_is_enforced_with_a_token_that_its_rerun_keeps(live, monkeypatch):
+    live.kubectl("label", "namespace", live.name, "pod-security.kubernetes.io/enforce=restricted")
+    live.kubectl("create", "secret", "generic", "hub", "--from-literal=token=x")
+    editor, folder = Editor(live), live.directory / "code"
+    write(folder, {"file": "shipped"})
+    flags = "submit", "job", "--name=job", "--image=busybox", "--code", folder, "--restart-in-place", "--gang", "-f"
+    wrong = until(
+        lambda: "restricted" in (said := editor.ctl(*flags, "--env-from-secret=T=hub:tokn", "id").stderr) and said
+    )
+    assert ("which the Secret hub lacks; did you mean token?" in wrong, live.get("frameworks/job")) == (True, None)
+
+    script = 'echo "$(id -u) $(cat file) $TOKEN" | tee ~/copy made'
+    done = programs.run(
+        "frameworkctl", *flags, "--tensorboard", "-e", "TOKEN", script, KUBECONFIG=editor.kubeconfig, TOKEN="hu$$h"
+    )
+    assert (done.returncode, "] 1000 shipped hu$$h\n" in done.stdout) == (0, True), done.stderr
+    assert "hu$" not in str(live.get("frameworks/job")["spec"])
+    assert "] 1000 shipped hu$$h\n" in editor.ctl("rerun", "job", "-f").stdout
+    (secret,) = (each for name, each in editor.stored().items() if name.startswith("frameworkenv-"))
+    assert {each["name"] for each in secret["ownerReferences"]} == {"job", "job-2"}
+
+
+def test_the_images_entrypoint_runs_in_front_of_the_agent_only_if_it_is_kept(live):
+    script = 'echo "$SANDBOX_ENTRYPOINT/$FC_RESTART_COUNT"; [ $FC_RESTART_COUNT = 1 ]'
+    flags = f"--image={images.PYTHON}", "--restart-in-place", "-f"
+    assert "] ran/1\n" in submit(live, "kept", *flags, "--keep-entrypoint", script)
+    assert "] /1\n" in submit(live, "plain", *flags, script)

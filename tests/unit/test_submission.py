@@ -302,3 +302,79 @@ def test_a_rerun_stands_in_for_its_trial_and_values_stay_text_in_a_notebook():
 )
 def test_a_sweeps_value_may_be_a_list(folder, text, values):
     assert [variables(each)["A"] for each in submitted("--image=x", f"--sweep=A={text}", "true")] == values
+
+
+TEMPLATE = """\
+metadata: {annotations: {sidecar.istio.io/inject: "false"}}
+spec:
+  hostIPC: true
+  securityContext: {runAsUser: 7}
+  tolerations: [{key: rdma, operator: Exists}]
+  containers:
+  - {name: proxy, image: proxy}
+  - securityContext: {capabilities: {add: [IPC_LOCK]}}
+    envFrom: [{configMapRef: {name: more}}]
+"""
+
+
+@pytest.mark.parametrize(
+    "save", [str.encode, lambda text: f"---\n---\n{text}".replace("\n", "\r\n").encode("utf-8-sig")]
+)
+def test_a_pod_template_adds_to_the_flags_and_each_of_those_may_stand_in_the_project_file(folder, save):
+    (folder / "pod.yaml").write_bytes(save(TEMPLATE))
+    flags = "--service-account=sa", "--annotation=a=b", "--resource=rdma/hca=1", "--user=5:6", "--keep-entrypoint"
+    common = "--name=a", "--image=x", "--toleration=spot", "--env-from-secret=token", "--code=."
+    (made,) = submitted(*common, *flags, "--pod-template=pod.yaml", "true", kind="pytorchjob")
+    task = first_role(made)["task"]
+    spec, (main, proxy) = task["pod"]["spec"], task["pod"]["spec"]["containers"]
+    assert (task["mainContainer"], spec["hostIPC"], spec["serviceAccountName"]) == ("pytorch", True, "sa")
+    assert task["pod"]["metadata"]["annotations"].keys() == {
+        "a",
+        "sidecar.istio.io/inject",
+        names.ENTRYPOINT_ANNOTATION,
+    }
+    assert ([each["key"] for each in spec["tolerations"]], len(main["envFrom"])) == (["spot", "rdma"], 2)
+    assert (main["resources"], main["image"]) == ({"limits": {"rdma/hca": "1"}}, "x")
+    assert (spec["securityContext"]["runAsUser"], spec["securityContext"]["runAsGroup"]) == (7, 6)
+    assert main["securityContext"]["capabilities"] == {"add": ["IPC_LOCK"], "drop": ["ALL"]}
+    assert all(each["securityContext"]["capabilities"]["drop"] == ["ALL"] for each in (proxy, *spec["initContainers"]))
+
+    defaults = "service-account: sa\nannotation: {a: b}\nresource: {rdma/hca: 1}\nuser: '5:6'\nkeep-entrypoint: yes\n"
+    write(folder, {".frameworkignore": "sub\n.frameworkignore", "sub/p.yaml": defaults + "pod-template: ../pod.yaml"})
+    assert submitted(*common, "--project=sub/p.yaml", "true", kind="pytorchjob") == [made]
+
+
+def test_another_accelerator_makes_a_gang_and_a_launcher_gets_no_device():
+    (made,) = submitted("--image=x", "--resource=google.com/tpu=4", "true", kind="mpijob")
+    assert "gang" in made["spec"]
+    assert ["resources" in container(each) for each in made["spec"]["taskRoles"]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "words"),
+    [
+        ("--pod-template=p.yaml", "spec:\n  hostIPC: 3", "p.yaml:2: spec.hostIPC must be true or false"),
+        ("--pod-template=p.yaml", "hostIPC: true", "must be one pod template"),
+        ("--pod-template=p.yaml", "spec: {containers: {a: b}}", "spec.containers must be a list"),
+        ("--user=root", "", "in numbers"),
+        ("--user=0", "", "not root"),
+        ("--resource=cpu=1", "", "a flag of its own, --cpu"),
+        ("--resource=rdma/hca=many", "", "an amount above 0"),
+        ("--env=NOT_EXPORTED", "", "no such variable"),
+    ],
+)
+def test_a_mistake_in_a_flag_for_real_clusters_is_named(folder, flag, text, words):
+    (folder / "p.yaml").write_text(text)
+    done = invoke("--image=x", flag, "true")
+    assert (done.exit_code, words in done.output) == (1, True), done.output
+
+
+def test_only_a_typed_flag_passes_on_the_shells_value_and_never_as_text(folder, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hush")
+    write(folder, {"frameworkctl.yaml": "image: x\nenv: {TOKEN: usual}"})
+    (made,) = submitted("-e", "TOKEN", "true")
+    assert (variables(made)["TOKEN"]["secretKeyRef"]["key"], "hush" in str(made)) == ("TOKEN", False)
+    with pytest.raises(UserError, match="must be KEY=VALUE"):
+        submitting.prepared(None, "job", ["true"], {"env": ["TOKEN"]}, Listener()).__enter__()
+    write(folder, {"frameworkctl.yaml": "image: x\nenv: [TOKEN]"})
+    assert "must be KEY=VALUE" in invoke("true").output

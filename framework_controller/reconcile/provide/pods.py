@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from framework_controller.api import admitted, names
+from framework_controller.api import admitted, names, wrappable
 from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkStatus, RoleStatus, State
 from framework_controller.pods import manifests
@@ -66,7 +66,17 @@ def _build(inputs: Inputs, member: Member, active: Sequence[Feature]) -> Json:
     for feature in active:
         feature.change_pod(inputs, member, pod)
     admission.change_pod(inputs, member, pod)  # last, since its gate must hold the containers that features add
+    _keep_entrypoint(pod)
     return manifests.finish_pod(pod)
+
+
+def _keep_entrypoint(pod: Json) -> None:
+    """The command, with all that was put in front of it, becomes the arguments of the image's entrypoint."""
+    if name := pod["metadata"]["annotations"].get(names.ENTRYPOINT_ANNOTATION):
+        for container in objects(pod["spec"], "containers", "spec."):
+            own = container.get("args") or []
+            if container.get("name") == name and wrappable.has_command(container) and isinstance(own, list):
+                container["args"] = container.pop("command") + own
 
 
 def _mark_main_container(pod: Json, name: str) -> None:
