@@ -62,6 +62,10 @@ def stored_usage(session: Session, since: float, all_namespaces: bool) -> list[u
     raise FrameworkError(f"this cluster records no usage, since it lacks the CRD of {usage.KIND}; apply crds/")
 
 
+def controller_absent_since(session: Session) -> float | None:
+    return session._attendance.absent_since(session._api, session.namespace)
+
+
 def attended(session: Session, job: "Job") -> "Job":
     """The job, told whether its controller is at work."""
     job.known_until = None if job.completed else session._attendance.absent_since(session._api, job.namespace)

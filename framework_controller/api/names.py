@@ -57,6 +57,12 @@ POD_SETS_ANNOTATION = f"internal.{GROUP}/pod-sets"  # on a Workload: what it was
 NUDGE_ANNOTATION = f"internal.{GROUP}/nudge"  # any change makes a kubelet read the ConfigMap again at once
 ABRIDGED_ANNOTATION = f"{GROUP}/abridged"  # only ever in a logged snapshot
 
+# Only in places where no job's author may write.
+SIGNS_OF_AN_AUTOSCALER = {
+    "the Cluster Autoscaler": "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status",
+    "Karpenter": "/apis/karpenter.sh",
+}
+
 # The annotations that name a pod's task, and all that the controller puts on a pod and reads again.
 IDENTITY_ANNOTATIONS = (
     *(FRAMEWORK_NAME, TASKROLE_NAME, TASK_INDEX, FRAMEWORK_NAMESPACE, CONFIGMAP_NAME, POD_NAME),

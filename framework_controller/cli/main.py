@@ -41,6 +41,7 @@ _COMMANDS = {
     "resume": ("control.resume", "Let suspended jobs go on."),
     "scale": ("scale.scale", "Change a role's number of tasks."),
     "delete": ("delete.delete", "Delete jobs and their pods."),
+    "doctor": ("doctor.doctor", "Try the cluster and the install, and say what to mend."),
     "validate": ("validate.validate", "List every problem of a manifest."),
     "convert": ("convert.convert", "Turn other operators' jobs into Frameworks."),
     "sandbox": ("sandbox.sandbox", "Run a throw-away Kubernetes on this machine."),

@@ -10,7 +10,7 @@ import msgspec
 import structlog
 
 from framework_controller import times
-from framework_controller.api import kueue, signals
+from framework_controller.api import kueue, names, signals
 from framework_controller.api.capacity import (
     BOUND_PODS,
     NOMINATED_PODS,
@@ -33,9 +33,6 @@ from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.informer import Informer
 from framework_controller.kube.store import Store
-
-# Only in places where no job's author may write.
-_SIGNS_OF_AN_AUTOSCALER = ("/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status", "/apis/karpenter.sh")
 
 log = structlog.get_logger()
 
@@ -97,7 +94,7 @@ class CapacityWatch:
 
     async def look_for_autoscaler(self) -> None:
         with contextlib.suppress(ApiError):  # no answer is no news
-            signs = [await self._read(path) for path in _SIGNS_OF_AN_AUTOSCALER]
+            signs = [await self._read(path) for path in names.SIGNS_OF_AN_AUTOSCALER.values()]
             self.set_autoscaler(any(signs))
 
     async def keep_looking_for_autoscaler(self) -> None:

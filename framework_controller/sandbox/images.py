@@ -69,15 +69,16 @@ def write_archive(archive: Path, node_tools: Path, shared_paths: list[Path]) -> 
     # As the real image does, unless this environment is closed to other users.
     barrier_user = "65532" if all(path.stat().st_mode & stat.S_IXOTH for path in shared_paths) else "0"
     barrier = [sys.executable, "-P", "-m", "barrier", "--output-dir", "/mnt/frameworkbarrier"]
-    entrypoint = ["env", "SANDBOX_ENTRYPOINT=ran"]  # like NVIDIA's, it prepares and then runs its arguments
     images: list[tuple[tuple[str, ...], bytes, dict[str, Any]]] = [
         ((PAUSE,), busybox, plain | {"Entrypoint": ["sh", "-c", "trap 'exit 0' TERM; sleep inf & wait"]}),
         (BUSYBOX, busybox, plain | {"Cmd": ["sh"]}),
         (
             (f"{PYTHON}:latest", f"docker.io/{GIT}:latest"),
             python,
-            {"Env": variables, "WorkingDir": WORKSPACE_MOUNT, "Entrypoint": entrypoint, "Cmd": [sys.executable]},
+            {"Env": variables, "WorkingDir": WORKSPACE_MOUNT, "Cmd": [sys.executable]},
         ),
+        # Like NVIDIA's, its entrypoint prepares something and then runs its arguments.
+        ((f"{PYTHON}:entrypoint",), python, {"Env": variables, "Entrypoint": ["env", "SANDBOX_ENTRYPOINT=ran"]}),
         ((f"docker.io/{BARRIER}:latest",), python, {"Env": variables, "Entrypoint": barrier, "User": barrier_user}),
     ]
     for image, name in OF_ENVIRONMENTS.items():
