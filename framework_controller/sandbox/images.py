@@ -23,6 +23,7 @@ from framework_controller.sandbox import tools
 PAUSE = "localhost/sandbox/pause:latest"
 BUSYBOX = tuple(f"docker.io/library/busybox:{tag}" for tag in ("latest", "stable", "stable-musl"))
 PYTHON = "localhost/sandbox/python"
+WITH_ENTRYPOINT = "localhost/sandbox/entrypoint"
 BARRIER = "frameworkcontroller/frameworkbarrier"  # the name that existing manifests use
 GIT = "alpine/git"  # what `frameworkctl submit` clones with; here the machine's own git
 OF_ENVIRONMENTS = {f"localhost/sandbox/{name}": name for name in tools.ENVIRONMENTS}
@@ -78,7 +79,7 @@ def write_archive(archive: Path, node_tools: Path, shared_paths: list[Path]) -> 
             {"Env": variables, "WorkingDir": WORKSPACE_MOUNT, "Cmd": [sys.executable]},
         ),
         # Like NVIDIA's, its entrypoint prepares something and then runs its arguments.
-        ((f"{PYTHON}:entrypoint",), python, {"Env": variables, "Entrypoint": ["env", "SANDBOX_ENTRYPOINT=ran"]}),
+        ((f"{WITH_ENTRYPOINT}:latest",), python, {"Env": variables, "Entrypoint": ["env", "SANDBOX_ENTRYPOINT=ran"]}),
         ((f"docker.io/{BARRIER}:latest",), python, {"Env": variables, "Entrypoint": barrier, "User": barrier_user}),
     ]
     for image, name in OF_ENVIRONMENTS.items():

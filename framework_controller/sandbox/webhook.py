@@ -14,7 +14,12 @@ Json = dict[str, Any]
 _ADDRESS = ("127.0.0.1", 8443)  # in the sandbox's own network
 _WITH_WORKSPACE = (images.PYTHON, *images.OF_ENVIRONMENTS)
 _MOUNTS = (
-    ("sandbox-python", NODE_HOST, images.HOST_MOUNT, (*_WITH_WORKSPACE, images.BARRIER, images.GIT)),
+    (
+        "sandbox-python",
+        NODE_HOST,
+        images.HOST_MOUNT,
+        (*_WITH_WORKSPACE, images.BARRIER, images.GIT, images.WITH_ENTRYPOINT),
+    ),
     ("sandbox-workspace", NODE_WORKSPACE, images.WORKSPACE_MOUNT, _WITH_WORKSPACE),
     # At its own path, which its programs have built in.
     *(

@@ -84,8 +84,8 @@ def test_an_editor_submits_where_restricted_is_enforced_with_a_token_that_its_re
     assert {each["name"] for each in secret["ownerReferences"]} == {"job", "job-2"}
 
 
-def test_the_images_entrypoint_runs_in_front_of_the_agent_only_if_it_is_kept(live):
+def test_the_images_entrypoint_runs_in_front_of_the_agent_only_if_it_is_kept(recovering):
     script = 'echo "$SANDBOX_ENTRYPOINT/$FC_RESTART_COUNT"; [ $FC_RESTART_COUNT = 1 ]'
-    flags = f"--image={images.PYTHON}:entrypoint", "--restart-in-place", "-f"
-    assert "] ran/1\n" in submit(live, "kept", *flags, "--keep-entrypoint", script)
-    assert "] /1\n" in submit(live, "plain", *flags, script)
+    flags = f"--image={images.WITH_ENTRYPOINT}", "--restart-in-place", "-f"
+    assert "] ran/1\n" in submit(recovering, "kept", *flags, "--keep-entrypoint", script)
+    assert "] /1\n" in submit(recovering, "plain", *flags, script)
