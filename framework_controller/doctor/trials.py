@@ -16,21 +16,21 @@ _RETAIN_SEC = 600  # of one that this program could not delete
 _NO_DNS = "cannot resolve"
 
 # The second task fails once, on purpose. Only agents can then run both again in the same pods.
+# It looks for its peer only in the first run, since one that has ended has no name.
 _RECOVER = f"""
-import os, socket, sys, time
-index, job = int(os.environ["FC_TASK_INDEX"]), os.environ["FC_FRAMEWORK_NAME"]
-peer, deadline = f"{{job}}-worker-{{1 - index}}", time.monotonic() + 45
-while True:
+import os, pathlib, socket, sys, time
+is_first_run, proof = os.environ["FC_RESTART_COUNT"] == "0", pathlib.Path("/tmp/resolved")
+if os.environ["FC_TASK_INDEX"] == "0":
+    time.sleep(3600 if is_first_run else 0)
+    sys.exit()
+peer, deadline = os.environ["FC_FRAMEWORK_NAME"] + "-worker-0", time.monotonic() + 45
+while is_first_run and time.monotonic() < deadline:
     try:
-        socket.gethostbyname(peer)
-        break
+        proof.write_text(socket.gethostbyname(peer))
+        sys.exit("failing once, on purpose")
     except socket.gaierror:
-        if time.monotonic() > deadline:
-            sys.exit("{_NO_DNS} " + peer)
         time.sleep(0.5)
-if os.environ["FC_RESTART_COUNT"] == "0":
-    time.sleep(0 if index else 3600)
-    sys.exit("failing once, on purpose")
+sys.exit(0 if proof.exists() else "{_NO_DNS} " + peer)
 """
 _ALL_REDUCE = """
 import os, sys, torch, torch.distributed as group
@@ -52,7 +52,7 @@ if not has_gpu:
 def recovery(client: FrameworkClient, options: dict[str, Any], timeout: float) -> str:
     own = {"gang": True, "restart_in_place": True, "retry": 1, "grace": 1, "cpu": "250m", "memory": "128Mi", "shm": "0"}
     job = _run(client, "job", ("python3", "-c", _RECOVER), own | options, timeout)
-    if _NO_DNS in job.message:
+    if not job.succeeded and _NO_DNS in str(job.document.get("status")):  # it may be of an earlier run
         raise FrameworkError(
             "a pod cannot resolve its peer; see that the cluster's DNS works, and that policies let it pass"
         )
