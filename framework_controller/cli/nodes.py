@@ -24,7 +24,7 @@ def nodes(context: click.Context) -> None:
     from framework_controller.occupancy import assessed
 
     found, now = survey.Survey(connect()), time.time()
-    listed, record = found.all_nodes(), found.node_record()
+    listed, record = found.all_nodes(), found.node_record
     if not found.sees_record:
         output.note("You may not read the nodes' record, so only the known health signals are shown.")
     rows = [
@@ -49,7 +49,7 @@ def clear(node: str) -> None:
     from framework_controller.occupancy import assessed
 
     found, now = survey.Survey(client := connect()), datetime.now(UTC)
-    listed, record = found.all_nodes(), found.node_record()
+    listed, record = found.all_nodes(), found.node_record
     if not (own := [each for each in listed if each.metadata.name == node]):
         raise UserError(f"there is no node {node}")
     if not found.sees_record:

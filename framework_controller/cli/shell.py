@@ -23,7 +23,6 @@ while [ $((left -= 1)) -gt 0 ]; do sleep 1 & wait; done
 misses=0; while [ $misses -lt 3 ]; do sleep 1 & wait; is_entered && misses=0 || misses=$((misses + 1)); done
 """
 _ENTER = ("sh", "-c", 'kill -s USR1 1; exec "$@"', "sh")
-_RETAIN_SEC = 600  # of one that this program could not delete
 
 
 def _with_options(command: Any) -> Any:
@@ -59,8 +58,7 @@ def shell(command: tuple[str, ...], no_code: bool, **flags: Any) -> None:
         launching.printer() as listener,
         submitting.prepared(client, "job", keeper, given_options(flags), listener, adjust=for_a_shell) as ready,
     ):
-        ready.frameworks[0]["spec"] |= {"keepPods": "None", "completedRetainSec": _RETAIN_SEC}
-        (job,) = launch.launch(client, ready, listener)
+        job = launch.launch_temporary(client, ready, listener)
     try:
         (target,) = choose(_started(client, job.name), None, None, False, None)
         with remote.opened(client) as pods:

@@ -52,11 +52,12 @@ class Survey:
 
     def nodes(self) -> list[GpuNode] | None:
         try:
-            return assessed(self.all_nodes(), self.node_record(), self.inventory, time.time())
+            return assessed(self.all_nodes(), self.node_record, self.inventory, time.time())
         except Forbidden:
             output.note("You may not list nodes, so free GPUs are not shown.")
             return None
 
+    @functools.cached_property
     def node_record(self) -> NodeRecord:
         with any_object(self._client) as api:
             try:
@@ -73,7 +74,7 @@ class Survey:
             self._of_devices("deviceclasses", DeviceClass),
             self._of_devices("resourceclaimtemplates", ClaimTemplate, is_namespaced=True),
             self._of_devices("resourceslices", ResourceSlice),
-            self.node_record().accelerators,
+            self.node_record.accelerators,
         )
 
     def _of_devices(self, resource: str, kind: type[T], is_namespaced: bool = False) -> list[T]:

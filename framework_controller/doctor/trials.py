@@ -12,7 +12,6 @@ from framework_controller.submission import launch, submitting
 from framework_controller.submission.listener import Listener
 
 _FIRST_ANSWER_SEC = 20
-_RETAIN_SEC = 600  # of one that this program could not delete
 _NO_DNS = "cannot resolve"
 
 # The second task fails once, on purpose. Only agents can then run both again in the same pods.
@@ -89,8 +88,7 @@ def _run(client: FrameworkClient, kind: str, command: tuple[str, ...], options: 
     name = f"doctor-{secrets.token_hex(3)}"
     common = {"name": name, "workers": 2, "project": False, "time": timeout}
     with submitting.prepared(client, kind, command, common | options, Listener()) as ready:
-        ready.frameworks[0]["spec"] |= {"keepPods": "None", "completedRetainSec": _RETAIN_SEC}
-        (job,) = launch.launch(client, ready, Listener())
+        job = launch.launch_temporary(client, ready, Listener())
     deadline = time.monotonic() + timeout
     try:
         if not any("status" in each.document for each in client.watch(name, min(timeout, _FIRST_ANSWER_SEC))):

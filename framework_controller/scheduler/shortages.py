@@ -55,7 +55,6 @@ def misfit(roles: tuple[Role, ...], index: NodeIndex) -> str:
 
 
 def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
-    required = ""
     for role in roles:
         sizes = index.sizes(role.shape.constraints)
         if (level := role.shape.constraints.within) and not index.domains(level):
@@ -68,8 +67,7 @@ def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
             fitting += slots(amounts, role.shape) * count
         if fitting < role.pods:
             return _beyond(roles if len(roles) == 1 else [role], sizes) or _too_few(role, fitting, sizes)
-        required = required or level
-    if required:
+    if required := topology.required_level(roles):
         bare = {name: node.allocatable for name, node in index.nodes.items()}
         if not topology.domains(roles, index, bare, len):
             pods = sum(role.pods for role in roles if role.shape.constraints.within)

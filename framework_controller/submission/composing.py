@@ -158,17 +158,16 @@ def _template(request: Request, role: str, pip: Requirements | None) -> Json:
 
 
 def _pod(request: Request, role: str, pip: Requirements | None) -> Json:
+    secret_variables, secrets = _from_secrets(request.env_from_secret)
     variables = request.env
     if request.user:
-        from_secrets = _from_secrets(request.env_from_secret)[0]
-        variables = {key: each for key, each in confining.VARIABLES.items() if key not in from_secrets} | variables
+        variables = {key: each for key, each in confining.VARIABLES.items() if key not in secret_variables} | variables
     if request.nproc_per_node:
         variables = {"PET_NPROC_PER_NODE": request.nproc_per_node} | variables
     limits = _launcher_limits(request) if role == "launcher" else _limits(request.cpu, request.memory)
     runs_sshd = request.kind == "mpijob" and role == "worker"
     volumes, mounts = _volumes(request)
     command = [mpi.SSHD] * bool(pip) if runs_sshd else _command(request.command)
-    secret_variables, secrets = _from_secrets(request.env_from_secret)
     plain = {key: {"name": key, "value": literal(value)} for key, value in variables.items()}
     container = {
         "name": _CONTAINERS[request.kind],

@@ -27,6 +27,7 @@ from framework_controller.submission.submitting import Submission
 _LEAST_SEC = 300
 _SLOWEST_BYTES_PER_SEC = 50_000
 _MARGIN_SEC = 30
+_RETAIN_SEC = 600  # of a temporary job that its client could not delete
 _MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
@@ -60,6 +61,13 @@ def launch(session: Session, submission: Submission, listener: Listener) -> list
         except BaseException:
             uninterrupted.submit(_take_back, api, made)
             raise
+
+
+def launch_temporary(session: Session, submission: Submission, listener: Listener) -> Job:
+    """One that the caller deletes when it is done with it. If that is killed, the job keeps nothing for long."""
+    submission.frameworks[0]["spec"] |= {"keepPods": "None", "completedRetainSec": _RETAIN_SEC}
+    (job,) = launch(session, submission, listener)
+    return job
 
 
 def store_code(session: Session, stored: list[Json], snapshot: Snapshot, listener: Listener) -> None:
