@@ -37,19 +37,10 @@ from framework_controller.api.network import Place
 
 Subjects = dict[str, Callable[[], Coroutine[Any, Any, Figures]]]
 
-_STOCK_QPS, _AMPLE_QPS = 20, 1000
-
 
 def cases(programs: list[Program], seed: int = 0, places: dict[str, Place] | None = None) -> dict[str, Subjects]:
     """Each run has a fresh sandbox. Ratios are to a case's first subject."""
-
-    def launch(qps: int) -> Subjects:
-        controllers = {each.label: partial(launching.controller, each, qps) for each in programs}
-        return {"the limit": partial(launching.limit, qps), **controllers}
-
     return {
-        "launch": launch(_AMPLE_QPS) | {"Indexed Job": launching.indexed_job},
-        "launch-stock": launch(_STOCK_QPS),
         "many": {each.label: partial(scale.many, each) for each in programs},
         "huge": {f"{size} tasks": partial(scale.huge, size) for size in (1000, 10_000)},
         "bulky": {each.label: partial(bulky.run, each) for each in programs},
@@ -86,6 +77,8 @@ def cases(programs: list[Program], seed: int = 0, places: dict[str, Place] | Non
 def cases_in_one_sandbox(programs: list[Program]) -> dict[str, Callable[[int], Results]]:
     """Those that take long to set up. Each is given the number of repeats."""
     return {
+        "launch": lambda repeats: asyncio.run(launching.measure(programs, launching.AMPLE_QPS, repeats)),
+        "launch-stock": lambda repeats: asyncio.run(launching.measure(programs, launching.STOCK_QPS, repeats)),
         **{
             f"event-{size}": lambda repeats, size=size: asyncio.run(events.measure(programs, size, repeats))
             for size in events.SIZES
@@ -105,7 +98,7 @@ def report(case: str, results: Results) -> None:
             ratio = f"x{median / bases[name]:.2f}" if bases.get(name) else ""
             bases.setdefault(name, median)
             print(
-                f"  {subject:22} {name:20} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
+                f"  {subject:22} {name:28} {median:8.2f}  {f'({min(values):.2f} to {max(values):.2f})':22} {ratio}",
                 flush=True,
             )
 

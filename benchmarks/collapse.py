@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from benchmarks import renewals, rig
+from benchmarks import bystander, renewals, rig
 from benchmarks.rig import FRAMEWORKS, PODS, Figures, Named, Program, Tracked
 
 _SIZE = 10_000
@@ -16,21 +16,26 @@ async def run(program: Program) -> Figures:
     async with rig.fresh() as bench:
         first = await bench.start(program)
         pods, frameworks = await bench.watch(PODS, Named), await bench.watch(FRAMEWORKS, Tracked)
-        await bench.post(FRAMEWORKS, rig.framework("job", _SIZE))
-        await rig.until(lambda: len(pods.items) == _SIZE)
+        async with bystander.waits(bench) as in_launch:
+            await bench.post(FRAMEWORKS, rig.framework("job", _SIZE))
+            await rig.until(lambda: len(pods.items) == _SIZE)
         await first.idle()
         await first.stop()
         await rig.each(range(_SIZE), lambda rank: bench.report(f"job-a-{rank}", "Failed", message=_log_tail(rank)))
         state, times = frameworks.items["job"].state, await renewals.watch(bench)
         times.clear()
         began, second = time.monotonic(), bench.spawn(program)
-        with contextlib.suppress(TimeoutError):
-            await rig.until(lambda: frameworks.items["job"].state != state, _PATIENCE_SEC)
-        verdict_sec = time.monotonic() - began
-        renewed = len(times)
-        await rig.until(lambda: len(times) > renewed + 5)  # the passes that follow are long too
+        await rig.until(lambda: "watching Frameworks" in second.log.read_text())
+        async with bystander.waits(bench) as in_collapse:
+            with contextlib.suppress(TimeoutError):
+                await rig.until(lambda: frameworks.items["job"].state != state, _PATIENCE_SEC)
+            verdict_sec = time.monotonic() - began
+            renewed = len(times)
+            await rig.until(lambda: len(times) > renewed + 5)  # the passes that follow are long too
         return {
             "verdict s": verdict_sec,
+            "others wait, launch s": max(in_launch),
+            "others wait, collapse s": max(in_collapse),
             "longest Lease gap s": renewals.longest_gap(times),
             "Leases lost": second.log.read_text().count("lost the Lease"),
             "peak MB": second.peak_mb,

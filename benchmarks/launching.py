@@ -1,72 +1,145 @@
-"""Launch 1,000 pods, fail one, and wait until all exist again."""
+"""Launch 1,000 pods, fail one, and wait until all exist again.
 
+The subjects take turns on one control plane, which is empty and idle before each. A first round only warms it up.
+"""
+
+import asyncio
+import contextlib
 import json
 import time
 import uuid
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterator
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from benchmarks import rig
-from benchmarks.rig import FRAMEWORKS, PODS, Figures, Json, Named, Program, Rig, Tracked
+from benchmarks.rig import FRAMEWORKS, PODS, Figures, Json, Mirror, Named, Program, Results, Rig, Tracked
+from framework_controller.agent import processes
 from framework_controller.api.core import Metadata
 from framework_controller.api.status import FrameworkAttempt, RoleStatus, TaskAttempt, TaskStatus
+from framework_controller.kube.errors import ApiError
 from framework_controller.pods import manifests
 
 SIZE = 1000
+STOCK_QPS, AMPLE_QPS = 20, 1000  # of kube-controller-manager
+
+_CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
+_JOBS = "/apis/batch/v1/namespaces/default/jobs"
+_CONTROL_PLANE = {
+    "kube-apiserver": "API server",
+    "etcd": "etcd",
+    "kube-controller": "manager",  # Linux cuts the name
+    "kube-scheduler": "scheduler",
+}
 
 
-async def limit(manager_qps: int) -> Figures:
+class _Turn:
+    def __init__(self, bench: Rig, pods: Mirror[Named]) -> None:
+        self.bench, self.pods = bench, pods
+        self.figures: Figures = {}
+        self.pids = {_CONTROL_PLANE[e.name]: e.pid for e in processes.descendants() if e.name in _CONTROL_PLANE}
+        self._made = len(pods.uids)
+
+    @contextlib.contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        began, before = time.monotonic(), self._cpu_sec()
+        yield
+        self.figures[f"{phase} s"] = time.monotonic() - began
+        for name, seconds in self._cpu_sec().items():
+            self.figures[f"{phase}: {name} CPU s"] = seconds - before[name]
+
+    async def all_pods_made(self) -> None:
+        self._made += SIZE
+        await rig.until(lambda: len(self.pods.uids) == self._made)
+
+    async def calm(self) -> None:
+        """Until all use less than a tenth of a core, for longer than a controller waits with a status write."""
+        used = -1.0
+        while (now := sum(self._cpu_sec().values())) > used + 0.12:
+            used = now
+            await asyncio.sleep(1.2)
+        # A collection of its garbage costs the API server as much as hundreds of pods, so all start just after one.
+        await self.bench.api.request("GET", "/debug/pprof/heap", query={"gc": "1"})
+
+    async def clear(self, *collections: str) -> None:
+        for path in (*collections, PODS):
+            await self.bench.api.request("DELETE", path, b'{"propagationPolicy": "Background"}')
+        await rig.each(list(self.pods.items), lambda name: self._strip(f"{PODS}/{name}"))
+        await rig.until(lambda: not self.pods.items)
+
+    async def _strip(self, path: str) -> None:
+        with contextlib.suppress(ApiError):  # it has gone
+            await self.bench.patch(path, {"metadata": {"finalizers": None}})
+
+    def _cpu_sec(self) -> Figures:
+        return {name: rig.cpu_sec(pid) for name, pid in self.pids.items()} | {"benchmark": time.process_time()}
+
+
+async def measure(programs: list[Program], manager_qps: int, repeats: int) -> Results:
+    subjects: dict[str, Callable[[_Turn], Coroutine[Any, Any, None]]] = {"the limit": _limit}
+    subjects |= {each.label: partial(_controller, each) for each in programs}
+    if manager_qps == AMPLE_QPS:
+        subjects["Indexed Job"] = _indexed_job
+    results: Results = defaultdict(lambda: defaultdict(list))
+    async with rig.fresh(manager_qps=manager_qps) as bench:
+        pods = await bench.watch(PODS, Named)
+        for number in range(repeats + 1):
+            for label, run in subjects.items():
+                await run(turn := _Turn(bench, pods))
+                if number:
+                    rig.add(results, label, turn.figures)
+    return results
+
+
+async def _limit(turn: _Turn) -> None:
     """Bare requests for the same pods as a controller makes."""
-    async with rig.fresh(manager_qps=manager_qps) as bench:
-        await _warm_up(bench)
-        owner = await bench.post("/api/v1/namespaces/default/configmaps", {"metadata": {"name": "job-attempt"}})
-        bodies = [json.dumps(_pod(owner["metadata"]["uid"], index)).encode() for index in range(SIZE)]
-        pods = await bench.watch(PODS, Named)
-        began = time.monotonic()
-        await rig.each(bodies, lambda body: bench.api.request("POST", PODS, body))
-        await rig.until(lambda: len(pods.uids) == SIZE)
-        launch = time.monotonic() - began
-        await rig.settled(pods)
-        began = time.monotonic()
-        await rig.each(list(pods.items), lambda name: bench.api.request("DELETE", f"{PODS}/{name}"))
-        await rig.each(bodies, lambda body: bench.api.request("POST", PODS, body))
-        await rig.until(lambda: len(pods.uids) == 2 * SIZE)
-        return {"launch s": launch, "restart s": time.monotonic() - began}
+    api, owner = turn.bench.api, await turn.bench.post(_CONFIG_MAPS, {"metadata": {"name": "job-attempt"}})
+    bodies = [json.dumps(_pod(owner["metadata"]["uid"], index)).encode() for index in range(SIZE)]
+    await turn.calm()
+    with turn.timing("launch"):
+        await rig.each(bodies, lambda body: api.request("POST", PODS, body))
+        await turn.all_pods_made()
+    await turn.calm()
+    with turn.timing("restart"):
+        await rig.each(list(turn.pods.items), lambda name: api.request("DELETE", f"{PODS}/{name}"))
+        await rig.each(bodies, lambda body: api.request("POST", PODS, body))
+        await turn.all_pods_made()
+    await turn.clear(_CONFIG_MAPS)
 
 
-async def indexed_job() -> Figures:
-    async with rig.fresh() as bench:
-        await _warm_up(bench)
-        pods = await bench.watch(PODS, Named)
-        spec = {"completionMode": "Indexed", "completions": SIZE, "parallelism": SIZE, "template": rig.template()}
-        began = time.monotonic()
-        await bench.post("/apis/batch/v1/namespaces/default/jobs", {"metadata": {"name": "job"}, "spec": spec})
-        await rig.until(lambda: len(pods.uids) == SIZE)
-        return {"launch s": time.monotonic() - began}
+async def _indexed_job(turn: _Turn) -> None:
+    """Its pods have the labels, annotations, variables and volume of ours."""
+    pod = _pod("", 0)
+    template = {"metadata": {key: pod["metadata"][key] for key in ("labels", "annotations")}, "spec": pod["spec"]}
+    spec = {"completionMode": "Indexed", "completions": SIZE, "parallelism": SIZE, "template": template}
+    await turn.calm()
+    with turn.timing("launch"):
+        await turn.bench.post(_JOBS, {"metadata": {"name": "job"}, "spec": spec})
+        await turn.all_pods_made()
+    await turn.clear(_JOBS)
 
 
-async def controller(program: Program, manager_qps: int) -> Figures:
-    async with rig.fresh(manager_qps=manager_qps) as bench:
-        process = await bench.start(program)
-        await _warm_up(bench)
-        pods, frameworks = await bench.watch(PODS, Named), await bench.watch(FRAMEWORKS, Tracked)
-        cpu, began = process.cpu_sec, time.monotonic()
+async def _controller(program: Program, turn: _Turn) -> None:
+    bench = turn.bench
+    process = await bench.start(program)
+    turn.pids["controller"] = process.popen.pid
+    frameworks = await bench.watch(FRAMEWORKS, Tracked)
+    await turn.calm()
+    with turn.timing("launch"):
         await bench.post(FRAMEWORKS, rig.framework("job", SIZE, retryPolicy={"maxRetryCount": 1}))
-        await rig.until(lambda: len(pods.uids) == SIZE)
-        launch = time.monotonic() - began
-        await rig.settled(frameworks)
-        began = time.monotonic()
+        await turn.all_pods_made()
+    await turn.calm()
+    with turn.timing("restart"):
         await bench.report("job-a-0", "Failed")
-        await rig.until(lambda: len(pods.uids) == 2 * SIZE)
-        restart = time.monotonic() - began
-        await rig.settled(frameworks)
-        return {"launch s": launch, "restart s": restart, "writes": frameworks.changes, "CPU s": process.cpu_sec - cpu}
-
-
-async def _warm_up(bench: Rig) -> None:
-    """The first pods of a new API server are slow for anyone."""
-    names = [f"warm-{number}" for number in range(200)]
-    await rig.each(names, lambda name: bench.post(PODS, rig.template() | {"metadata": {"name": name}}))
-    await rig.each(names, lambda name: bench.api.request("DELETE", f"{PODS}/{name}"))
+        await turn.all_pods_made()
+    await turn.calm()
+    turn.figures["writes"] = frameworks.changes
+    frameworks.close()
+    await process.stop()
+    await turn.clear(FRAMEWORKS, _CONFIG_MAPS)
+    await bench.poll(_CONFIG_MAPS, lambda found: all(e["metadata"]["name"] != "job-attempt" for e in found["items"]))
 
 
 def _pod(owner_uid: str, index: int) -> Json:

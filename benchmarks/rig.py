@@ -135,7 +135,7 @@ class Rig:
         mirror = Mirror(on_change)
         informer = Informer(self.api, path, {}, msgspec.json.Decoder(shape).decode, mirror)
         await informer.list()
-        self._stack.callback(asyncio.create_task(informer.run()).cancel)
+        mirror.close = self._stack.callback(asyncio.create_task(informer.run()).cancel)
         return mirror
 
 
@@ -146,7 +146,7 @@ class Process:
 
     @property
     def cpu_sec(self) -> float:
-        return time.clock_gettime(~self.popen.pid << 3 | 2)  # Linux's id for that process's CPU clock
+        return cpu_sec(self.popen.pid)
 
     @property
     def peak_mb(self) -> float:
@@ -162,6 +162,10 @@ class Process:
     async def stop(self) -> None:
         self.popen.terminate()
         await asyncio.to_thread(self.popen.wait)
+
+
+def cpu_sec(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # Linux's id for that process's CPU clock
 
 
 def memory_mb(pid: int, field: str) -> float:
@@ -203,6 +207,7 @@ class Mirror(Generic[T]):
         self.items: dict[str, T] = {}
         self.uids: set[str] = set()  # of all that there have been
         self.changes = 0  # after their creation
+        self.close: Callable[[], object] = lambda: None
         self._on_change = on_change
 
     def changed(self, item: T) -> None:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import renewals, rig
+from benchmarks import bystander, renewals, rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
 from benchmarks.rig import FRAMEWORKS, PODS, Json, Named, Program, Results, Rig, Tracked
 from framework_controller.agent import protocol
@@ -96,12 +96,14 @@ async def _measure(size: int, program: Program, repeats: int) -> Results:
             cpu, writes = process.cpu_sec, frameworks.changes
             await asyncio.sleep(_IDLE_SEC)
             idle = {"idle CPU %": 100 * (process.cpu_sec - cpu) / _IDLE_SEC, "idle writes": frameworks.changes - writes}
-            writes, began = frameworks.changes, time.time()
-            agents[count].crash()
-            await rig.until(lambda count=count: all(each.count == count for each in agents))
+            async with bystander.waits(bench) as of_others:
+                writes, began = frameworks.changes, time.time()
+                agents[count].crash()
+                await rig.until(lambda count=count: all(each.count == count for each in agents))
             await rig.settled(frameworks)
             figures = {
                 "released s": max(each.started_at for each in agents) - began,
+                "others wait s": max(of_others),
                 "writes": frameworks.changes - writes,
                 "pods made, gone": len(pods.uids) - size + size - len(pods.items),
                 "longest Lease gap s": renewals.longest_gap(renewed_at),
