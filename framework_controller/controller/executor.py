@@ -25,6 +25,7 @@ from framework_controller.kube.connection import METADATA_ONLY
 from framework_controller.kube.errors import ApiError
 from framework_controller.kube.wire import decode_any_depth
 from framework_controller.reconcile import admission, budget
+from framework_controller.reconcile.model import endings
 from framework_controller.reconcile.model.actions import DeleteFramework, LookUp
 from framework_controller.reconcile.model.children import Kind, Unwatched
 from framework_controller.reconcile.model.inputs import Inputs
@@ -35,6 +36,7 @@ from framework_controller.reconcile.provide import SMALLEST_BATCH
 
 # After a reconcile that had nothing to do, a large job lets news gather for this many times as long as that took.
 _PAUSE_FACTOR, _LONGEST_PAUSE_SEC = 19, 1.0
+_ENDINGS_AT_A_TIME = 50
 
 log = structlog.get_logger()
 
@@ -72,6 +74,7 @@ class Executor:
         if key == THE_QUEUE:
             return self._seconds_until(gangs.refresh())
         entry = self._cache.entries[key]
+        await self._read_endings(entry)
         exists = await self._freshen(key, entry)
         framework, now = entry.framework, self._clock()
         self._cache.note(key, framework if exists else None)
@@ -129,6 +132,14 @@ class Executor:
         if not any(entry.children):
             del self._cache.entries[key]
         return None
+
+    async def _read_endings(self, entry: Entry) -> None:
+        status = entry.framework and entry.framework.status
+        if status and not status.attempt_status.completion_status:
+            for number, cached in enumerate(endings.unread(entry.children.pods), 1):
+                cached.ending = endings.of(cached, self._settings.classifier)
+                if number % _ENDINGS_AT_A_TIME == 0:
+                    await asyncio.sleep(0)
 
     async def _freshen(self, key: Key, entry: Entry) -> bool:
         """Ask the server for what the cache may have wrong. Returns False if the Framework has gone meanwhile."""
@@ -196,7 +207,9 @@ def _write_time(entry: Entry, stored: FrameworkStatus | None, plan: Plan) -> flo
         return 0
     if plan.status == stored:
         return None
-    if len(plan.actions) >= SMALLEST_BATCH and plan.change is Change.ROUTINE:
+    attempt = stored.attempt_status
+    is_winding_down = attempt.completion_status and sum(len(e.task_statuses) for e in attempt.roles) > SMALLEST_BATCH
+    if (len(plan.actions) >= SMALLEST_BATCH or is_winding_down) and plan.change is Change.ROUTINE:
         return entry.next_write_at + times.BUSY_WRITE_DELAY_SEC
     only_words = replace(plan.status, message=stored.message, conditions=stored.conditions) == stored
     return entry.next_write_at + (times.MESSAGE_WRITE_DELAY_SEC if only_words else 0)

@@ -17,23 +17,40 @@ _SPARE_BYTES = 64 * 1024  # for managedFields and users' later edits
 # Characters kept of each message: of the tasks in general, and of the one that ended the attempt.
 _CUTS = ((None, None), (1024, None), (256, None), (64, None), (0, None), (0, 1024), (0, 0))
 _LEAST_TASK_BYTES = 450  # its keys alone have that many
-_BEST_TEXT_RATIO = 8  # more text than this many times the free bytes is not worth trying to compress
+_SAMPLED_FROM, _STRIDE = 1000, 23  # a prime, since tasks often fail by whole nodes of 8
+_LEEWAY = 1.15  # for a sample, which compresses a little worse than the whole
+_BASE64 = 4 / 3
 
 
 def fit(framework: Framework, status: FrameworkStatus, compress: bool, packer: Packer) -> tuple[FrameworkStatus, bytes]:
     """The status, with its messages trimmed if need be, and the JSON to store."""
     free_bytes = OBJECT_BYTES - _SPARE_BYTES - len(framework.spec_json) - len(framework.metadata_json)
+    threshold = compression.THRESHOLD_BYTES if compress else None
+    sample = _sample(status) if _text_length(status) > free_bytes else None
     for others, trigger in _CUTS:
-        if others is not None:
-            status = _trim(status, others, trigger)
-        if _text_length(status) > _BEST_TEXT_RATIO * free_bytes and others != 0:
+        if sample and others != 0 and _estimate(_trim(sample, others, trigger), compress) > _LEEWAY * free_bytes:
             continue
-        encoded = _encode(status, compression.THRESHOLD_BYTES if compress else None, free_bytes, packer)
+        status = _trim(status, others, trigger)
+        encoded = _encode(status, threshold, free_bytes, packer)
         if _stored_size(encoded) <= free_bytes:
             return status, encoded
-    return status, _encode(
-        status, 0, free_bytes, packer
-    )  # compressing against the setting is better than never storing
+    # Compressing against the setting is better than never storing.
+    return status, _encode(status, 0, free_bytes, packer)
+
+
+def _sample(status: FrameworkStatus) -> FrameworkStatus | None:
+    """To try a cut on thousands of tasks takes long, so it is first tried on some."""
+    roles = status.attempt_status.roles
+    if sum(len(role.task_statuses) for role in roles) < _SAMPLED_FROM:
+        return None
+    # The last of each stride, so that a small role does not count as a large one.
+    some = tuple(replace(role, task_statuses=role.task_statuses[_STRIDE - 1 :: _STRIDE]) for role in roles)
+    return with_attempt(status, task_role_statuses=some)
+
+
+def _estimate(sample: FrameworkStatus, compress: bool) -> float:
+    roles = sample.attempt_status.roles
+    return _STRIDE * (len(Packer().pack(roles)) * _BASE64 if compress else len(msgspec.json.encode(roles)))
 
 
 def _encode(status: FrameworkStatus, threshold: int | None, free_bytes: int, packer: Packer) -> bytes:
@@ -55,7 +72,9 @@ def _text_length(status: FrameworkStatus) -> int:
     return sum(len(outcome.diagnostics) for outcome in outcomes if outcome)
 
 
-def _trim(status: FrameworkStatus, others: int, trigger_limit: int | None) -> FrameworkStatus:
+def _trim(status: FrameworkStatus, others: int | None, trigger_limit: int | None) -> FrameworkStatus:
+    if others is None:
+        return status
     outcome = status.attempt_status.completion_status
     trigger = (outcome.trigger.task_role_name, outcome.trigger.task_index) if outcome and outcome.trigger else None
     roles = tuple(

@@ -15,18 +15,25 @@ def first_at_fault(inputs: Inputs, status: FrameworkStatus, finished: list[Finis
         return decider
     agents = {each.task.instance_uid: each for each in watched.everyone(inputs, status)}
 
-    def order(each: Finished) -> tuple[bool, float]:
-        own = agents[each.task.instance_uid]
+    def moment(each: Finished) -> float:
         if each.outcome.code in codes.NODE_FAULTS:  # it brings its peers down, whatever they say
-            return False, 0
-        if own.current and own.current.report.failure:
-            return lost_peer(own), own.current.began_or_failed_at
-        return bool(each.outcome.pod) and is_about_peer(each.outcome.log_tail), each.at.timestamp()
+            return 0
+        current = agents[each.task.instance_uid].current
+        return current.began_or_failed_at if current and current.report.failure else each.at.timestamp()
 
-    together = (
-        each for each in finished if not each.outcome.succeeded and watched.is_news(inputs, each.role, each.task)
+    def has_only_lost_peer(each: Finished) -> bool:
+        own = agents[each.task.instance_uid]
+        if each.outcome.code in codes.NODE_FAULTS:
+            return False
+        if own.current and own.current.report.failure:
+            return lost_peer(own)
+        return bool(each.outcome.pod) and is_about_peer(each.outcome.log_tail)
+
+    together = sorted(
+        (each for each in finished if not each.outcome.succeeded and watched.is_news(inputs, each.role, each.task)),
+        key=moment,
     )
-    return min(together, key=order)
+    return next((each for each in together if not has_only_lost_peer(each)), together[0])
 
 
 def lost_peer(each: Watched) -> bool:

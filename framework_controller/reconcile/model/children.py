@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from framework_controller.api import kueue
 from framework_controller.api.core import Child, ConfigMap, Pod
-from framework_controller.api.status import TaskStatus
+from framework_controller.api.status import TaskOutcome, TaskStatus
 from framework_controller.reconcile.model.agents import Heard
 
 AnyChild = TypeVar("AnyChild", bound=Child)
@@ -58,6 +58,20 @@ class Log(NamedTuple):
     is_whole: bool
 
 
+class LastWords(NamedTuple):
+    error: str
+    are_about_peer: bool
+
+
+class Ending(NamedTuple):
+    """How a pod has ended by itself."""
+
+    pod: Pod  # this and the next are what it was read from
+    eviction: str
+    outcome: TaskOutcome
+    last_words: LastWords
+
+
 @dataclass(slots=True)
 class Cached(Generic[AnyChild]):
     name: str
@@ -66,6 +80,7 @@ class Cached(Generic[AnyChild]):
     latest: AnyChild | None = None
     # The first state in which it had finished or was being deleted. Later states hide which came first.
     first_ending: AnyChild | None = None
+    ending: Ending | None = None  # once that state has been read
     deletion_asked: bool = False
     deletion_forced: bool = False
     warning: str = ""  # the latest Event about a pod's volumes or network

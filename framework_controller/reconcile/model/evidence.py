@@ -21,6 +21,7 @@ from framework_controller.api.status import (
 )
 from framework_controller.pods import stop_mark
 from framework_controller.reconcile.model import retry
+from framework_controller.reconcile.model.children import Ending, LastWords
 from framework_controller.reconcile.model.statuses import with_attempt
 from framework_controller.reconcile.model.trimming import tail, trim_diagnostics
 
@@ -30,9 +31,24 @@ _FIRST_KEPT, _LAST_KEPT = 4, 2
 _KEPT = _FIRST_KEPT + _LAST_KEPT
 
 
-def of_failure(role: str, task: TaskStatus, outcome: TaskOutcome, now: datetime, error: str = "") -> FailedTask:
-    words = outcome.log_tail if outcome.pod else ""
-    return _explained(of_task(role, task, outcome, task.attempt_status.finish_time or now, words), words, error)
+def words_of(outcome: TaskOutcome) -> str:
+    return outcome.log_tail if outcome.pod else ""
+
+
+def read(words: str, error: str = "") -> LastWords:
+    """`error` is one that is known already. Of an error that is about a lost peer, one line says enough."""
+    error = error or lastwords.find_error(words)
+    if lastwords.is_about_peer(error or words):
+        return LastWords(lastwords.headline(error)[:TAIL_CHARACTERS], are_about_peer=True)
+    return LastWords(error, are_about_peer=False)
+
+
+def of_failure(
+    role: str, task: TaskStatus, outcome: TaskOutcome, now: datetime, error: str = "", known: Ending | None = None
+) -> FailedTask:
+    words = words_of(outcome)
+    last_words = known.last_words if known and known.outcome is outcome else read(words, error)
+    return _explained(of_task(role, task, outcome, task.attempt_status.finish_time or now, words), last_words)
 
 
 def of_stopped(role: str, task: TaskStatus, pod: Pod | None, now: datetime) -> FailedTask | None:
@@ -44,7 +60,7 @@ def of_stopped(role: str, task: TaskStatus, pod: Pod | None, now: datetime) -> F
     words = next((end.message for end in reversed(ends) if end and end.exit_code and end.message), "")
     words = words.replace(f"{stop_mark.MARK}\n", "")
     finished = pod.finished_at or task.attempt_status.finish_time or now
-    return _explained(of_task(role, task, outcome, finished, words), words, "") if words else None
+    return _explained(of_task(role, task, outcome, finished, words), read(words)) if words else None
 
 
 def with_failures(status: FrameworkStatus, new: Sequence[FailedTask]) -> FrameworkStatus:
@@ -79,7 +95,7 @@ def with_error(status: FrameworkStatus, role: str, task: TaskStatus, error: str,
     known = next((each for each in reversed(kept) if each.name == f"{role}-{task.index}"), None)
     if known:
         # A kubelet's few lines may hold only what JAX says of its peers, long after the task's own error.
-        renewed = known if known.error and not known.lost_peer else _explained(known, "", error)
+        renewed = known if known.error and not known.lost_peer else _explained(known, read("", error))
         return with_attempt(status, failed_tasks=tuple(renewed if each is known else each for each in kept))
     return with_failures(status, [of_failure(role, task, outcome, now, error)] if outcome and outcome.code else [])
 
@@ -131,12 +147,8 @@ def of_task(role: str, task: TaskStatus, outcome: Outcome, finished: datetime, w
     )
 
 
-def _explained(entry: FailedTask, words: str, error: str) -> FailedTask:
-    """Of an error that is about a lost peer, one line says enough."""
-    error = error or lastwords.find_error(words)
-    if lastwords.is_about_peer(error or words):
-        return replace(entry, error=lastwords.headline(error)[:TAIL_CHARACTERS] or UNSET, lost_peer=True)
-    return replace(entry, error=error or UNSET, lost_peer=UNSET)
+def _explained(entry: FailedTask, last_words: LastWords) -> FailedTask:
+    return replace(entry, error=last_words.error or UNSET, lost_peer=last_words.are_about_peer or UNSET)
 
 
 def _in_order(tasks: Iterable[FailedTask]) -> tuple[FailedTask, ...]:

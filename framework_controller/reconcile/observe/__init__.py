@@ -90,7 +90,9 @@ def _with_tasks(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         seen = tasks.observe(inputs, owner, task, specs.get(role.name), all_must_go)
         outcome = seen.attempt_status.completion_status
         if outcome and not outcome.succeeded and task.attempt_status.completion_status is None:
-            failures.append(evidence.of_failure(role.name, seen, outcome, inputs.stamp))
+            cached = inputs.children.pods.find(seen.attempt_status.pod_name, seen.attempt_status.pod_uid)
+            known = cached.ending if cached else None
+            failures.append(evidence.of_failure(role.name, seen, outcome, inputs.stamp, known=known))
         return seen
 
     return evidence.with_failures(with_each_unsteady_task(inputs, status, observe_task), failures)

@@ -8,7 +8,7 @@ from framework_controller.api import codes, names, nodes
 from framework_controller.api.core import Pod
 from framework_controller.api.spec import TaskSpec
 from framework_controller.api.status import FrameworkAttempt, FrameworkStatus, State, TaskOutcome, TaskStatus
-from framework_controller.reconcile.model import disruptions
+from framework_controller.reconcile.model import disruptions, endings
 from framework_controller.reconcile.model.actions import TaskAttemptId
 from framework_controller.reconcile.model.children import Cached, Presence
 from framework_controller.reconcile.model.inputs import Inputs
@@ -54,9 +54,8 @@ def _with_progress(
     inputs: Inputs, task: TaskStatus, cached: Cached[Pod], spec: TaskSpec | None, all_must_go: bool
 ) -> TaskStatus:
     classifier, pod, ending = inputs.settings.classifier, cached.latest, cached.first_ending
-    if ending and disruptions.ended_by_itself(ending):
-        outcome = classifier.outcome(disruptions.with_eviction(ending, cached.eviction))
-        return with_outcome(task, outcome, ending.finished_at or inputs.stamp)
+    if ending and (own := endings.of(cached, classifier)):
+        return with_outcome(task, own.outcome, ending.finished_at or inputs.stamp)
     if ending or pod is None or cached.presence is Presence.GONE:
         return task if all_must_go else with_outcome(task, disruptions.of_deleted(ending or pod), inputs.stamp)
     limit = spec.max_container_restarts if spec else None
