@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.recovery import stage
 from benchmarks.rig import Figures, Program, Results
 from framework_controller.agent import protocol
-from framework_controller.reconcile.features.agent.wrapping import LAUNCH
+from framework_controller.agent.launch import LAUNCH
 
 _BYTES = 1_000_000_000
 _PRINT_AGENT = "import sys, framework_controller.controller.agents.program as p; sys.stdout.buffer.write(p.program())"

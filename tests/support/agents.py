@@ -1,4 +1,7 @@
-"""The real agent as a process on this machine, with a controller that says what the test tells it to."""
+"""The real agent as a process on this machine, with a controller that says what the test tells it to.
+
+`./dev gpu` uses it where no package is installed, so at its top it imports only what needs none.
+"""
 
 import json
 import os
@@ -6,15 +9,15 @@ import queue
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
+from framework_controller.agent.launch import LAUNCH
 from framework_controller.agent.protocol import DIRECTORY
-from framework_controller.controller.agents import certificates
 from framework_controller.controller.agents.program import program
-from framework_controller.reconcile.features.agent.wrapping import LAUNCH
-from tests.support.programs import BIN
 from tests.support.waiting import PATIENCE_SEC, until
 
 SETTINGS = {"hangTimeoutSec": None, "firstStepTimeoutSec": 60, "progressPattern": None, "gracePeriodSec": 600}
@@ -26,14 +29,11 @@ class Agent:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._reports, self._line, self._order = queue.Queue(), None, None
         self._sending = threading.Lock()
-        (certificate,) = certificates.renewed([], datetime.now(UTC))
-        (directory / "key.pem").write_bytes(certificate.with_key)
+        trusted = self.write_certificate(directory / "key.pem")
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(directory / "key.pem")
         directions = {"host": "127.0.0.1", "port": self._listener.getsockname()[1]}
-        (directory / "controller.json").write_text(
-            json.dumps(directions | {"certificates": certificates.trusted([certificate])})
-        )
+        (directory / "controller.json").write_text(json.dumps(directions | {"certificates": trusted}))
         (directory / "token").write_text("token")
         (directory / "agent.zip").write_bytes(program())
         (directory / "termination-log").touch()
@@ -54,11 +54,19 @@ class Agent:
                 ["/bin/sh", "-c", LAUNCH.replace(DIRECTORY, str(directory)), "sh", *command],
                 cwd=directory,
                 env=variables
-                | {"PATH": str(path or f"{BIN}:{os.environ['PATH']}")}
+                | {"PATH": str(path or f"{Path(sys.executable).parent}:{os.environ['PATH']}")}
                 | {"FC_INTERNAL_AGENT": json.dumps(setup)},
                 stdout=stdout or out,
                 stderr=errors,
             )
+
+    def write_certificate(self, path):
+        """With its key. Returns what the agent is to trust."""
+        from framework_controller.controller.agents import certificates
+
+        (certificate,) = certificates.renewed([], datetime.now(UTC))
+        path.write_bytes(certificate.with_key)
+        return certificates.trusted([certificate])
 
     def close(self):
         self.order("Stop", 99, settings=self.settings | {"gracePeriodSec": 0})

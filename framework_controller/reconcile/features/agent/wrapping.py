@@ -7,6 +7,7 @@ from msgspec import UNSET
 
 from framework_controller import times
 from framework_controller.agent import protocol
+from framework_controller.agent.launch import LAUNCH
 from framework_controller.api import barrier, code, names, wrappable
 from framework_controller.api.core import Metadata
 from framework_controller.api.spec import Recovery
@@ -30,26 +31,6 @@ _PROGRAM_KEY, _DIGEST_KEY, _DIRECTIONS_KEY = ".agent.zip", ".agent-digest", ".ag
 _TOKEN_SEC = 3600
 _MAY_CHANGE = re.compile(r"\$\(\w+\)")
 _SHM = "/dev/shm"
-
-# Fails unless this Python will do. It prints the variables that the shell has dropped for their names, such as `a.b`.
-_PROBE = """import os, re, shlex, ssl, sys
-assert sys.version_info >= (3, 8)
-for each in open("/proc/%d/environ" % os.getppid(), "rb").read().split(bytes(1)):
-    if b"=" in each[1:] and not re.match(b"[A-Za-z_][A-Za-z0-9_]*=", each):
-        sys.stdout.buffer.write(os.fsencode(shlex.quote(os.fsdecode(each)) + " "))"""
-
-# The command's own Python is tried first, since it may not be on the PATH. A kubelet leaves this text as it is.
-LAUNCH = f"""\
-case ${{1##*/}} in python3*) fc_own=$1 ;; *) fc_own=python3 ;; esac
-for fc_python in "$fc_own" python3 python; do
-  fc_dropped=`"$fc_python" -I -S -c '{_PROBE}' 2>/dev/null` || continue
-  set -- "$fc_python" -I -S {protocol.DIRECTORY}/{protocol.PROGRAM_FILE} "$@"
-  [ -z "$fc_dropped" ] || ! command -v env >/dev/null || eval "set -- env -- $fc_dropped"' "$@"'
-  exec "$@"
-done
-echo "frameworkagent: running without recovery: the image has no Python 3.8 or later with ssl" >&2
-exec "$@"
-"""
 
 
 def add_agent(inputs: Inputs, member: Member, pod: Json) -> None:
