@@ -29,3 +29,15 @@ priorityClassName: ""
 podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "8080"
+
+monitoring:
+  podMonitor: false  # this and the next need the Prometheus Operator
+  alerts: false
+  dashboard: false  # a ConfigMap for Grafana's sidecar
+  labels: {}  # for all three, such as {release: kube-prometheus-stack}
+
+networkPolicy:
+  enabled: false
+  # Who may read the metrics, as in a NetworkPolicy's `from`.
+  metricsFrom:
+  - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}

@@ -1,10 +1,8 @@
 """The Lease by which a controller shows that it is at work, to other controllers and to users.
 
-It has a fixed place, unlike the one that elects a leader. A controller of the whole cluster keeps it in kube-system,
-where no job's author may write. One that serves some namespaces keeps one in each.
-
-That a controller is at work is a Lease of its own, at a fixed place. The leader's Lease has a name and a namespace that
-neither a user's CLI nor a second controller can know.
+It has a fixed place, unlike the one that elects a leader, whose name and namespace neither a user's CLI nor a second
+controller can know. A controller of the whole cluster keeps it in kube-system, where no job's author may write. One
+that serves some namespaces keeps one in each.
 """
 
 from collections.abc import Iterable
@@ -16,6 +14,7 @@ from framework_controller.api.record import Record
 
 NAME = "frameworkcontroller-at-work"
 OF_THE_CLUSTER = "kube-system"
+VERSION_ANNOTATION = "app.kubernetes.io/version"
 
 
 class _Spec(Record, frozen=True, kw_only=True):

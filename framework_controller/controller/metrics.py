@@ -2,16 +2,19 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib.metadata import version
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from framework_controller.api.framework import Framework
 from framework_controller.api.nodes import STATES, NodeHealth
-from framework_controller.api.status import GangPhase, State
+from framework_controller.api.status import Activity, GangPhase, State
 from framework_controller.controller.gpu_time import GpuTime
+
+VERSION = version("framework-controller")
 
 _PREFIX = "frameworkcontroller"
 _WAIT_BUCKETS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 4 * 3600, 24 * 3600)
@@ -24,6 +27,8 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         self.frameworks: Callable[[], Iterable[Framework]] = list
         self.nodes: Callable[[], Iterable[NodeHealth]] = list
+        self.gpus: Callable[[], Mapping[str, int]] = dict
+        Info(f"{_PREFIX}_build", "The controller's version.", registry=registry).info({"version": VERSION})
         self.outcomes = Counter(
             f"{_PREFIX}_attempt_outcomes", "Framework attempts that ended.", ["code", "phrase"], registry=registry
         )
@@ -115,3 +120,28 @@ class _Census(Collector):
         for health in STATES:
             nodes.add_metric([health], healths[health])
         yield nodes
+        gpus = GaugeMetricFamily(f"{_PREFIX}_gpus", "GPUs of the nodes that the queue may use.", labels=["state"])
+        for use, count in self._metrics.gpus().items():
+            gpus.add_metric([use], count)
+        yield gpus
+        yield from self._held_up(frameworks)
+
+    def _held_up(self, frameworks: list[Framework]) -> Iterator[Metric]:
+        stalled, waiting = Tally[tuple[str, str]](), Tally[str]()
+        for framework in frameworks:
+            if not (status := framework.status) or status.state is State.COMPLETED:
+                continue
+            team = self._metrics.team_of(framework.metadata.namespace)
+            reasons = {each.type: each.reason for each in status.conditions or () if each.status == "True"}
+            if "Stalled" in reasons:
+                stalled[team, reasons["Stalled"]] += 1
+            elif status.gang and status.gang.phase is GangPhase.WAITING and status.activity is Activity.QUEUED:
+                waiting[team] += framework.spec.gpu_total
+        jobs = GaugeMetricFamily(f"{_PREFIX}_stalled", "Frameworks that need a person.", labels=["team", "reason"])
+        for labels, count in stalled.items():
+            jobs.add_metric(labels, count)
+        yield jobs
+        gpus = GaugeMetricFamily(f"{_PREFIX}_waiting_gpus", "GPUs that gangs queue for.", labels=["team"])
+        for team, count in waiting.items():
+            gpus.add_metric([team], count)
+        yield gpus

@@ -14,6 +14,7 @@ from framework_controller import times
 from framework_controller.api import presence
 from framework_controller.api.presence import Presence
 from framework_controller.api.record import Record
+from framework_controller.controller.metrics import VERSION
 from framework_controller.errors import UserError
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
@@ -88,7 +89,8 @@ class Announcer:
     async def _renew(self, namespace: str) -> None:
         now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         spec = {"holderIdentity": self._holder, "renewTime": now, "leaseDurationSeconds": times.PRESENCE_DURATION_SEC}
-        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": presence.NAME}}
+        metadata = {"name": presence.NAME, "annotations": {presence.VERSION_ANNOTATION: VERSION}}
+        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
         options = {"fieldManager": "frameworkcontroller", "force": "true"}
         body = msgspec.json.encode(lease | {"spec": spec})
         await self._api.request("PATCH", presence.path(namespace), body, options, _APPLY)

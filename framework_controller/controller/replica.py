@@ -7,7 +7,7 @@ import structlog
 
 from framework_controller import times
 from framework_controller.controller.controller import Controller
-from framework_controller.controller.metrics import Metrics
+from framework_controller.controller.metrics import VERSION, Metrics
 from framework_controller.kube.connection import Api
 from framework_controller.kube.lease import Lease
 
@@ -27,6 +27,7 @@ class Replica:
         metrics.queue_depth.set_function(lambda: len(leading.queue) if (leading := self._controller) else 0)
         metrics.agents.set_function(lambda: len(leading.agents) if (leading := self._controller) else 0)
         metrics.nodes = lambda: list(leading.cache.nodes.values()) if (leading := self._controller) else ()
+        metrics.gpus = lambda: leading.cache.gangs.capacity.gpus() if (leading := self._controller) else {}
         metrics.frameworks = lambda: leading.cache.frameworks() if (leading := self._controller) else ()
 
     @property
@@ -54,7 +55,7 @@ class Replica:
 
     async def _lead(self, lease: Lease, settled: bool) -> None:
         """Returns when the Lease is lost. Leaving in any other way hands the Lease over."""
-        log.info("leading")
+        log.info("leading", version=VERSION)
         self._controller = controller = self._build(settled)
         working, keeping = asyncio.create_task(controller.run()), asyncio.create_task(lease.keep())
         try:

@@ -1,13 +1,15 @@
 """What can be told without running a job."""
 
+import contextlib
 import json
 import re
 import time
 from collections.abc import Iterator
+from importlib import metadata
 
 from framework_controller.access.errors import FrameworkError
 from framework_controller.access.session import Session, any_object, controller_absent_since
-from framework_controller.api import crd, names
+from framework_controller.api import crd, names, presence
 from framework_controller.documents.manifest import Json
 from framework_controller.kube.errors import ApiError
 
@@ -59,6 +61,13 @@ def leader(session: Session) -> str:
             f"no controller has been at work for {time.time() - since:.0f} s; see why its pods are down, with "
             "`kubectl get pods -A -l app.kubernetes.io/name=framework-controller`"
         )
+    ours = metadata.version("framework-controller")
+    with any_object(session) as api:
+        for namespace in (presence.OF_THE_CLUSTER, session.namespace):
+            with contextlib.suppress(ApiError):
+                notes = api.get(presence.path(namespace))["metadata"].get("annotations", {})
+                if theirs := notes.get(presence.VERSION_ANNOTATION):
+                    return f"version {theirs!r:.40} is at work, and this frameworkctl is {ours!r}"
     return "no controller's Lease is overdue"
 
 

@@ -215,7 +215,7 @@ class Sandbox:
     def _furnish(self) -> None:
         blueprint, client = self.blueprint, self.client()
         self._await("the API server", lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default"))
-        manifests = furnishing.barrier_account("default")
+        manifests = furnishing.barrier_account("default") + furnishing.user_roles()
         if blueprint.nodes:
             manifests += [webhook.configuration(self.layout), *furnishing.shared_claim("default")]
         for manifest in manifests:

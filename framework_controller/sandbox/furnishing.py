@@ -28,6 +28,22 @@ def barrier_account(namespace: str) -> list[Json]:
     ]
 
 
+def user_roles() -> list[Json]:
+    """The chart's, by which the stock roles `view`, `edit` and `admin` cover Frameworks."""
+    reading, writing = ["get", "list", "watch"], ["create", "update", "patch", "delete", "deletecollection"]
+    return [
+        _aggregated_role(["view"], {names.PLURAL: reading, "frameworkusages": reading}),
+        _aggregated_role(["edit", "admin"], {names.PLURAL: reading + writing}),
+    ]
+
+
+def _aggregated_role(into: list[str], verbs: dict[str, list[str]]) -> Json:
+    labels = {f"{_RBAC}/aggregate-to-{each}": "true" for each in into}
+    rules = [{"apiGroups": [names.GROUP], "resources": [resource], "verbs": own} for resource, own in verbs.items()]
+    metadata = {"name": f"sandbox-frameworks-{into[0]}", "labels": labels}
+    return {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": metadata, "rules": rules}
+
+
 def shared_claim(namespace: str) -> list[Json]:
     """A claim on the directory that all nodes share."""
     claim, volume = {"name": SHARED_CLAIM, "namespace": namespace}, f"{SHARED_CLAIM}-{namespace}"

@@ -43,7 +43,16 @@ def node(progress: Progress) -> Path:
 
 
 def helm(progress: Progress) -> Path:
-    return _cached("helm", ("kubernetes-helm==4.2.0",), (), progress) / "bin" / "helm"
+    return program("helm", "kubernetes-helm==4.2.0", progress)
+
+
+def program(name: str, package: str, progress: Progress) -> Path:
+    return _cached(name, (package,), (), progress) / "bin" / name
+
+
+def from_distribution(name: str, package: str, progress: Progress) -> Path:
+    """The folder of its programs."""
+    return _cached(name, (), (package,), progress) / "bin"
 
 
 def pytorch(progress: Progress) -> Path:
@@ -72,8 +81,9 @@ def _cached(name: str, conda: tuple[str, ...], debian: tuple[str, ...], progress
         if not (prefix / "complete").exists():
             shutil.rmtree(prefix, ignore_errors=True)
             with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
-                progress(f"Fetching {', '.join(conda)} from conda-forge (first time only)")
-                _fetch_conda(conda, prefix, Path(scratch))
+                if conda:
+                    progress(f"Fetching {', '.join(conda)} from conda-forge (first time only)")
+                    _fetch_conda(conda, prefix, Path(scratch))
                 if debian:
                     progress(f"Unpacking {' and '.join(debian)} from the distribution (first time only)")
                     _fetch_debian(debian, prefix, Path(scratch))
@@ -128,5 +138,6 @@ def _fetch_debian(packages: tuple[str, ...], prefix: Path, scratch: Path) -> Non
     unpacked = scratch / "unpacked"
     for archive in scratch.glob("*.deb"):
         subprocess.run(["dpkg-deb", "--extract", archive, unpacked], check=True)
+    (prefix / "bin").mkdir(parents=True, exist_ok=True)
     for program in (*unpacked.glob("bin/*"), *unpacked.glob("usr/bin/*")):
         shutil.move(program, prefix / "bin" / program.name)

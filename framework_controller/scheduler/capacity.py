@@ -100,6 +100,17 @@ class Capacity:
         changed = old != task and (task or old)
         return bool(changed and changed[0].partition("/")[0] in self.quotas)
 
+    def gpus(self) -> dict[str, int]:
+        """Of the nodes that take pods. Another thread may ask."""
+        counts = {"used": 0, "idle": 0}
+        for node in list(self.index.nodes.values()):
+            if not node.is_cordoned:
+                present = node.allocatable.get(GPUS, 0)
+                used = min(self.used.get(node.name, {}).get(GPUS, 0), present)
+                counts["used"] += used
+                counts["idle"] += present - used
+        return counts
+
     def lost_pod_at(self, owner: str) -> float:
         return self._losses.get(owner, self.listed_at)
 

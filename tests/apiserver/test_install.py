@@ -8,12 +8,13 @@ import pytest
 import yaml
 
 from framework_controller.api import crd
-from framework_controller.sandbox import tools
+from framework_controller.sandbox import furnishing, tools
 from tests.support.build import job, unscheduled
 from tests.support.calls import ON_LOOPBACK
 from tests.support.clusters import install
 from tests.support.kubelets import finish
 from tests.support.programs import ROOT, environment
+from tests.support.prometheus import rendered
 from tests.support.space import code
 from tests.support.waiting import until
 
@@ -31,6 +32,7 @@ def test_the_plain_install_is_the_chart():
 
 
 def test_the_plain_install_grants_little_and_extends_the_stock_roles(bare):
+    bare.kubectl("delete", "clusterroles", *(each["metadata"]["name"] for each in furnishing.user_roles()))
     bare.kubectl("apply", "-n", "", "-f", DEPLOY / "install.yaml")
     controller = f"system:serviceaccount:{HOME}:{HOME}"
     until(lambda: can(bare, controller, "create", "pods"))
@@ -108,3 +110,19 @@ def test_helm_installs_a_controller_for_one_namespace_with_roles_alone(space, tm
     assert (code(space.completed()), list(space.pods()), "forbidden" in controller.log) == (0, ["job-a-0"], False)
     until(lambda: space.events()[-1]["reason"] == "Succeeded")
     assert len(space.get("secrets/team-agents")["data"]) == 1
+
+
+def test_the_sandbox_gives_users_the_roles_that_the_chart_does():
+    def grants(roles):
+        return [(each["metadata"]["labels"], each["rules"]) for each in roles]
+
+    chart = rendered()
+    assert grants(furnishing.user_roles()) == grants(
+        chart["ClusterRole", f"{HOME}-{each}"] for each in ("view", "edit")
+    )
+
+
+def test_the_workflow_of_a_release_passes_actionlint():
+    linter = tools.program("actionlint", "actionlint==1.7.12", print)
+    done = subprocess.run([linter, ROOT / ".github/workflows/release.yaml"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")

@@ -11,8 +11,6 @@ NO_NODE = {"image": "busybox", "selector": {"no": "node"}}
 
 def kubeconfig_of_editor(space, role="edit"):
     """Returns its path. Its context names the namespace."""
-    installed = yaml.safe_load_all((programs.ROOT / "deploy" / "install.yaml").read_text())
-    space.apply(*(each for each in installed if each and each["metadata"]["name"] == f"framework-controller-{role}"))
     space.kubectl("create", "rolebinding", "editor", f"--clusterrole={role}", "--user=editor")
     verb = "create" if role == "edit" else "list"
     until(lambda: not space.kubectl("auth", "can-i", verb, "frameworks", "--as=editor", check=False).returncode)
