@@ -1,26 +1,26 @@
-# From the repository's root:
-#   docker build -f deploy/Dockerfile --target controller -t REGISTRY/frameworkcontroller:0.1.0 .
-#   docker build -f deploy/Dockerfile --target barrier -t REGISTRY/frameworkbarrier:0.1.0 .
+# `./dev release` builds both images. For one of them, from the repository's root:
+#   docker build -f deploy/Dockerfile --target controller -t REGISTRY/frameworkcontroller:VERSION .
+# Only the first stage runs anything, and on the builder's own processor, so no architecture needs an emulator.
 ARG BASE=python:3.11-slim
 
-FROM ${BASE} AS build
+FROM --platform=$BUILDPLATFORM ${BASE} AS build
+ARG BUILDARCH
+ARG TARGETARCH
 WORKDIR /src
 COPY . .
-RUN python -m venv /opt/venv && /opt/venv/bin/pip install -q --no-cache-dir --disable-pip-version-check -c constraints.txt .
+RUN python deploy/assemble.py "$BUILDARCH" "$TARGETARCH"
 
-FROM ${BASE} AS barrier
+FROM ${BASE} AS common
 COPY --from=build /opt/venv /opt/venv
-RUN install -d -m 1777 /mnt/frameworkbarrier
 ENV PATH=/opt/venv/bin:$PATH
+
+FROM common AS barrier
+COPY --from=build /out/barrier /
 USER 65532:65532
 ENTRYPOINT ["frameworkbarrier", "--output-dir", "/mnt/frameworkbarrier"]
 
-FROM ${BASE} AS controller
-COPY --from=build /opt/venv /opt/venv
-# FrameworkController's working directory, writable for the sake of start.sh's users.
-RUN install -d -m 1777 /opt/frameworkcontroller/frameworkcontroller
+FROM common AS controller
+COPY --from=build /out/controller /
 WORKDIR /opt/frameworkcontroller/frameworkcontroller
-COPY deploy/start.sh .
-ENV PATH=/opt/venv/bin:$PATH
 USER 65532:65532
 ENTRYPOINT ["./start.sh"]
