@@ -4,13 +4,12 @@
 ARG BASE=python:3.11-slim
 
 FROM --platform=$BUILDPLATFORM ${BASE} AS build
-ARG BUILDARCH
 ARG TARGETARCH
 WORKDIR /src
 COPY . .
-RUN python deploy/assemble.py "$BUILDARCH" "$TARGETARCH"
+RUN python deploy/assemble.py "$TARGETARCH"
 
-FROM ${BASE} AS common
+FROM --platform=$TARGETPLATFORM ${BASE} AS common
 COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH
 

@@ -1,5 +1,6 @@
 """The Dockerfile's first stage: all that the images add to their base. It may be for another architecture."""
 
+import platform
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 ENVIRONMENT = Path("/opt/venv")
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+OWN = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
 
 def flags_for_wheels_of(architecture: str) -> list[str]:
@@ -23,12 +25,12 @@ def writable(folder: str) -> Path:
     return path
 
 
-def main(own: str, target: str) -> None:
+def main(target: str) -> None:
     venv.create(ENVIRONMENT, symlinks=True)
     (packages,) = ENVIRONMENT.glob("lib/python*/site-packages")
     command = [sys.executable, "-m", "pip", "--python", ENVIRONMENT, "install", "--quiet", "--no-cache-dir"]
     command += ["--disable-pip-version-check", "--constraint=constraints.txt", f"--target={packages}", "."]
-    subprocess.run([*command, *(flags_for_wheels_of(target) if target != own else ())], check=True)
+    subprocess.run([*command, *(flags_for_wheels_of(target) if target not in ("", OWN) else ())], check=True)
     for program in list(packages.glob("bin/*")):
         program.rename(ENVIRONMENT / "bin" / program.name)
     writable("/out/barrier/mnt/frameworkbarrier")

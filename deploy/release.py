@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 
 import click
-from assemble import MACHINES
+from assemble import MACHINES, OWN
 from render import CHART, NAME, install_yaml, tell
 
 from framework_controller.errors import UserError
@@ -86,6 +86,8 @@ def build_image(
         tell(f"Building {image(registry, stage)} for {architecture}")
         flags = [f"--platform=linux/{architecture}", f"--target={stage}", f"--manifest={local_list(stage)}"]
         flags += ["--layers", f"--iidfile={scratch / 'id'}", *([f"--build-arg=BASE={base}"] if base else ())]
+        # Older versions of buildah do not set these two for a FROM line, and then take the wrong base without a word.
+        flags += [f"--build-arg=BUILDPLATFORM=linux/{OWN}", f"--build-arg=TARGETPLATFORM=linux/{architecture}"]
         run("buildah", "bud", *flags, "-f", ROOT / "deploy/Dockerfile", ROOT)
         archive = files / f"framework{stage}-{VERSION}-{architecture}.tar"
         built = (scratch / "id").read_text().removeprefix("sha256:")

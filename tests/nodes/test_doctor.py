@@ -2,6 +2,7 @@
 
 from framework_controller.sandbox import images
 from tests.support.editor import Editor
+from tests.support.releasing import VERSION
 from tests.support.waiting import until
 
 IMAGE = f"--image={images.PYTHON}"
@@ -16,6 +17,7 @@ def failure(done):
 def test_it_passes_lists_the_hardware_and_leaves_nothing(recovering):
     done = recovering.ctl("doctor", IMAGE)
     assert (done.returncode, done.stdout.count("ok  "), "GPUs: 4, on 2 of 2 nodes" in done.stdout) == (0, 5, True), done
+    assert f"version '{VERSION}' is at work" in done.stdout
     until(lambda: not (recovering.get("frameworks")["items"] or recovering.pods()))
 
 
