@@ -20,6 +20,7 @@ for _number in (signal.SIGHUP, signal.SIGQUIT):
 for _name in filter(programs.leads_elsewhere, list(os.environ)):
     del os.environ[_name]
 os.environ.update(KUBECONFIG=f"{programs.NOWHERE}/kubeconfig", FRAMEWORK_SANDBOX_DIR=programs.NOWHERE)
+os.environ.setdefault("GOGC", "300")  # the sandboxes then take more memory, and about a tenth less CPU
 
 
 def pytest_collection_finish():

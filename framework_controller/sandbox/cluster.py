@@ -39,7 +39,7 @@ from framework_controller.sandbox.layout import Blueprint, Layout, node_name
 
 _START_TIMEOUT_SEC = 600
 _POLL_SEC = 0.1
-_PASSED_ON = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")  # no proxies, and no other cluster
+_PASSED_ON = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR", "GOGC")  # no proxy or other cluster
 
 
 class Sandbox:

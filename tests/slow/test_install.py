@@ -97,7 +97,7 @@ def test_in_the_cluster_a_barrier_job_and_agents_outlast_their_leader_and_the_ap
     assert (code(status), retries(status), pod_uids(status)) == (0, 0, with_agents)
     assert [each["metadata"]["name"] for each in space.get("configmaps")["items"] if "binaryData" in each] != []
     logs = space.kubectl("-n", HOME, "logs", "--tail=-1", "-l", f"app.kubernetes.io/name={HOME}")
-    assert ("Traceback" in logs, f"version={VERSION}" in logs) == (False, True)
+    assert ("Traceback" in logs, f'version="{VERSION}"' in logs) == (False, True)
     until(lambda: space.events()[-1]["reason"] == "Succeeded")
 
     # As deployments of FrameworkController start it.
