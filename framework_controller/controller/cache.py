@@ -54,6 +54,7 @@ class Entry:
     must_reread: bool = False  # the server may hold a status other than `framework`'s
     must_check_config_map: bool = False  # a pod is going, perhaps because its ConfigMap is
     next_write_at: float = 0.0
+    acted_at: float = 0.0
     visited: bool = False
     told: frozenset[str] = frozenset()  # the reasons for waiting that have had their Event
 

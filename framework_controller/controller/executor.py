@@ -35,6 +35,7 @@ from framework_controller.reconcile.pipeline import reconcile
 from framework_controller.reconcile.provide import SMALLEST_BATCH
 
 # After a reconcile that had nothing to do, a large job lets news gather for this many times as long as that took.
+# It never pauses for longer than the time since its last requests, since its next step may wait for their effects.
 _PAUSE_FACTOR, _LONGEST_PAUSE_SEC = 19, 1.0
 _ENDINGS_AT_A_TIME = 50
 
@@ -100,7 +101,7 @@ class Executor:
         )
         plan = reconcile(inputs)
         entry.steady = plan.steady
-        pause = min(_PAUSE_FACTOR * (self._clock() - now), _LONGEST_PAUSE_SEC)
+        pause = min(_PAUSE_FACTOR * (self._clock() - now), _LONGEST_PAUSE_SEC, now - entry.acted_at)
         write_at = _write_time(entry, framework.status, plan)
         writes = write_at is not None and write_at <= now
         if writes:
@@ -112,6 +113,8 @@ class Executor:
 
         actions = plan.allowed_actions(is_stored=writes)
         await Actor(self._means, entry, framework.metadata).perform_all(actions)
+        if actions:
+            entry.acted_at = self._clock()
         if writes or (actions and actions != (DeleteFramework(),)):
             return 0
         if framework.spec.task_total > SMALLEST_BATCH and plan.status.state is not State.COMPLETED:
