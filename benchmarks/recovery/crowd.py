@@ -10,10 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+import uvloop
+
 from benchmarks import bystander, renewals, rig
 from benchmarks.recovery.stage import IN_PLACE, PYTORCH
 from benchmarks.rig import FRAMEWORKS, PODS, Json, Named, Program, Results, Rig, Tracked
 from framework_controller.agent import protocol
+from framework_controller.controller.main import collect_garbage_seldom
 
 _IDLE_SEC = 35  # long enough to hold a write of the progress
 
@@ -68,7 +71,8 @@ class StandIn:
 
 def measure(size: int, program: Program, repeats: int) -> Results:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    return asyncio.run(_measure(size, program, repeats))
+    collect_garbage_seldom()  # real agents would take nothing of these cores
+    return uvloop.run(_measure(size, program, repeats))
 
 
 async def _measure(size: int, program: Program, repeats: int) -> Results:

@@ -101,7 +101,7 @@ class Executor:
         )
         plan = reconcile(inputs)
         entry.steady = plan.steady
-        pause = min(_PAUSE_FACTOR * (self._clock() - now), _LONGEST_PAUSE_SEC, now - entry.acted_at)
+        took = self._clock() - now
         write_at = _write_time(entry, framework.status, plan)
         writes = write_at is not None and write_at <= now
         if writes:
@@ -113,13 +113,13 @@ class Executor:
 
         actions = plan.allowed_actions(is_stored=writes)
         await Actor(self._means, entry, framework.metadata).perform_all(actions)
-        if actions:
+        if actions and actions != (DeleteFramework(),):
             entry.acted_at = self._clock()
-        if writes or (actions and actions != (DeleteFramework(),)):
             return 0
         if framework.spec.task_total > SMALLEST_BATCH and plan.status.state is not State.COMPLETED:
-            await asyncio.sleep(pause)
-        return self._seconds_until(earliest((plan.wake_at, write_at)))
+            pause = min(_PAUSE_FACTOR * took, _LONGEST_PAUSE_SEC, now - entry.acted_at)
+            await asyncio.sleep(took if writes else pause)  # other jobs get a turn between two long passes
+        return 0 if writes else self._seconds_until(earliest((plan.wake_at, write_at)))
 
     def _seconds_until(self, due: float | None) -> float | None:
         return None if due is None else min(max(due - self._clock(), 0), times.LONGEST_SLEEP_SEC)

@@ -30,6 +30,7 @@ class Orders:
         self.framework = framework
         self.restart_count = status.attempt_status.restart_count
         self._status = status
+        self._command_of_the_phase = phases.COMMANDS[phases.of(status)]
         spec = framework.whole_spec
         self._settings = {role.name: live_settings(spec, role.task, status) for role in spec.task_roles}
         self._settings_of_strays = live_settings(spec, TaskSpec(pod={}), status)
@@ -56,8 +57,7 @@ class Orders:
     def start_of(self, pod: Pod, report: Report | None) -> Order:
         """What an agent needs besides the order to run, unless its report shows that it has begun."""
         has_begun = report and report.restart_count == self.restart_count and report.phase is not Phase.WAITING
-        task = self._task(pod)
-        if has_begun or not (task and self.restart_count and self._command(pod) is Command.RUN):
+        if has_begun or not (self.restart_count and self._command(pod) is Command.RUN and (task := self._task(pod))):
             return {}
         role, hosts = pod.metadata.annotations[names.TASKROLE_NAME], self._hosts
         variables = presets.renewed_variables(self.framework, self._status.attempt_status, role, task.index, hosts)
@@ -68,9 +68,9 @@ class Orders:
         return {"variables": variables, "files": own | self._shared_files}
 
     def _command(self, pod: Pod) -> Command:
-        command, task = phases.COMMANDS[phases.of(self._status)], self._task(pod)
-        if command in (Command.STOP, Command.EXIT):
+        if (command := self._command_of_the_phase) in (Command.STOP, Command.EXIT):
             return command
+        task = self._task(pod)
         if command is Command.SAVE and task:  # also one whose pod is about to go
             return command
         if task is None or task.attempt_status.completion_status:

@@ -30,7 +30,7 @@ from framework_controller.reconcile.model.agents import Endpoint
 
 _SILENCE_SEC = 2.5 * HEARTBEAT_SEC
 _BACKLOG = 4096
-_REPORTS_AT_A_TIME = 100
+_REPORTS_AT_A_TIME = 32
 
 log = structlog.get_logger()
 

@@ -20,7 +20,7 @@ from framework_controller.reconcile.model.children import Cached
 from framework_controller.reconcile.orders import Order, Orders
 
 REPORTS_PER_SEC, REPORT_BURST = 5, 50
-ORDERS_AT_A_TIME = 50
+ORDERS_AT_A_TIME = 16
 
 _decode_report = msgspec.json.Decoder(Report).decode
 
