@@ -30,11 +30,12 @@ def _needs(gpus: int, pods: int) -> str:
 
 def shortage(gang: Gang, room: Transaction) -> str:
     """For a gang that has not been given room."""
-    nodes = {node for role in gang.roles for node in room.index.eligible(role.shape.constraints)}
-    free = [room.free[node] for node in nodes]
-    there = {name: sum([left for each in free if (left := each.get(name, 0)) > 0]) for name in _asked(gang.roles)}
-    if name := _first_lack(gang.roles, there):
-        return f"needs {_amount(name, _asked(gang.roles)[name])}, {_number(name, there.get(name, 0))} free"
+    nodes = set[str]().union(*(room.index.eligible(role.shape.constraints) for role in gang.roles))
+    free, there = [room.free[node] for node in nodes], Amounts()
+    for name, asked in _asked(gang.roles).items():
+        there[name] = sum([left for each in free if (left := each.get(name, 0)) > 0])
+        if asked > there[name]:
+            return f"needs {_amount(name, asked)}, {_number(name, there[name])} free"
     text = f"{needs(gang)}, {there[GPUS]} free" if gang.gpus else needs(gang)
     if room.find(gang.roles) is None:
         if level := topology.required_level(gang.roles):

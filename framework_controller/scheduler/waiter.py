@@ -1,7 +1,8 @@
 """A gang that does not start, and why."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from framework_controller.scheduler.gang import Gang
 from framework_controller.scheduler.quotas import Excess
@@ -16,7 +17,7 @@ class WaitsFor(Enum):
     BACKOFF = auto()
 
 
-class Waiter(NamedTuple):
+class Waiter(Struct, frozen=True, gc=False):
     gang: Gang
     cause: WaitsFor
     misfit: str = ""

@@ -21,13 +21,15 @@ def explain(ledger: Ledger, reservation: Reservation | None, waiters: Iterable[W
     forecast, told, now = reservation and _forecast(ledger, reservation), 0, ledger.snapshot.now
     head = reservation and reservation.head
     rivals = _Rivals(ledger.loads.of_teams)
-    for gang, cause, misfit, excess, is_loose in waiters:
+    for waiter in waiters:
+        gang, cause = waiter.gang, waiter.cause
         if told >= FRONT and cause is WaitsFor.ROOM and gang is not head and gang.line in rivals.lines:
             positions[gang.queue] += 1  # nearly all, in a long queue
             explanations[gang.id] = Explanation(positions[gang.queue], shortages.needs(gang))
             continue
-        if misfit:
-            explanations[gang.id] = Explanation(None, misfit, stall="GangDoesNotFit")
+        excess, is_loose = waiter.excess, waiter.is_loose
+        if waiter.misfit:
+            explanations[gang.id] = Explanation(None, waiter.misfit, stall="GangDoesNotFit")
             continue
         if excess and excess.needed > excess.hard:
             explanations[gang.id] = Explanation(None, shortages.over_quota(excess, True), stall="QuotaExceeded")

@@ -23,11 +23,13 @@ class Growth(NamedTuple):
 
 def grow(ledger: Ledger, room: Transaction | None, waiters: Sequence[Waiter]) -> dict[Placement, Growth]:
     """Nothing grows without `room`, or while a gang that is yet to have its turn may need that."""
+    grown: dict[Placement, Growth] = {}
+    if not (resizable := [each for each in ledger.placements if each.gang.additions or each.gang.spans]):
+        return grown
     if not ledger.may_start_more or any(each.cause is WaitsFor.BACKOFF for each in waiters):
         room = None
     nominees = {each.gang.id for each in waiters if each.cause is WaitsFor.VICTIMS}
-    resizable = (p for p in ledger.placements if (p.gang.additions or p.gang.spans) and p.gang.id not in nominees)
-    by_seniority, grown = sorted(resizable, key=lambda each: each.gang.seniority), dict[Placement, Growth]()
+    by_seniority = sorted((p for p in resizable if p.gang.id not in nominees), key=lambda each: each.gang.seniority)
     for placement in by_seniority:
         if placement.gang.additions and room:
             grown[placement] = _with_additions(ledger, placement, room, autoscaler.is_free(ledger) and not waiters)
