@@ -1,10 +1,11 @@
 """A gang, as `decide` sees it."""
 
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from framework_controller.api.conflicts import Repulsion
 from framework_controller.api.resources import Amounts
@@ -127,8 +128,8 @@ class Gang:
         self.gpus = sum(role.shape.gpus * role.pods for role in self.roles)
         if self.spare and self.spare not in self.roles:  # its queue pays for it
             self.gpus += self.spare.shape.gpus * self.spare.pods
-        self.line = self.queue, self.team
-        self.rank, self.precedence = order.across_lines(self), order.within_a_line(self)
+        self.line = _shared((self.queue, self.team))
+        self.rank, self.precedence = _shared(order.across_lines(self)), _shared(order.within_a_line(self))
         self.seniority = *self.precedence, *self.created
         overdrawn = self.overdraft.gives_way_at if self.overdraft else 0
         refused = self.refusal.counts_until if self.refusal else 0
@@ -156,6 +157,12 @@ class Gang:
     @property
     def has_all_places(self) -> bool:
         return all(sum(self.nodes.get(role.name, {}).values()) >= role.pods for role in self.roles)
+
+
+@functools.lru_cache(4096)
+def _shared(key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Thousands of gangs have equal keys, which are quicker to compare and look up if they are one object."""
+    return key
 
 
 def add(amounts: Amounts, more: Amounts, times: int = 1) -> None:

@@ -26,7 +26,8 @@ class Ledger:
     quotas: Quotas
     loads: Loads
     waiting: list[Gang]  # as the decision begins
-    last_head: Gang | None  # the one of them that has stored a reservation
+    claimants: list[Gang]  # those of them that have stored a reservation or a nomination
+    last_head: Gang | None  # the oldest with a reservation
     is_asking_for_nodes: bool  # some gang shows its pods to an autoscaler
     leavers: list[Placement]  # those of the placements whose pods are going
     started: list[Placement] = field(default_factory=list)
@@ -38,7 +39,7 @@ class Ledger:
 
     @cached_property
     def nominated_nodes(self) -> frozenset[str]:
-        return nodes_of(*(gang.nominated for gang in self.waiting))
+        return nodes_of(*(gang.nominated for gang in self.claimants))
 
     @property
     def with_spares(self) -> list[Placement]:

@@ -25,28 +25,30 @@ def account(snapshot: Snapshot) -> Ledger:
             held[gang.line] += gang.gpus
         elif gang.state is GangState.WAITING:
             waiting.append(_without_old_refusal(gang, now) if gang.refusal else gang)
+            if holding and not gang.keeps_pods:  # the watch of all pods still shows those of its last attempt
+                free.evict(holding.amounts)
         elif now < gang.counts_until:
             started.append(gang)
     claimants = [gang for gang in waiting if gang.reserved or gang.nominated]
     head = min((gang for gang in claimants if gang.reserved), key=lambda gang: gang.seniority, default=None)
     started = [_held_to_its_deadline(gang, claimants, now) if gang.overdraft else gang for gang in started]
     started = [_in_its_turn(gang, now) if gang.moments else gang for gang in started]
-    for gang in waiting:  # the watch of all pods may still show those of its last attempt
-        if not gang.keeps_pods and (stale := capacity.holdings.get(gang.id)):
-            free.evict(stale.amounts)
 
     placements = list[Placement]()
     for placement in place(started, settled, claimants, free, capacity):
         if placement.gang.state is GangState.RETURNING and placement.unschedulable:  # it waits as any other
             free.evict(placement.usage)
             waiting.append(placement.gang)
+            if placement.gang.reserved or placement.gang.nominated:
+                claimants.append(placement.gang)
         else:
             placements += split_off_surplus(placement) if placement.gang.spans else [placement]
             held[placement.gang.line] += placement.gang.gpus
     leavers = [each for each in placements if each.gang.state is GangState.LEAVING or _intrudes(each)]
     is_asking, placements = any(each.awaits_nodes for each in placements), settled + placements
     loads = Loads.of(capacity.sharing, capacity.history, now, held)
-    return Ledger(snapshot, free, placements, Quotas(capacity, placements), loads, waiting, head, is_asking, leavers)
+    quotas = Quotas(capacity, placements)
+    return Ledger(snapshot, free, placements, quotas, loads, waiting, claimants, head, is_asking, leavers)
 
 
 def _intrudes(placement: Placement) -> bool:

@@ -26,7 +26,7 @@ def evict(ledger: Ledger) -> Evictions:
         for placement, sizes in spares.recall(ledger, owner):
             giving_way[placement.gang.id] = placement, sizes
             _take_as_leaving(ledger, placement, sizes)
-    for gang in sorted((each for each in ledger.waiting if each.nominated), key=lambda each: each.seniority):
+    for gang in sorted((each for each in ledger.claimants if each.nominated), key=lambda each: each.seniority):
         if ledger.quotas.excess(gang) or _start(ledger, gang):
             continue
         now = ledger.snapshot.now
@@ -46,7 +46,7 @@ def evict(ledger: Ledger) -> Evictions:
 
 def _start(ledger: Ledger, gang: Gang) -> bool:
     """On its own nodes, or on others that have come free first and are kept for nobody."""
-    kept = nodes_of(*(each.nominated or each.reserved for each in ledger.waiting if each is not gang))
+    kept = nodes_of(*(each.nominated or each.reserved for each in ledger.claimants if each is not gang))
     nodes = ledger.nodes.find(pinned(gang.roles, gang.nominated))
     if nodes := nodes or ledger.nodes.find(tuple(role._replace(barred=kept | gang.refused_by) for role in gang.roles)):
         reserved = nodes_of(ledger.last_head.reserved if ledger.last_head else {})

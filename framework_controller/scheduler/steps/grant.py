@@ -39,7 +39,8 @@ def grant(
         for each in ledger.placements
     }
     starts = {each: _start(each.gang, grants[each.gang.id]) for each in ledger.started}
-    grants |= {gang.id: _as_stored(gang) for gang in ledger.waiting}
+    grants |= {gang.id: AS_IT_IS for gang in ledger.waiting}
+    grants |= {gang.id: _as_stored(gang) for gang in ledger.claimants}
     return grants, (
         *(
             Write(WriteKind.EVICTION, each.gang.id, _giving_way(each, sizes, each in evictions.reclaimed))
@@ -59,9 +60,8 @@ def _releases(
     head = reservation.head if reservation else None
     is_cut_short = (nomination and nomination.gang is head) or not (head or ledger.may_start_more)
     starting = {each.gang.id for each in ledger.started if not each.has_passed_head}
-    causes = {each.gang.id: each.cause for each in waiters if each.gang.reserved or each.gang.nominated}
-    for gang in (each for each in ledger.waiting if (each.reserved or each.nominated) and each.id not in starting):
-        cause = causes.get(gang.id)
+    for gang in (each for each in ledger.claimants if each.id not in starting):
+        cause = next((each.cause for each in waiters if each.gang.id == gang.id), None)
         is_still_head = gang is ledger.last_head and cause is WaitsFor.ROOM and (gang is head or is_cut_short)
         if not (is_still_head or cause is WaitsFor.VICTIMS):
             yield Write(WriteKind.RESERVATION, gang.id, AS_IT_IS)
@@ -81,8 +81,6 @@ def _start(gang: Gang, token: Grant) -> Write:
 
 
 def _as_stored(gang: Gang) -> Grant:
-    if not (gang.reserved or gang.nominated):
-        return AS_IT_IS
     return Grant(allocation=Allocation(reserved=gang.reserved or None, nominated=gang.nominated or None))
 
 
