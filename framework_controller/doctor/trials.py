@@ -13,6 +13,7 @@ from framework_controller.submission.listener import Listener
 
 _FIRST_ANSWER_SEC = 20
 _NO_DNS = "cannot resolve"
+_MAY_BE_SLOW = ("SchedulerSilent", "PodStuckTerminating", "ConfigMapStuckTerminating")  # a busy cluster shows these too
 
 # The second task fails once, on purpose. Only agents can then run both again in the same pods.
 # It looks for its peer only in the first run, since one that has ended has no name.
@@ -70,6 +71,13 @@ def all_reduce(client: FrameworkClient, options: dict[str, Any], gpus: int, time
     return f"an all-reduce with NCCL among {2 * gpus} GPUs in two pods gave the right sum"
 
 
+def cannot_go_on(job: Job) -> bool:
+    conditions = status.conditions if (status := framework_of(job).status) else ()
+    return any(
+        (each.type, each.status) == ("Stalled", "True") and each.reason not in _MAY_BE_SLOW for each in conditions
+    )
+
+
 def _has_new_pods_for_a_retry(job: Job) -> bool:
     status = framework_of(job).status
     return bool(status and status.retry_policy_status.accountable_retried_count and job.attempt and not job.restarts)
@@ -94,7 +102,7 @@ def _run(client: FrameworkClient, kind: str, command: tuple[str, ...], options: 
         if not any("status" in each.document for each in client.watch(name, min(timeout, _FIRST_ANSWER_SEC))):
             raise FrameworkError(f"no controller answers; install one that serves the namespace {client.namespace}")
         for job in client.watch(name, max(deadline - time.monotonic(), 1)):
-            if _has_new_pods_for_a_retry(job) or job.conditions.get("Stalled"):
+            if _has_new_pods_for_a_retry(job) or cannot_go_on(job):
                 break
         return job
     finally:
