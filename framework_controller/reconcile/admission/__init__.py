@@ -22,8 +22,9 @@ from msgspec.structs import replace
 from framework_controller.api.spec import TaskRole
 from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus, RolePhase, RoleStatus
 from framework_controller.pods.template import Json
-from framework_controller.reconcile.admission import gate, phases, placement, providers, teams
+from framework_controller.reconcile.admission import gate, phases, placement, providers, steering, teams
 from framework_controller.reconcile.admission.kueue.upkeep import of_orphans
+from framework_controller.reconcile.model import bars
 from framework_controller.reconcile.model.actions import Action
 from framework_controller.reconcile.model.blocker import Blocker
 from framework_controller.reconcile.model.children import ChildCache
@@ -101,8 +102,13 @@ def config_map_entries(inputs: Inputs, stored: FrameworkStatus | None) -> Iterat
 
 
 def chosen_nodes(inputs: Inputs, status: FrameworkStatus, role: RoleStatus, spec: TaskRole) -> dict[int, str]:
-    admission = providers.of(inputs)
-    return admission.chosen_nodes(status.gang, role, spec) if admission and status.gang else {}
+    """A gang's places may still name a bad node: until the queue has seen the old pod go, or if it has no other."""
+    if not ((admission := providers.of(inputs)) and status.gang):
+        return {}
+    barred = () if steering.is_pinned(status.gang) else bars.required(inputs, status)
+    return {
+        index: node for index, node in admission.chosen_nodes(status.gang, role, spec).items() if node not in barred
+    }
 
 
 def change_pod(inputs: Inputs, member: Member, pod: Json) -> None:

@@ -6,13 +6,14 @@ import pytest
 from msgspec import UNSET
 
 from framework_controller.agent.protocol import CHECK_FAILED
-from framework_controller.api.grant import Grant
+from framework_controller.api.grant import Allocation, Grant
 from framework_controller.api.spec import NodeCheck
 from framework_controller.reconcile.model.actions import Delete
 from tests.support.bench import counts
-from tests.support.build import job, policy, role, template
+from tests.support.build import job, policy, role, template, with_gpu
+from tests.support.gangs import allocated
 from tests.support.nodes import ECC, SICK, Spread, leased, spread
-from tests.support.recovery import PEER
+from tests.support.recovery import ENDPOINT, PEER
 
 TRACEBACK = f'Traceback (most recent call last):\n  File "train.py", line 1, in main\n{ECC}'
 CHECK = {"nodeCheck": {"command": ["check"]}}
@@ -49,6 +50,18 @@ def test_a_lost_node_is_left_after_the_lease_and_its_victims_failure_is_not_coun
     assert (forced(bench), bench.kept_off("a-1"), counts(bench.status)) == (["job-a-1"], {"n1"}, (0, 0))
     (fault,) = bench.place().status.node_faults.latest
     assert (bench.last_run.completion_status.code, fault.task, fault.moved_to) == (-104, "a-1", "n2")
+
+
+@pytest.mark.parametrize("places", [None, {}], ids=["the queue has not seen the pod go", "it has no other room"])
+def test_a_gangs_new_pod_keeps_off_the_bad_node_that_is_still_stored_as_its_place(places):
+    bench = Spread(job(with_gpu(role(size=2), 1), gang={}, retryPolicy=policy(1), recovery={"inPlace": True}))
+    bench.endpoint, bench.grant = ENDPOINT, allocated({"a": {"n0": 1, "n1": 1}})
+    bench.with_node("n0").with_node("n1").settle().bind("a-0", node="n0").bind("a-1", node="n1")
+    bench.show("job-a-0", hostIP="10.1.0.1").show("job-a-1", hostIP="10.1.0.2").settle().place()
+    bench.grant = Grant(allocation=Allocation(nodes=places))
+    bench.crash("a-1", ECC).settle().stop_all()
+    assert (bench.faults, bench.status.gang.nodes) == ([("n1", -106)], {"a": {"n0": 1, "n1": 1}})
+    assert bench.kept_off("a-1") == {"n1"}
 
 
 def test_one_that_calls_in_time_gets_its_lease_back_and_an_old_testimony_proves_nothing_later():
