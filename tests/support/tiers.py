@@ -65,9 +65,9 @@ def pytest_collection_modifyitems(items):
 
 
 class Mixing(LoadScheduling):
-    """Runs one heavy test for every two cores, and the others beside those, so that their waiting costs no time.
+    """Runs one heavy test for each core, and the others beside those, so that their waiting costs no time.
 
-    A heavy test has several busy processes. With more of them at once, only tests that wait would be left for the end.
+    More heavy tests at once would end no sooner, and would need more memory and starve each other into timeouts.
     """
 
     def __init__(self, config, log):
@@ -88,7 +88,7 @@ class Mixing(LoadScheduling):
         if node is self._gleaner:
             return next((each for each in self.pending if self.collection[each].startswith(_PURE)), None)
         others = (each for other, each in self.node2pending.items() if other is not node)
-        wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES / 2
+        wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
         return next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
 
     @cached_property

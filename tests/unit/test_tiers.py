@@ -63,8 +63,8 @@ def named(folder, count):
     return [f"tests/{folder}/test_a.py::{number}" for number in range(count)]
 
 
-def test_one_heavy_test_runs_for_every_two_cores_while_others_are_left_and_each_test_runs_once(monkeypatch):
-    monkeypatch.setattr(tiers, "CORES", 4)
+def test_one_heavy_test_runs_for_each_core_while_others_are_left_and_each_test_runs_once(monkeypatch):
+    monkeypatch.setattr(tiers, "CORES", 2)
     rounds = dealt(named("slow", 20) + named("nodes", 40), 5)
     assert [sum(map(tiers.is_heavy, each.values())) for each in rounds[:10]] == [2] * 10
 
