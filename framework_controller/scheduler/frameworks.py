@@ -123,6 +123,7 @@ def _as_stored(
         overdraft = Overdraft(stored.backfill.time.timestamp(), promised - grace, promised)
     patience = min(capacity.topology_patience_sec, limit * _PATIENT_SHARE)
     slice_ends_at = turns.slice_end(terms, stored)
+    protection_sec = turns.protection_sec(status, capacity.min_run_sec)
     ends_at = _end(state, status, stored, left, grace) if status else math.inf
     return Gang(
         id=owner(metadata.namespace, metadata.uid),
@@ -140,7 +141,8 @@ def _as_stored(
         run_sec=min(left, (terms.requeue_after_sec or math.inf) + grace) + times.PLACING_SEC,
         ends_at=ends_at if state is GangState.LEAVING else min(ends_at, slice_ends_at + grace),
         slice_ends_at=slice_ends_at,
-        protected_until=turns.protected_until(status, stored, capacity.min_run_sec) if status else 0,
+        protection_sec=protection_sec,
+        protected_until=turns.protected_until(status, stored, protection_sec) if status else 0,
         was_cut_short=bool(status and turns.starts_in_vain(status)),
         patient_until=_seconds(stored.loose_since) + patience if stored.loose_since else math.inf,
         unsaved_since=turns.unsaved_since(spec, status) if status else math.inf,

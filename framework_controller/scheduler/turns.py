@@ -19,14 +19,15 @@ def slice_end(terms: Gang, stored: GangStatus) -> float:
     return stored.turn_time.timestamp() + terms.requeue_after_sec
 
 
-def protected_until(status: FrameworkStatus, stored: GangStatus, min_run_sec: int) -> float:
+def protection_sec(status: FrameworkStatus | None, min_run_sec: int) -> float:
     """It doubles each time that the gang is preempted before it has shown a step, until its start-up fits."""
-    if (
-        not (min_run_sec and stored.turn_time and stored.phase is GangPhase.ADMITTED)
-        or status.attempt_status.run_outcome
-    ):
+    return doubled(min_run_sec, starts_in_vain(status) if status else 0, _MOST_PROTECTION * min_run_sec)
+
+
+def protected_until(status: FrameworkStatus, stored: GangStatus, seconds: float) -> float:
+    if not (seconds and stored.turn_time and stored.phase is GangPhase.ADMITTED) or status.attempt_status.run_outcome:
         return 0
-    return stored.turn_time.timestamp() + doubled(min_run_sec, starts_in_vain(status), _MOST_PROTECTION * min_run_sec)
+    return stored.turn_time.timestamp() + seconds
 
 
 def starts_in_vain(status: FrameworkStatus) -> int:

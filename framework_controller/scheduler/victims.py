@@ -13,6 +13,7 @@ from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.transaction import Transaction
 
 _Roles = tuple[Role, ...]
+_NOT_ADMITTED = GangState.WAITING, GangState.PLACING
 
 
 class Preemption(NamedTuple):
@@ -53,8 +54,17 @@ def _stands_as_high(gang: Gang, other: Gang) -> bool:
 
 
 def may_preempt_now(gang: Gang, other: Gang, now: float) -> bool:
-    is_open = now >= other.protected_until or (reclaims(gang, other) and not other.was_cut_short)
-    return is_open and may_preempt(gang, other)
+    return (now >= other.protected_until or _overrides_protection(gang, other)) and may_preempt(gang, other)
+
+
+def safe_until(other: Gang, gang: Gang, now: float) -> float:
+    """From that gang. One that is not yet admitted has all of its protection before it."""
+    until = now + other.protection_sec if other.state in _NOT_ADMITTED else other.protected_until
+    return now if until <= now or _overrides_protection(gang, other) else until
+
+
+def _overrides_protection(gang: Gang, other: Gang) -> bool:
+    return reclaims(gang, other) and not other.was_cut_short
 
 
 def counts_on_preempting(gang: Gang, other: Gang) -> bool:

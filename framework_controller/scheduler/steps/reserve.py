@@ -4,7 +4,7 @@ Without a known start for the head, a deadline gives no right to backfill. The g
 moment.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from framework_controller.api.resources import GPUS
 from framework_controller.api.status import Assignment
@@ -12,7 +12,7 @@ from framework_controller.scheduler.forecast import Forecast
 from framework_controller.scheduler.gang import Gang, Usage, by_node, total
 from framework_controller.scheduler.ledger import Ledger
 from framework_controller.scheduler.transaction import Transaction
-from framework_controller.scheduler.victims import counts_on_preempting, may_run_on
+from framework_controller.scheduler.victims import counts_on_preempting, may_run_on, safe_until
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,13 @@ class Reservation:
     forecast: Forecast | None = None  # as far as its start, if that is known
 
     def lends_to(self, gang: Gang, start: float) -> bool:
-        ends_in_time = self.starts_at is not None and start + gang.run_sec <= self.starts_at
-        return not self.is_imminent and (
-            ends_in_time or (gang.is_preemptible and counts_on_preempting(self.head, gang))
+        if self.is_imminent:
+            return False
+        gives_way = gang.is_preemptible and counts_on_preempting(self.head, gang)
+        if self.starts_at is None:
+            return gives_way
+        return start + gang.run_sec <= self.starts_at or (
+            gives_way and safe_until(gang, self.head, start) <= self.starts_at
         )
 
 
@@ -40,10 +44,15 @@ def reserve(ledger: Ledger, head: Gang | None) -> Reservation | None:
         spare = _spare(head, nodes, cleared)
         return Reservation(head, nodes, spare, is_imminent=True, forecast=Forecast(cleared, others))
 
-    going |= {each for each in ledger.weaker_than(head) if counts_on_preempting(head, each.gang)}
+    now, protected = ledger.snapshot.now, {}
+    for weak in (each for each in ledger.weaker_than(head) if counts_on_preempting(head, each.gang)):
+        if (until := safe_until(weak.gang, head, now)) > now:
+            protected[weak] = replace(weak, ends_at=min(weak.ends_at, until))
+        else:
+            going.add(weak)
     soon = ledger.nodes.begin(evicting=(each.usage for each in going))
-    staying = (each for each in ledger.placements if each not in going and not may_run_on(each.gang, head))
-    forecast = Forecast(soon, staying)
+    others = (each for each in ledger.placements if each not in going and each not in protected)
+    forecast = Forecast(soon, [*protected.values(), *(each for each in others if not may_run_on(each.gang, head))])
     if forecast.advance_until_room_for(head) and (nodes := _choose(head, soon, forecast.nodes)):
         spare = _spare(head, nodes, forecast.nodes)
         return Reservation(head, nodes, spare, forecast.time, is_imminent=not forecast.time, forecast=forecast)

@@ -30,10 +30,30 @@ def test_two_go_in_the_place_of_one_only_if_they_lose_less(unsaved, victims):
 
 def test_a_gang_that_has_just_started_is_not_preempted_until_its_time_and_nobody_takes_its_place():
     site = Site(4).running("new", 2, fields=spot(protected_until=START + 30), n0=1).waiting("urgent", 1, 4)
-    site.waiting("other", 1, 2, is_preemptible=True).decide()
+    site.now += 1
+    site.waiting("other", 1, 2, is_preemptible=True, protection_sec=30).decide()
     assert (site.victims, site.started, site.decision.valid_until) == ([], {}, START + 30)
-    site.now += 30
+    site.now += 29
     assert site.decide().victims == ["new"]
+
+
+@pytest.mark.parametrize(("protection_sec", "started"), [(30, ["spot"]), (120, [])])
+def test_reserved_room_is_not_lent_to_a_gang_that_would_still_be_protected_when_the_head_is_due(
+    protection_sec, started
+):
+    site = Site(4).running("old", 2, ends_in=100, n0=1).waiting("head", 1, 4)
+    site.waiting("spot", 1, 2, is_preemptible=True, protection_sec=protection_sec)
+    assert ([*site.decide().started], site.explanation("head").starts_at) == (started, START + 100)
+
+
+@pytest.mark.parametrize(
+    ("state", "protection"),
+    [(GangState.RUNNING, {"protected_until": START + 480}), (GangState.PLACING, {"protection_sec": 480})],
+)
+def test_the_heads_estimate_allows_for_a_protected_victim_and_a_short_job_uses_the_wait(state, protection):
+    site = Site(4).running("old", 1, ends_in=100, n0=1).running("new", 2, state=state, fields=spot(**protection), n0=1)
+    site.waiting("head", 1, 4).waiting("short", 1, 1, run_sec=400)
+    assert ([*site.decide().started], site.explanation("head").starts_at) == (["short"], START + 480)
 
 
 @pytest.mark.parametrize(
