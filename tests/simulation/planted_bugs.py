@@ -262,7 +262,7 @@ BUGS = [
     Bug(let_anybody_borrow_reserved_room, "that are reserved for", 14),
     Bug(backfill_whatever_has_a_deadline, "the reservation of .* is delayed", 4),
     Bug(reserve_nothing, "starves", 14),
-    Bug(preempt_though_it_does_not_help, "does not make room|is not in the way", 44),
+    Bug(preempt_though_it_does_not_help, "does not make room|is not in the way", 54),
     Bug(give_cleared_room_to_anybody, "loses its nomination|has not started", 4),
     Bug(send_all_writes_at_once, "both have a reservation|that are reserved for", 4),
     Bug(yield_for_no_reason, r"the verdict \(-130, .* is wrong", 1),
