@@ -26,6 +26,8 @@ class ClusterChecks:
         self._namespace = namespace
         self._name = name
         self._coming = {(each["kind"], each["metadata"].get("name")) for each in companions}
+        self._is_missing = functools.cache(self._ask_if_missing)  # many variables and roles name the same Secret
+        self._keys = functools.cache(self._ask_for_keys)
 
     def check(self, roles: list[tuple[FieldPath, TaskRole]], dry_run: bool) -> Iterator[Problem]:
         if ("Namespace", self._namespace) in self._coming:
@@ -68,19 +70,22 @@ class ClusterChecks:
                 or not re.fullmatch("[a-z0-9.-]+", name)
             ):
                 continue
-            if self._is_missing(f"/api/v1/namespaces/{self._namespace}/{kind.lower()}s/{name}"):
+            if self._is_missing(address := f"/api/v1/namespaces/{self._namespace}/{kind.lower()}s/{name}"):
                 text = f"names the {kind} {name}, which is not in the namespace {self._namespace}"
                 yield Problem((*path, *where), text, is_error=where[0] != "imagePullSecrets")
-            elif isinstance(key, str) and "{{" not in key and key not in (keys := self._keys(kind, name, key)):
-                hint = suggestion(key, keys) or f"; it has {names.some(keys, 5) or 'none'}"
+            elif isinstance(key, str) and "{{" not in key and (hint := self._hint_if_lacking(address, key)):
                 yield Problem((*path, *where, "key"), f"names the key {key[:70]}, which the {kind} {name} lacks{hint}")
 
-    def _keys(self, kind: str, name: str, wanted: str) -> list[str]:
+    def _hint_if_lacking(self, path: str, key: str) -> str:
+        if (keys := self._keys(path)) is None or key in keys:
+            return ""
+        return suggestion(key, keys) or f"; it has {names.some(keys, 5) or 'none'}"
+
+    def _ask_for_keys(self, path: str) -> list[str] | None:
         try:
-            found = self._client.get(f"/api/v1/namespaces/{self._namespace}/{kind.lower()}s/{name}")
+            return [*self._client.get(path).get("data", ())]
         except ApiError:
-            return [wanted]
-        return [*found.get("data", ())]
+            return None
 
     def _barrier_permission(self, role: TaskRole, path: FieldPath) -> Iterator[Problem]:
         being_granted = any(kind.endswith("RoleBinding") for kind, _ in self._coming)
@@ -107,7 +112,7 @@ class ClusterChecks:
     def _nodes(self) -> list[Json]:
         return taints.nodes(self._client)
 
-    def _is_missing(self, path: str) -> bool:
+    def _ask_if_missing(self, path: str) -> bool:
         try:
             self._client.request("GET", path, headers=_METADATA_ONLY)
         except ApiError as error:

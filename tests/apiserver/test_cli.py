@@ -10,6 +10,7 @@ import subprocess
 import pytest
 import yaml
 
+from framework_controller.checks import validation
 from tests.support import kubelets, programs
 from tests.support.build import container, job, role, unscheduled, with_barrier, with_finalizer
 from tests.support.cli import ok, refusal, rows
@@ -131,6 +132,22 @@ def test_validate_asks_the_cluster_and_run_does_so_first(served):
             expected,
         )
     assert (served.get("frameworks/job"), served.get("secrets/coming")) == (None, None)
+
+
+def test_a_secret_is_read_once_for_all_of_its_keys_and_each_wrong_one_is_named(space, monkeypatch):
+    space.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "hub"}, "stringData": {"token": "x"}})
+    roles, asked, get = (role("a"), role("b")), [], space.client.get
+    for each in roles:
+        container(each)["env"] = [
+            {"name": key, "valueFrom": {"secretKeyRef": {"name": "hub", "key": key}}} for key in ("token", "tokn", "id")
+        ]
+    monkeypatch.setattr(space.client, "get", lambda path, query=None: asked.append(path) or get(path, query))
+    found = validation.problems(job(*roles), [], space.client, space.name)
+    assert [each.text for each in found] == 2 * [
+        "names the key tokn, which the Secret hub lacks; did you mean token?",
+        "names the key id, which the Secret hub lacks; it has token",
+    ]
+    assert sum(path.endswith("/secrets/hub") for path in asked) == 1
 
 
 def test_no_such_job_and_no_permission_are_one_line_with_the_remedy(space, tmp_path):
