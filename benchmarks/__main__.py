@@ -37,6 +37,8 @@ from framework_controller.api.network import Place
 
 Subjects = dict[str, Callable[[], Coroutine[Any, Any, Figures]]]
 
+_REPLAYS = ("replay", "nodes-trace")  # they run no controller as a program
+
 
 def cases(programs: list[Program], seed: int = 0, places: dict[str, Place] | None = None) -> dict[str, Subjects]:
     """Each run has a fresh sandbox. Ratios are to a case's first subject."""
@@ -128,7 +130,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _names() -> list[str]:
-    return [*cases([]), *cases_in_one_sandbox([]), "replay", "nodes-trace"]
+    return [*cases([]), *cases_in_one_sandbox([]), *_REPLAYS]
 
 
 def _of_recovery() -> list[str]:
@@ -164,12 +166,13 @@ def main() -> None:
         places = sharing.read(flags.topology)
     except (OSError, ValueError) as error:
         parser.error(str(error))
-    earlier = flags.baseline and baseline.program(flags.baseline)
+    has_subjects = not wanted or {*wanted} - {*_REPLAYS}
+    earlier = has_subjects and flags.baseline and baseline.program(flags.baseline)
     unlimited = {"kubeClientQps": 10_000, "kubeClientBurst": 10_000}
     peer = flags.peer and Program("peer", (str(flags.peer.absolute()),), unlimited)
     programs = [each for each in (peer, earlier, OURS) if each]
     for case in wanted or _names():
-        if case not in ("replay", "nodes-trace"):
+        if case not in _REPLAYS:
             report(case, _run(case, programs, flags.repeats or (1 if case == "soak" else 5), flags.only, places))
             continue
         try:
