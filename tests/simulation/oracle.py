@@ -19,6 +19,10 @@ FINAL = {-210, -220, -230, -240, -351}
 NO_RETRY, UNCOUNTED, COUNTED = None, 0, 1
 
 
+def _is_disruption(ending):
+    return ending in TRANSIENT and ending < 0
+
+
 def retry_cost(policy, ending, counted):
     """What a retry after that code adds to the count, or NO_RETRY."""
     limit, fancy = policy.get("maxRetryCount", 0), policy.get("fancyRetryPolicy")
@@ -26,39 +30,53 @@ def retry_cost(policy, ending, counted):
         return NO_RETRY
     if ending in (-104, -105, -106) and policy.get("retryNodeFaults"):
         return UNCOUNTED
-    is_disruption = ending in TRANSIENT and ending < 0
-    if ending in PAUSES or (fancy and ending in TRANSIENT) or (policy.get("retryDisruptions") and is_disruption):
+    is_excused = policy.get("retryDisruptions") and _is_disruption(ending)
+    if ending in PAUSES or (fancy and ending in TRANSIENT) or is_excused:
         return UNCOUNTED
     return COUNTED if limit == -2 or (ending != 0 and (limit == -1 or counted < limit)) else NO_RETRY
 
 
-def completions(roles, finished, running_on):
+def completions(roles, finished, running_on, saves):
     """The (code, role, index) with which the tasks may end the attempt: several if some ended in the same second.
 
     `finished` holds (time, succeeded, role, index, code) for each task that is over for good.
     `running_on` names the roles of earlier stages, whose success ends only themselves.
     """
-    deciders = []
-    for role in roles:
-        policy = role.get("frameworkAttemptCompletionPolicy", {})
-        own = sorted(task for task in finished if task[2] == role["name"])
-        failed, succeeded = ([task for task in own if task[1] == side] for side in (False, True))
-        named = [task for task in own if task[3] in policy.get("succeededTaskIndexes", ())]
-        goals = [
-            (failed, policy.get("minFailedTaskCount", 1)),
-            (succeeded, policy.get("minSucceededTaskCount", -1)),
-            ([task for task in named if not task[1]], 1),
-            ([task for task in named if task[1]], len(policy.get("succeededTaskIndexes", ()))),
-        ]
-        reached = [(group, needed) for group, needed in goals if 0 < needed <= len(group)]
-        found = [task for group, needed in reached for task in group if task[0] == group[needed - 1][0]]
-        if not (found and min(found)[1] and role["name"] in running_on):
-            deciders += found
-    if deciders:
-        return {(task[4], *task[2:4]) for task in deciders if task[:2] == min(deciders)[:2]}
-    if finished and len(finished) == sum(role["taskNumber"] for role in roles):
+    endings = set()
+    # Of tasks that reach a threshold in the same second any may count, and not all of them need be disruptions.
+    for quantifier in (any, all):
+        ties = []
+        for role in roles:
+            own = _that_count(_thresholds(role, finished), saves, quantifier)
+            if own and not (min(map(min, own))[1] and role["name"] in running_on):
+                ties += own
+        deciders = [task for tie in _that_count(ties, saves, quantifier) for task in tie]
+        endings |= {(task[4], *task[2:4]) for task in deciders if task[:2] == min(deciders)[:2]}
+    if not endings and finished and len(finished) == sum(role["taskNumber"] for role in roles):
         return {(0, *task[2:4]) for task in finished if task[0] == max(finished)[0]}
-    return set()
+    return endings
+
+
+def _thresholds(role, finished):
+    """For each that the role has reached, the tasks that ended in that second."""
+    policy = role.get("frameworkAttemptCompletionPolicy", {})
+    own = sorted(task for task in finished if task[2] == role["name"])
+    failed, succeeded = ([task for task in own if task[1] == side] for side in (False, True))
+    named = [task for task in own if task[3] in policy.get("succeededTaskIndexes", ())]
+    goals = [
+        (failed, policy.get("minFailedTaskCount", 1)),
+        (succeeded, policy.get("minSucceededTaskCount", -1)),
+        ([task for task in named if not task[1]], 1),
+        ([task for task in named if task[1]], len(policy.get("succeededTaskIndexes", ()))),
+    ]
+    reached = [(group, needed) for group, needed in goals if 0 < needed <= len(group)]
+    return [[task for task in group if task[0] == group[needed - 1][0]] for group, needed in reached]
+
+
+def _that_count(ties, saves, quantifier):
+    """In a job that saves, no success counts beside a disruption."""
+    is_disrupted = saves and any(quantifier(_is_disruption(task[4]) for task in tie) for tie in ties)
+    return [tie for tie in ties if not (is_disrupted and tie[0][1])]
 
 
 class Oracle:
@@ -238,7 +256,8 @@ class Oracle:
         has_run = gang_provider(framework) != "builtin" and all(
             task["attemptStatus"]["podNodeName"] for task in members(framework)
         )
-        by_tasks = completions(roles_in_force(judged), finished, _running_on(framework))
+        saves = "saveSignal" in spec.get("recovery", {})
+        by_tasks = completions(roles_in_force(judged), finished, _running_on(framework), saves)
         if any(role["taskNumber"] for role in roles_in_force(framework, ["Later"])):  # a success ends only the stage
             by_tasks = {each for each in by_tasks if each[0]}
         if before and "heldUntil" in (_stopping(before) or {}):

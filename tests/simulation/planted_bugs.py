@@ -16,6 +16,7 @@ from framework_controller.reconcile import advance, elastic, judge
 from framework_controller.reconcile.admission import gate, placement
 from framework_controller.reconcile.agents import leases, watched
 from framework_controller.reconcile.bad_nodes import claims, signals
+from framework_controller.reconcile.judge import completion
 from framework_controller.reconcile.model import expectations, retry, statuses
 from framework_controller.reconcile.model.actions import Delete
 from framework_controller.reconcile.model.children import Children, Presence
@@ -230,6 +231,10 @@ def move_without_room(monkeypatch):
     monkeypatch.setattr(signals, "_has_room", lambda inputs, status, node: True)
 
 
+def take_an_exit_after_a_save_for_success(monkeypatch):
+    monkeypatch.setattr(completion, "_first", lambda spec, found: min(found, key=lambda e: e[0].order, default=None))
+
+
 class Bug(NamedTuple):
     plant: Callable
     symptom: str
@@ -275,4 +280,5 @@ BUGS = [
     Bug(leave_without_releasing, "a controller that is away has stopped", 345),
     Bug(believe_every_claim, "a job that lies has not ended", 347),
     Bug(move_without_room, "a signal on every node has stopped it", 396),
+    Bug(take_an_exit_after_a_save_for_success, r"the verdict \(0, .* is wrong", 9295),
 ]

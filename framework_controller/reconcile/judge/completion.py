@@ -20,9 +20,10 @@ def completion(inputs: Inputs, status: FrameworkStatus) -> Answer:
     for role in spec.task_roles:
         if finished := finished_for_good(inputs, role, status):
             everyone += finished
-            own = _first(spec, list(_deciders(role.framework_attempt_completion_policy, finished)))
-            if own and not (own[0].outcome.succeeded and _is_of_earlier_stage(inputs, role.name, status)):
-                deciders.append(own)
+            own = list(_deciders(role.framework_attempt_completion_policy, finished))
+            best = _first(spec, own)
+            if best and not (best[0].outcome.succeeded and _is_of_earlier_stage(inputs, role.name, status)):
+                deciders += own
     # Until the last stage, a success ends only the stage.
     later = (role for role in status.attempt_status.roles if role.phase is RolePhase.LATER)
     is_last_stage = not any(counted_tasks(inputs, role) for role in later)

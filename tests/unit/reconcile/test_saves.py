@@ -111,3 +111,11 @@ def test_a_peer_that_saved_and_exited_while_no_controller_was_there_does_not_end
     bench = training(role(size=2, succeed_at=1), recovery=SAVES)
     bench.exit("a-0", 0).wait(20).remove("job-a-1").settle()
     assert outcomes(bench) == [-101]
+
+
+def test_nor_does_it_when_the_evicted_tasks_role_has_met_another_part_of_its_policy_first():
+    workers = role("b", size=2, fail_at=2)
+    workers["frameworkAttemptCompletionPolicy"]["succeededTaskIndexes"] = [0]
+    bench = training(role(succeed_at=1), workers, recovery=SAVES)
+    bench.exit("a-0", 0).wait(20).exit("b-0", 1).wait(20).remove("job-b-1").settle()
+    assert outcomes(bench) == [1]
