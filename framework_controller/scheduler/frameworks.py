@@ -142,7 +142,7 @@ def _as_stored(
         ends_at=ends_at if state is GangState.LEAVING else min(ends_at, slice_ends_at + grace),
         slice_ends_at=slice_ends_at,
         protection_sec=protection_sec,
-        protected_until=turns.protected_until(status, stored, protection_sec) if status else 0,
+        protected_until=turns.protected_until(stored, protection_sec),
         was_cut_short=bool(status and turns.starts_in_vain(status)),
         patient_until=_seconds(stored.loose_since) + patience if stored.loose_since else math.inf,
         unsaved_since=turns.unsaved_since(spec, status) if status else math.inf,

@@ -108,7 +108,7 @@ class Gang:
     slice_ends_at: float = math.inf
     is_overtime: bool = False  # its slice is over, so it gives way to any gang that does not stand below it
     protection_sec: float = 0  # for this long after a start, nobody preempts it
-    protected_until: float = 0  # once it is admitted
+    protected_until: float = 0  # once it has been given room
     was_cut_short: bool = False  # it was last preempted before a step, so not even a guarantee does
     patient_until: float = math.inf  # it waits no longer for nodes that are closer together
     unsaved_since: float = math.inf  # what it has done since would be lost with its pods

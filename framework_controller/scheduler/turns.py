@@ -7,7 +7,7 @@ from framework_controller.api import codes
 from framework_controller.api.backoff import doubled
 from framework_controller.api.run_status import SaveResult
 from framework_controller.api.spec import FrameworkSpec, Gang
-from framework_controller.api.status import FrameworkStatus, GangPhase, GangStatus
+from framework_controller.api.status import FrameworkStatus, GangStatus
 
 _MOST_PROTECTION = 32  # times minRunSec
 
@@ -24,10 +24,9 @@ def protection_sec(status: FrameworkStatus | None, min_run_sec: int) -> float:
     return doubled(min_run_sec, starts_in_vain(status) if status else 0, _MOST_PROTECTION * min_run_sec)
 
 
-def protected_until(status: FrameworkStatus, stored: GangStatus, seconds: float) -> float:
-    if not (seconds and stored.turn_time and stored.phase is GangPhase.ADMITTED) or status.attempt_status.run_outcome:
-        return 0
-    return stored.turn_time.timestamp() + seconds
+def protected_until(stored: GangStatus, seconds: float) -> float:
+    """In any phase. Protection that began later could undo a nomination for which other victims have gone."""
+    return stored.turn_time.timestamp() + seconds if seconds and stored.turn_time else 0
 
 
 def starts_in_vain(status: FrameworkStatus) -> int:

@@ -13,7 +13,6 @@ from framework_controller.scheduler.snapshot import Snapshot
 from framework_controller.scheduler.transaction import Transaction
 
 _Roles = tuple[Role, ...]
-_NOT_ADMITTED = GangState.WAITING, GangState.PLACING
 
 
 class Preemption(NamedTuple):
@@ -58,8 +57,8 @@ def may_preempt_now(gang: Gang, other: Gang, now: float) -> bool:
 
 
 def safe_until(other: Gang, gang: Gang, now: float) -> float:
-    """From that gang. One that is not yet admitted has all of its protection before it."""
-    until = now + other.protection_sec if other.state in _NOT_ADMITTED else other.protected_until
+    """From that gang. One that waits has all of its protection before it."""
+    until = now + other.protection_sec if other.state is GangState.WAITING else other.protected_until
     return now if until <= now or _overrides_protection(gang, other) else until
 
 

@@ -7,6 +7,7 @@ from framework_controller.scheduler.capacity import Capacity
 from framework_controller.scheduler.frameworks import gang_of
 from framework_controller.scheduler.gang import GangState
 from tests.support.bench import START
+from tests.support.build import policy
 from tests.support.gangs import allocated
 from tests.support.queue import Site
 from tests.support.recovery import SAVES, created
@@ -46,12 +47,10 @@ def test_reserved_room_is_not_lent_to_a_gang_that_would_still_be_protected_when_
     assert ([*site.decide().started], site.explanation("head").starts_at) == (started, START + 100)
 
 
-@pytest.mark.parametrize(
-    ("state", "protection"),
-    [(GangState.RUNNING, {"protected_until": START + 480}), (GangState.PLACING, {"protection_sec": 480})],
-)
-def test_the_heads_estimate_allows_for_a_protected_victim_and_a_short_job_uses_the_wait(state, protection):
-    site = Site(4).running("old", 1, ends_in=100, n0=1).running("new", 2, state=state, fields=spot(**protection), n0=1)
+@pytest.mark.parametrize("state", [GangState.RUNNING, GangState.PLACING])
+def test_the_heads_estimate_allows_for_a_protected_victim_and_a_short_job_uses_the_wait(state):
+    site = Site(4).running("old", 1, ends_in=100, n0=1)
+    site.running("new", 2, state=state, fields=spot(protected_until=START + 480), n0=1)
     site.waiting("head", 1, 4).waiting("short", 1, 1, run_sec=400)
     assert ([*site.decide().started], site.explanation("head").starts_at) == (["short"], START + 480)
 
@@ -111,6 +110,15 @@ def test_the_least_time_doubles_while_it_is_preempted_without_a_step_and_a_retry
         bench.settle().start_all()
     assert protected == [30, 60, 120]
     assert seen(bench.wait(500).exit("a-0", 1).settle().start_all()).protected_until < bench.now
+
+
+def test_protection_begins_with_the_placement_and_has_no_gap():
+    bench = created(executionType="Create", gang={}, retryPolicy=policy(1), recovery={"inPlace": False})
+    bench.grant = allocated({"a": {"node0": 2}})
+    placing = seen(bench.edit(executionType="Start").settle())
+    running, ending = seen(bench.start_all()), seen(bench.wait(5).exit("a-0", 1).settle())
+    assert placing.state is GangState.PLACING
+    assert [each.protected_until for each in (placing, running, ending)] == 3 * [START + 30]
 
 
 def test_unsaved_work_counts_from_the_last_checkpoint_and_a_job_that_saves_when_asked_has_none():
