@@ -72,7 +72,8 @@ def _held(inputs: Inputs, status: FrameworkStatus) -> tuple[list[Watched], float
     )
     if has_cause or not any(each.is_open and each.phase is not Phase.FAILED for each in tasks):
         return held, 0
-    return held, min(each.current.began_or_failed_at for each in held if each.current) + times.CULPRIT_WAIT_SEC
+    first_at = min(each.current.began_or_failed_at for each in held if each.current)
+    return held, max(first_at + times.CULPRIT_WAIT_SEC, watched.awaited_until(inputs, status))
 
 
 def _end_of_checks(inputs: Inputs, status: FrameworkStatus) -> float:

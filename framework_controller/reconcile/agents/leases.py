@@ -158,6 +158,7 @@ def _ends_of_doubt(inputs: Inputs, status: FrameworkStatus) -> Iterator[float]:
     for task in _withheld(inputs, status):
         if lease := task.attempt_status.lease:
             yield max(lease.withheld_time.timestamp(), watched.listening_since(inputs)) + _EXPIRY_SEC + LEASE_MARGIN_SEC
-    # A new leader gives a holder time to call, before it believes the witnesses.
-    if inputs.now < (due := watched.listening_since(inputs) + SILENT_SEC + 1) and _testimonies(inputs, status):
+    # A new leader gives a holder time to call before it believes the witnesses, and waits for the rest of those.
+    due = max(watched.listening_since(inputs) + SILENT_SEC + 1, watched.awaited_until(inputs, status))
+    if inputs.now < due and _testimonies(inputs, status):
         yield due

@@ -109,6 +109,15 @@ def listening_since(inputs: Inputs) -> float:
     return inputs.endpoint.since if inputs.endpoint else 0
 
 
+def awaited_until(inputs: Inputs, status: FrameworkStatus) -> float:
+    """Until when a new leader may lack the word of agents that called the last one. 0 once it has all of them."""
+    if inputs.now >= (due := listening_since(inputs) + times.AGENT_CALL_SEC):
+        return 0
+    unheard = (each for each in unconnected(inputs, status) if each.has_agent and each.is_open and not each.heard)
+    starts = (each.task.attempt_status.run_time for each in unheard)
+    return due if any(start and start.timestamp() < listening_since(inputs) for start in starts) else 0
+
+
 def is_news(inputs: Inputs, role: str, task: TaskStatus) -> bool:
     """Whether the task's outcome is not stored yet."""
     stored = inputs.framework.status

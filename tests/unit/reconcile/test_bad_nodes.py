@@ -85,6 +85,30 @@ def test_a_new_leader_waits_out_what_the_last_one_may_have_renewed():
     assert forced(bench.settle(after=1))
 
 
+def taken_over():
+    """By a leader that no agent has called yet."""
+    bench = leased(role(size=5), retryPolicy=policy(0)).restart()
+    bench.endpoint = dataclasses.replace(bench.endpoint, since=bench.now)
+    return bench
+
+
+@pytest.mark.parametrize("is_witness", [True, False])
+def test_a_new_leader_waits_for_the_witnesses_of_a_lost_node_before_it_blames_a_peer(is_witness):
+    bench = taken_over()
+    testimony = {bench.uid("a-1"): {"pledge": [bench.uid(each) for each in bench.pods if each != "a-1"]}}
+    bench.crash("a-0", PEER, testimonies=testimony if is_witness else {}).settle().settle(after=10)
+    assert bench.codes() == 5 * [None]
+    bench.testify("a-1", ["a-2", "a-3", "a-4"]).settle()
+    bench.testify("a-1", ["a-2", "a-3", "a-4"], has_expired=True).settle(after=9)
+    assert (bench.attempt.run_outcome.code, counts(bench.status)) == (-104, (0, 0))
+
+
+@pytest.mark.parametrize(("callers", "seconds"), [(["a-1", "a-2", "a-3", "a-4"], 5), ([], 15)])
+def test_it_waits_only_until_all_agents_have_called_or_are_overdue(callers, seconds):
+    bench = taken_over().crash("a-0", PEER).report(*callers).settle().settle(after=seconds - 1)
+    assert (bench.codes()[0], bench.settle(after=1).attempt.run_outcome.code) == (None, 1)
+
+
 def test_witnesses_are_on_other_nodes_far_apart_and_a_pod_with_a_second_worker_holds_no_lease():
     bench = leased(role(size=24))
     nodes = {task.attempt_status.pod_uid: task.attempt_status.pod_node_name for task in bench.tasks()}
