@@ -59,6 +59,13 @@ _Testimonies = list[tuple[Testimony, bool]]  # each with whether its witness is 
 def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
     if not (inputs.framework.spec.recovery and inputs.endpoint):
         return status
+    followed, lost = _follow(inputs, status, may_expire=True)
+    if lost and is_in_doubt(inputs, followed):  # a loss that is stored before the verdict would not count as its cause
+        followed, lost = _follow(inputs, status, may_expire=False)
+    return evidence.with_failures(followed, lost)
+
+
+def _follow(inputs: Inputs, status: FrameworkStatus, may_expire: bool) -> tuple[FrameworkStatus, list[FailedTask]]:
     testimonies, lost = _testimonies(inputs, status), list[FailedTask]()
 
     def followed(role: RoleStatus, task: TaskStatus) -> TaskStatus:
@@ -67,7 +74,7 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         if task.state in CHILDLESS_STATES or (own.lease and own.lease.has_expired):
             return task
         lease = _lease(inputs, task, cached, testimonies.get(cached.uid, [])) if cached else None
-        if lease == (own.lease or None):
+        if lease == (own.lease or None) or (lease and lease.has_expired and not may_expire):
             return task
         task = with_attempt(task, lease=lease or UNSET)
         if lease and lease.has_expired and not own.completion_status:
@@ -77,7 +84,7 @@ def observe(inputs: Inputs, status: FrameworkStatus) -> FrameworkStatus:
         return task
 
     status = with_each_task(status, followed) if testimonies else with_each_unsteady_task(inputs, status, followed)
-    return evidence.with_failures(status, lost)
+    return status, lost
 
 
 def cause(task: TaskStatus) -> str:

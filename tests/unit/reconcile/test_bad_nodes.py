@@ -103,6 +103,14 @@ def test_a_new_leader_waits_for_the_witnesses_of_a_lost_node_before_it_blames_a_
     assert (bench.attempt.run_outcome.code, counts(bench.status)) == (-104, (0, 0))
 
 
+def test_a_lost_node_is_still_the_cause_if_the_verdict_has_waited_for_another_that_came_back():
+    bench = withheld(role(size=5), retryPolicy=policy(0)).crash("a-0", PEER).settle(after=6)
+    bench.testify("a-2", ["a-1", "a-3", "a-4"]).settle().testify("a-1", ["a-2", "a-3", "a-4"], has_expired=True)
+    assert bench.settle(after=4).codes() == 5 * [None]
+    bench.call("a-2").settle()
+    assert (bench.attempt.run_outcome.code, counts(bench.status)) == (-104, (0, 0))
+
+
 @pytest.mark.parametrize(("callers", "seconds"), [(["a-1", "a-2", "a-3", "a-4"], 5), ([], 15)])
 def test_it_waits_only_until_all_agents_have_called_or_are_overdue(callers, seconds):
     bench = taken_over().crash("a-0", PEER).report(*callers).settle().settle(after=seconds - 1)
