@@ -78,6 +78,14 @@ def test_each_shrink_doubles_the_pause_before_it_grows():
         assert len(bench.settle(after=1).stop_all().start_all().settle(after=20).tasks()) == 3
 
 
+def test_shrinks_that_follow_each_other_as_in_a_drain_count_as_one():
+    bench = elastic(4)
+    for size in (3, 2):
+        offer(bench.wait(2), size).settle().stop_all().start_all()
+    assert len(offer(bench, 4).settle(after=29).tasks()) == 2
+    assert len(bench.settle(after=1).stop_all().start_all().tasks()) == 4
+
+
 def test_scaling_it_down_is_a_change_like_any_other():
     bench = with_token(elastic(4), Grant(allocation=Allocation())).resize(3).settle().stop_all()
     assert (world_sizes(bench), counts(bench.status)) == ([("Run", "3")] * 3, (0, 0))
