@@ -32,10 +32,11 @@ def allowed_from(status: FrameworkStatus) -> float:
 
 
 def after_change(status: FrameworkStatus, has_shrunk: bool, now: datetime) -> Resizing:
-    """The pause doubles with each shrink, since room that was lost once may soon be lost again."""
+    """The pause doubles with each separate shrink, since room that was lost once may soon be lost again."""
     last = status.resizing
     shrinks = last.shrinks if last and now.timestamp() < last.grows_from.timestamp() + times.SHRINK_FORGOTTEN_SEC else 0
     # A drain takes pods one by one, so a shrink counts once with an earlier one whose pause is still running.
+    # Only a shrink leaves a pause that is longer than the calm.
     if has_shrunk and last and shrinks and (last.grows_from - now).total_seconds() > times.CALM_BEFORE_GROWTH_SEC:
         shrinks -= 1
     pause = (

@@ -123,7 +123,8 @@ def _as_stored(
         overdraft = Overdraft(stored.backfill.time.timestamp(), promised - grace, promised)
     patience = min(capacity.topology_patience_sec, limit * _PATIENT_SHARE)
     slice_ends_at = turns.slice_end(terms, stored)
-    protection_sec = turns.protection_sec(status, capacity.min_run_sec)
+    vain_starts = turns.starts_in_vain(status) if status else 0
+    protection_sec = turns.protection_sec(vain_starts, capacity.min_run_sec)
     ends_at = _end(state, status, stored, left, grace) if status else math.inf
     return Gang(
         id=owner(metadata.namespace, metadata.uid),
@@ -143,7 +144,7 @@ def _as_stored(
         slice_ends_at=slice_ends_at,
         protection_sec=protection_sec,
         protected_until=turns.protected_until(stored, protection_sec),
-        was_cut_short=bool(status and turns.starts_in_vain(status)),
+        was_cut_short=vain_starts > 0,
         patient_until=_seconds(stored.loose_since) + patience if stored.loose_since else math.inf,
         unsaved_since=turns.unsaved_since(spec, status) if status else math.inf,
         nodes=stored.nodes or {},

@@ -19,9 +19,9 @@ def slice_end(terms: Gang, stored: GangStatus) -> float:
     return stored.turn_time.timestamp() + terms.requeue_after_sec
 
 
-def protection_sec(status: FrameworkStatus | None, min_run_sec: int) -> float:
+def protection_sec(vain_starts: int, min_run_sec: int) -> float:
     """It doubles each time that the gang is preempted before it has shown a step, until its start-up fits."""
-    return doubled(min_run_sec, starts_in_vain(status) if status else 0, _MOST_PROTECTION * min_run_sec)
+    return doubled(min_run_sec, vain_starts, _MOST_PROTECTION * min_run_sec)
 
 
 def protected_until(stored: GangStatus, seconds: float) -> float:
