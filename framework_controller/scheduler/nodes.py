@@ -1,7 +1,7 @@
 """The nodes that answer, and which of them a pod may use."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Collection, Hashable, Mapping, Set
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -53,15 +53,14 @@ class NodeIndex:
         vars(self).pop("leaves", None)
         for pod, scores in self._eligible.items():
             scores.pop(name, None)
-            if node and is_usable and _allows(pod, node):
-                scores[name] = _score(pod, node)
+            if node and is_usable:
+                scores |= _scored(pod, [node])
         return True
 
     def eligible(self, pod: Constraints) -> Mapping[str, int]:
         """The nodes that such a pod may use, each with its score."""
         if (scores := self._eligible.get(pod)) is None:
-            scores = {name: _score(pod, node) for name, node in self.nodes.items() if _allows(pod, node)}
-            self._eligible[pod] = scores
+            scores = self._eligible[pod] = _scored(pod, self.nodes.values())
         return scores
 
     def candidates(self, role: Role) -> Mapping[str, int]:
@@ -84,7 +83,7 @@ class NodeIndex:
             self._barring[pod] = {
                 taint
                 for name, node in self.nodes.items()
-                if name not in self.eligible(pod) and _allows(pod, node._replace(taints=()))
+                if name not in self.eligible(pod) and _scored(pod, [node._replace(taints=())])
                 for taint in taints.barring(pod, node)
             }
         return self._barring[pod]
@@ -121,9 +120,12 @@ class NodeIndex:
         return self._domains[level]
 
 
-def _allows(pod: Constraints, node: Node) -> bool:
-    return all(allows(pod, node) for allows in seams.FILTERS)
-
-
-def _score(pod: Constraints, node: Node) -> int:
-    return sum(score(pod, node) for score in seams.SCORES)
+def _scored(pod: Constraints, nodes: Collection[Node]) -> dict[str, int]:
+    """Those of the nodes that pass every filter."""
+    for allows in seams.FILTERS:
+        nodes = [node for node in nodes if allows(pod, node)]
+    scores = {node.name: 0 for node in nodes}
+    for score in seams.SCORES:
+        for node in nodes:
+            scores[node.name] += score(pod, node)
+    return scores

@@ -56,10 +56,11 @@ def misfit(roles: tuple[Role, ...], index: NodeIndex) -> str:
 
 
 def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
+    required = ""
     for role in roles:
         sizes = index.sizes(role.shape.constraints)
-        if (level := role.shape.constraints.within) and not index.domains(level):
-            return f"no node that is ready has the label {level}, which its topology requires"
+        if (required := role.shape.constraints.within or required) and not index.domains(required):
+            return f"no node that is ready has the label {required}, which its topology requires"
         if not sizes:
             volumes = ", volumes" if role.shape.constraints.volumes else ""
             return f"no node that is ready suits the selector, affinity{volumes} and tolerations of {role.name}"
@@ -68,7 +69,7 @@ def _misfit(roles: Sequence[Role], index: NodeIndex) -> str:
             fitting += slots(amounts, role.shape) * count
         if fitting < role.pods:
             return _beyond(roles if len(roles) == 1 else [role], sizes) or _too_few(role, fitting, sizes)
-    if required := topology.required_level(roles):
+    if required:
         bare = {name: node.allocatable for name, node in index.nodes.items()}
         if not topology.domains(roles, index, bare, len):
             pods = sum(role.pods for role in roles if role.shape.constraints.within)

@@ -26,7 +26,8 @@ def place(
 ) -> list[Placement]:
     """Takes their room out of `free`. The claimants have stored a reservation or a nomination."""
     placements = [_with_its_pods(gang, free, capacity) for gang in gangs]
-    lacking = [each for each in placements if each.unschedulable]
+    unsettled = [each for each in placements if not each.is_settled]
+    lacking = [each for each in unsettled if each.unschedulable]
     lacking.sort(key=lambda each: (each.gang.state is GangState.PLACING, each.gang.seniority))
     claims = (
         _claims(claimants, [*settled, *placements])
@@ -35,12 +36,12 @@ def place(
     )
     for placement in lacking:  # all of them first, so that none is given another's place
         _keep_own_places(placement, free, claims)
-    with_spares = sorted((each for each in placements if each.gang.spare), key=_seniority)
+    with_spares = sorted((each for each in unsettled if each.gang.spare), key=_seniority)
     if with_spares:
         spares.hold(with_spares, (each for each in (*settled, *placements) if each.gang.is_preemptible), free)
 
     may_await = capacity.can_grow
-    for placement in sorted((each for each in placements if each.gang.state is GangState.PLACING), key=_seniority):
+    for placement in sorted((each for each in unsettled if each.gang.state is GangState.PLACING), key=_seniority):
         gang = placement.gang
         if may_await and not gang.has_all_places:
             placement.awaits_nodes, may_await = True, False

@@ -7,10 +7,12 @@ from framework_controller.scheduler.shapes import Constraints
 def allows(pod: Constraints, node: Node) -> bool:
     return (
         pod.node_name in ("", node.name)
-        and all(node.labels.get(key) == value for key, value in pod.selector)
+        and dict(pod.selector).items() <= node.labels.items()
         and (pod.required is None or pod.required.matches(node.name, node.labels))
     )
 
 
 def score(pod: Constraints, node: Node) -> int:
+    if not pod.preferred:
+        return 0
     return sum(each.weight for each in pod.preferred if each.preference.matches(node.name, node.labels))

@@ -9,11 +9,11 @@ _OUTWEIGHS_ALL_PREFERENCES = 100_000
 
 
 def allows(pod: Constraints, node: Node) -> bool:
-    return not barring(pod, node)
+    return not node.taints or not barring(pod, node)
 
 
 def score(pod: Constraints, node: Node) -> int:
-    return -_OUTWEIGHS_ALL_PREFERENCES * len(_not_tolerated(pod, node, "PreferNoSchedule"))
+    return -_OUTWEIGHS_ALL_PREFERENCES * len(_not_tolerated(pod, node, "PreferNoSchedule")) if node.taints else 0
 
 
 def barring(pod: Constraints, node: Node) -> list[Taint]:

@@ -5,4 +5,4 @@ from framework_controller.scheduler.shapes import Constraints
 
 
 def allows(pod: Constraints, node: Node) -> bool:
-    return all(each.matches(node.name, node.labels) for each in pod.volumes)
+    return not pod.volumes or all(each.matches(node.name, node.labels) for each in pod.volumes)

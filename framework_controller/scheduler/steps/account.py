@@ -36,7 +36,10 @@ def account(snapshot: Snapshot) -> Ledger:
 
     placements = list[Placement]()
     for placement in place(started, settled, claimants, free, capacity):
-        if placement.gang.state is GangState.RETURNING and placement.unschedulable:  # it waits as any other
+        if placement.is_settled:
+            settled.append(placement)
+            held[placement.gang.line] += placement.gang.gpus
+        elif placement.gang.state is GangState.RETURNING and placement.unschedulable:  # it waits as any other
             free.evict(placement.usage)
             waiting.append(placement.gang)
             if placement.gang.reserved or placement.gang.nominated:
