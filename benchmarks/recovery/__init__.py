@@ -9,9 +9,8 @@ from benchmarks.rig import Program, Results
 
 Case = Callable[[int], Results]
 
+_OF_PROGRAMS_IN_TURNS = {"recovery-crash": restarting.crash, "recovery-ddp": restarting.ddp}
 _OF_ANY_PROGRAM: dict[str, Callable[[Program, int], Results]] = {
-    "recovery-crash": restarting.crash,
-    "recovery-ddp": restarting.ddp,
     "recovery-crowd": partial(crowd.measure, 1000),
     "recovery-throng": partial(crowd.measure, 10_000),
     "recovery-agent": agent.measure,
@@ -31,7 +30,15 @@ _OF_OURS: dict[str, Case] = {
 
 
 def cases(programs: list[Program]) -> dict[str, Case]:
-    return {name: partial(one_after_another, each, programs) for name, each in _OF_ANY_PROGRAM.items()} | _OF_OURS
+    return {
+        **{name: partial(_in_turns, each, programs) for name, each in _OF_PROGRAMS_IN_TURNS.items()},
+        **{name: partial(one_after_another, each, programs) for name, each in _OF_ANY_PROGRAM.items()},
+        **_OF_OURS,
+    }
+
+
+def _in_turns(measure: Callable[[list[Program], int], Results], programs: list[Program], repeats: int) -> Results:
+    return measure(list(filter(_has_agents, programs)), repeats)
 
 
 def one_after_another(measure: Callable[[Program, int], Results], programs: list[Program], repeats: int) -> Results:

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.recovery import stage
 from benchmarks.recovery.stage import IN_PLACE, NOTE, PYTORCH, TORCHRUN, TRAINER, Job, Stage, until
-from benchmarks.rig import PODS, Figures, Json, Program, Results
+from benchmarks.rig import OURS, PODS, Figures, Json, Program, Results
 
 _PODS, _RANKS = 8, 2
 _CRASHES_ON_ORDER = (
@@ -15,13 +15,11 @@ _CRASHES_ON_ORDER = (
 )
 
 
-def crash(program: Program, repeats: int) -> Results:
+def crash(programs: list[Program], repeats: int) -> Results:
     with stage.fresh() as here:
-        here.start_controller(program=program)
         recreating = {"retryPolicy": IN_PLACE["retryPolicy"]}
-        return stage.in_turns(
-            repeats, {"in place": partial(_crash, here, IN_PLACE), "new pods": partial(_crash, here, recreating)}
-        )
+        subjects = {"in place": partial(_crash, here, IN_PLACE), "new pods": partial(_crash, here, recreating)}
+        return stage.in_turns(repeats, here.under_each(programs, subjects))
 
 
 def _crash(here: Stage, spec: Json) -> Figures:
@@ -34,21 +32,23 @@ def _crash(here: Stage, spec: Json) -> Figures:
         return figures | ({"agent MB": megabytes} if "recovery" in spec else {})
 
 
-def ddp(program: Program, repeats: int) -> Results:
+def ddp(programs: list[Program], repeats: int) -> Results:
     rendezvous = ("--max-restarts=3", "--rdzv-backend=c10d", "--rdzv-endpoint=$(MASTER_ADDR):29400", "--rdzv-id=job")
     own_restarts = " ".join(["exec", *TORCHRUN, *rendezvous, "--local-addr=$(hostname -i)", TRAINER])
     with stage.fresh(with_torch=True) as here:
-        here.start_controller(program=program)
-        start_up(here)  # so that PyTorch's files are in memory for every subject
-        subjects = {
+        references = {
             "bare start-up": partial(start_up, here),
-            "in place": partial(_fault, here, ["python", TRAINER], IN_PLACE),
             "max-restarts": partial(_fault, here, ["sh", "-c", own_restarts], {}),
-            "via torchrun": partial(_fault, here, [*TORCHRUN, TRAINER], IN_PLACE),
             "pod + start-up": partial(_pod_and_start_up, here),
+        }
+        subjects = {
+            "in place": partial(_fault, here, ["python", TRAINER], IN_PLACE),
+            "via torchrun": partial(_fault, here, [*TORCHRUN, TRAINER], IN_PLACE),
             "lost pod": partial(_lost_pod, here),
         }
-        return stage.in_turns(repeats, subjects)
+        turns = here.under_each([OURS], references) | here.under_each(programs, subjects)
+        next(iter(turns.values()))()  # so that PyTorch's files are in memory for every subject
+        return stage.in_turns(repeats, turns)
 
 
 def start_up(here: Stage) -> Figures:

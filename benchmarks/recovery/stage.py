@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,6 +62,23 @@ class Stage:
         self._stack.callback(lambda: (process.kill(), process.wait()))
         until(lambda: "watching Frameworks" in log.read_text() or "standing by" in log.read_text())
         return rig.Process(process, log)
+
+    def under_each(
+        self, programs: list[rig.Program], subjects: dict[str, Callable[[], Figures]]
+    ) -> dict[str, Callable[[], Figures]]:
+        """Each program's turn at a subject follows the other's at once, since the machine's speed drifts."""
+        return {
+            f"{program.label} {subject}": partial(self._under, program, measure)
+            for subject, measure in subjects.items()
+            for program in programs
+        }
+
+    def _under(self, program: rig.Program, measure: Callable[[], Figures]) -> Figures:
+        with self.start_controller(program=program).popen as process:
+            try:
+                return measure()
+            finally:
+                process.terminate()
 
     @contextlib.contextmanager
     def job(
