@@ -28,6 +28,9 @@ class NodeCheck:
         self._is_wanted = False
         self._run.stop(0)
 
+    def error(self) -> str:
+        return self._run.error()
+
     def follow(self) -> None:
         """To be called while it is live."""
         run, timeout = self._run, self._settings["timeoutSec"]

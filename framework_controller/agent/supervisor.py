@@ -155,7 +155,7 @@ class Supervisor:
             return
         self._check.follow()
         if failure := self._check.failure:
-            self._evidence, self._exit_code = {"failure": failure}, failure["exitCode"]
+            self._evidence, self._exit_code = {"failure": failure, "error": self._check.error()}, failure["exitCode"]
             self._enter(Phase.FAILED)
 
     def _follow_run(self) -> None:

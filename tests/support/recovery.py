@@ -31,7 +31,13 @@ class Recovering(Bench):
         return self.report(pod, phase="Dumped", stacks=[{"frames": each} for each in stacks])
 
     def stop_all(self):
-        return self.report(*self.pods, phase="Stopped").settle()
+        """An agent goes on reporting its failure until the next run."""
+        for pod in self.pods:
+            last = (heard := self.cached(pod).agent) and heard.report
+            has_failed = last and last.failure and last.restart_count == self.attempt.restart_count
+            evidence = {"failure": msgspec.to_builtins(last.failure), "error": last.error} if has_failed else {}
+            self.report(pod, phase="Stopped", **evidence)
+        return self.settle()
 
     def start_all(self):
         return self.bind(*self.pods).run(*self.pods).report(*self.pods).settle()

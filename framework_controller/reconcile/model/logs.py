@@ -66,16 +66,16 @@ def _foremost(inputs: Inputs, attempt: FrameworkAttempt) -> Iterator[tuple[str, 
 
 
 def _suspects(inputs: Inputs, attempt: FrameworkAttempt) -> Iterator[_Source]:
+    """An agent that reports a failure has searched the output itself, so a restart need not wait for its kubelet."""
     if not (first := blamed(attempt)):
         return
     others = [(each.task_role_name, each.task_index) for each in attempt.failed_tasks if not was_stopped(each)]
     # The task at fault has written its error already, even if its kubelet has yet to report it.
     everyone = ((role.name, task.index) for role in attempt.roles for task in role.task_statuses[:_MOST_BYSTANDERS])
     others += list(everyone)[:_MOST_BYSTANDERS] if first.lost_peer else ()
-    own = first.task_role_name, first.task_index
-    for role, index in dict.fromkeys((own, *others)):
+    for role, index in dict.fromkeys(((first.task_role_name, first.task_index), *others)):
         for each in _source(inputs, attempt, role, task) if (task := attempt.task(role, index)) else ():
-            if (role, index) == own or not (each.cached.agent and each.cached.agent.report.failure):
+            if not (each.cached.agent and each.cached.agent.report.failure):
                 yield each
 
 

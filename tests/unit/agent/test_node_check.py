@@ -1,5 +1,7 @@
 """The real agent, with `recovery.nodeCheck`."""
 
+import sys
+
 import pytest
 
 
@@ -33,6 +35,11 @@ def test_a_check_that_fails_is_reported_and_nothing_starts(agent, command, timeo
     started = checked(agent, *command, timeout=timeout)
     assert started.reports(phase="Failed")["failure"]["message"].endswith(words)
     assert b"trains" not in started.output()
+
+
+def test_a_checks_error_is_reported_even_if_its_start_is_not_in_the_last_words(agent):
+    report = checked(agent, sys.executable, "-c", "raise ValueError('slow ' * 500)").reports(phase="Failed")
+    assert ("ValueError" in report["failure"]["message"], "\nValueError: slow" in report["error"]) == (False, True)
 
 
 @pytest.mark.parametrize("command", [("nosuch",), ("sh", "-c", "nosuch")])

@@ -99,6 +99,14 @@ def test_a_pod_that_stays_has_its_log_kept_for_each_run_and_an_old_error_is_not_
     ] * 2
 
 
+def test_a_restart_in_place_waits_for_no_log_of_a_task_whose_agent_has_reported_its_failure():
+    bench = training()
+    bench.logs = {"job-a-1": CULPRIT}
+    bench.report("a-1", phase="Failed", failure={"exitCode": 1}, error="ValueError: bad").settle().stop_all()
+    (run,) = bench.settle().status.previous_attempts
+    assert (reads(bench), run.failed_tasks[0].error, bench.kept_logs) == ([], "ValueError: bad", {"0.0.a-1": CULPRIT})
+
+
 @pytest.mark.parametrize("inits", [[], [{"name": "fetch", "state": {"terminated": {"exitCode": 0}}}]])
 def test_a_crash_that_the_agent_reports_before_the_kubelet_has_seen_its_container_keeps_that_containers_log(inits):
     bench = created(role(), recovery={"inPlace": False}).bind("a-0")

@@ -39,7 +39,7 @@ def test_the_count_rises_only_when_every_agent_has_stopped_and_nothing_else_chan
     assert (
         bench.status.message == "restarting in place after ContainerUnrecognizedFailed (1) in a-0 on node0: ValueError"
     )
-    bench.report("a-0", phase="Stopped").report("a-1", phase="Stopping").settle(after=4)
+    bench.report("a-0", phase="Stopped", failure={"exitCode": 1}).report("a-1", phase="Stopping").settle(after=4)
     assert (bench.attempt.restart_count, bench.status.message.endswith("waiting for a-1 to stop")) == (0, True)
     bench.stop_all()
     assert (bench.attempt.restart_count, bench.attempt.id, counts(bench.status), bench.commands) == (
