@@ -1,6 +1,7 @@
 """Launch 1,000 pods, fail one, and wait until all exist again.
 
 The subjects take turns on one control plane, which is empty and idle before each. A first round only warms it up.
+Every other round is in reverse, so that no subject always follows the same one.
 """
 
 import asyncio
@@ -86,8 +87,8 @@ async def measure(programs: list[Program], manager_qps: int, repeats: int) -> Re
     async with rig.fresh(manager_qps=manager_qps) as bench:
         pods = await bench.watch(PODS, Named)
         for number in range(repeats + 1):
-            for label, run in subjects.items():
-                await run(turn := _Turn(bench, pods))
+            for label in list(subjects)[:: 1 if number % 2 else -1]:
+                await subjects[label](turn := _Turn(bench, pods))
                 if number:
                     rig.add(results, label, turn.figures)
     return results

@@ -37,7 +37,7 @@ class Provision:
 def provide(inputs: Inputs, status: FrameworkStatus) -> Provision:
     framework = inputs.framework
     largest = min(_LARGEST_BATCH, _BATCH_BYTES // len(framework.spec_json))
-    batch_size = max(min(framework.spec.task_total // 5, largest), SMALLEST_BATCH)
+    batch_size = max(min(framework.spec.task_total // 2, largest), SMALLEST_BATCH)
     backoffs = inputs.expectations.backoffs
     actions: list[Action] = []
     blockers: list[Blocker] = []
