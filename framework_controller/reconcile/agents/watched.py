@@ -109,9 +109,14 @@ def listening_since(inputs: Inputs) -> float:
     return inputs.endpoint.since if inputs.endpoint else 0
 
 
+def first_calls_due_at(inputs: Inputs) -> float:
+    """By then the agents that called the last leader have called this one."""
+    return listening_since(inputs) + times.AGENT_CALL_SEC
+
+
 def awaited_until(inputs: Inputs, status: FrameworkStatus) -> float:
     """Until when a new leader may lack the word of agents that called the last one. 0 once it has all of them."""
-    if inputs.now >= (due := listening_since(inputs) + times.AGENT_CALL_SEC):
+    if inputs.now >= (due := first_calls_due_at(inputs)):
         return 0
     unheard = (each for each in unconnected(inputs, status) if each.has_agent and each.is_open and not each.heard)
     starts = (each.task.attempt_status.run_time for each in unheard)

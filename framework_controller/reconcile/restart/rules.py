@@ -152,7 +152,7 @@ def _restart_for(
 
 
 def _has_agents(inputs: Inputs, status: FrameworkStatus) -> bool:
-    is_new_leader = inputs.now < watched.listening_since(inputs) + times.AGENT_CALL_SEC
+    is_new_leader = inputs.now < watched.first_calls_due_at(inputs)
     return any(
         each.heard or (is_new_leader and each.is_open)
         for each in watched.everyone(inputs, status)
