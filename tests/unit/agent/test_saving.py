@@ -86,7 +86,9 @@ def test_a_trainer_with_no_handler_lives_on(agent, tmp_path):
 def test_in_an_evicted_pod_sigterm_waits_for_the_save_of_the_whole_job(agent, tmp_path, monkeypatch):
     monkeypatch.setenv("LINGER", "999")
     running = agent(sys.executable, "train.py", "only", settings=USR1 | {"checkpointPattern": "saved"})
-    running.prints("runs"), running.reports(phase="Running")
+    running.prints("runs")
+    running.order("Run", settings=running.settings | {"hangTimeoutSec": 600})
+    running.reports(isSilent=False)  # so it has had an answer. Before its first, it would go on alone
     running.process.terminate()
     running.order("Save")
     (tmp_path / "go").touch()

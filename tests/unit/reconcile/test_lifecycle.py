@@ -103,13 +103,14 @@ def test_only_the_last_address_is_written_at_once():
     assert bench.show("job-a-1", podIP="1.1.1.2").plan().change is Change.URGENT
 
 
-def test_one_pod_of_each_role_is_tried_first_and_the_rest_follow_in_batches():
-    bench = Bench(job(role("a", size=200), role("b", size=2)))
+@pytest.mark.parametrize(("size", "batch"), [(100, SMALLEST_BATCH), (200, 101), (1200, 500)])
+def test_one_pod_of_each_role_is_tried_first_and_the_rest_follow_in_batches(size, batch):
+    bench = Bench(job(role("a", size=size), role("b", size=2)))
     first_pod_creation(bench)
     probes = bench.plan().actions
     assert [action.name for action in probes] == ["job-a-0", "job-b-0"]
     bench.perform(probes[0])
-    assert len(bench.plan().actions) == SMALLEST_BATCH
+    assert len(bench.plan().actions) == batch
 
 
 @pytest.mark.parametrize(
