@@ -26,7 +26,7 @@ def shared_sandbox(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _no_idle_sandbox(request, shared_sandbox):
-    if tier_of(request.node.nodeid).nodes is None:
+    if "sandbox" not in request.fixturenames:
         shared_sandbox.close()
 
 

@@ -28,7 +28,7 @@ _WAITING = tuple(
 # These only compute, and wait for nothing in real time. So it does no harm if they get little CPU.
 _PURE = ("tests/simulation/", "tests/unit/reconcile/", "tests/unit/scheduler/", "tests/unit/test_convert")
 _GLEANER = f"gw{CORES + 1}"
-_LONGEST = ("test_the_demonstration", "test_the_tutorial", "test_in_the_cluster")
+_LONGEST = ("test_the_demonstration", "test_the_tutorial", "test_in_the_cluster")  # a run must not end with these
 
 
 def tier_of(node_id):
@@ -61,13 +61,18 @@ def pytest_collection_finish(session):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: (TIERS.index(tier_of(item.nodeid)), not item.name.startswith(_LONGEST)))
+    """Those that use the shared sandbox go together, since it is taken down for any other."""
+
+    def turn(item):
+        return TIERS.index(tier_of(item.nodeid)), "sandbox" in item.fixturenames, not item.name.startswith(_LONGEST)
+
+    items.sort(key=turn)
 
 
 class Mixing(LoadScheduling):
-    """Runs one heavy test for each core, and the others beside those, so that their waiting costs no time.
+    """Runs one heavy test for every two cores, and the others beside those, so that their waiting costs no time.
 
-    More heavy tests at once would end no sooner, and would need more memory and starve each other into timeouts.
+    More heavy tests at once would slow each other, and leave the cores idle in the rest of the run.
     """
 
     def __init__(self, config, log):
@@ -88,8 +93,14 @@ class Mixing(LoadScheduling):
         if node is self._gleaner:
             return next((each for each in self.pending if self.collection[each].startswith(_PURE)), None)
         others = (each for other, each in self.node2pending.items() if other is not node)
-        wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < CORES
+        most = CORES if self._waiting.isdisjoint(self.pending) else max(CORES // 2, 1)
+        wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < most
         return next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
+
+    @cached_property
+    def _waiting(self):
+        with_cluster = (index for index, name in enumerate(self.collection) if tier_of(name).nodes is not None)
+        return {each for each in with_cluster if not self._is_heavy(each)}
 
     @cached_property
     def _gleaner(self):

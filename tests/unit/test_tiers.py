@@ -63,10 +63,11 @@ def named(folder, count):
     return [f"tests/{folder}/test_a.py::{number}" for number in range(count)]
 
 
-def test_one_heavy_test_runs_for_each_core_while_others_are_left_and_each_test_runs_once(monkeypatch):
+@pytest.mark.parametrize(("others", "at_once"), [("nodes", 1), ("unit", 2)])
+def test_two_cores_run_one_heavy_test_beside_those_that_wait_or_else_two(monkeypatch, others, at_once):
     monkeypatch.setattr(tiers, "CORES", 2)
-    rounds = dealt(named("slow", 20) + named("nodes", 40), 5)
-    assert [sum(map(tiers.is_heavy, each.values())) for each in rounds[:10]] == [2] * 10
+    rounds = dealt(named("slow", 20) + named(others, 60), 5)
+    assert [sum(map(tiers.is_heavy, each.values())) for each in rounds[:10]] == [at_once] * 10
 
 
 def test_in_a_whole_run_the_gleaner_gets_only_pure_tests(monkeypatch):
