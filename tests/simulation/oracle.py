@@ -266,7 +266,7 @@ class Oracle:
             right = outcome["code"] == -210
         elif stopped := before and _stopping(before):  # the tasks have been judged already
             right = outcome == stopped["completionStatus"] or outcome["code"] in self._limits_reached(framework, before)
-        elif unadmitted and gang_provider(framework) == "builtin" and endings & TRANSIENT:
+        elif unadmitted and gang_provider(framework) == "builtin" and _has_lost_a_member(framework):
             right = outcome["code"] == -130
         elif outcome["code"] == -135:
             right = -135 in {code(task) for _, task in _tasks(status).values()}
@@ -324,6 +324,10 @@ class Oracle:
 
 def _policy(spec):
     return {"retryDisruptions": "saveSignal" in spec.get("recovery", {})} | spec.get("retryPolicy", {})
+
+
+def _has_lost_a_member(framework):
+    return any(code(task) in TRANSIENT and not task["deletionPending"] for task in members(framework))
 
 
 def _failures(finished):

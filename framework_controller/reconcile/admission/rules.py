@@ -25,7 +25,7 @@ def lost_pod(inputs: Inputs, status: FrameworkStatus) -> Answer:
     if not _placing(inputs, status):
         return None
     for role, task in placement.members(status):
-        if why := _loss(inputs, task):
+        if not task.deletion_pending and (why := _loss(inputs, task)):
             cause = f"{task.attempt_status.pod_name} was lost during placement ({why})"
             yielded = triggered(codes.YIELDED.outcome(FrameworkOutcome, cause), role, task, cause)
             return EndAttempt(yielded, requeue=backoff.briefly(inputs), obstacle=cause)

@@ -261,6 +261,12 @@ def test_it_names_the_scheduling_gates_that_someone_else_has_put_on_a_pod():
     assert "held by the scheduling gates kueue.x-k8s.io/admission" in bench.settle().status.message
 
 
+@pytest.mark.parametrize(("size", "code"), [(1, None), (2, -130)])
+def test_a_pod_that_is_lost_as_its_task_is_scaled_away_ends_no_try(size, code):
+    bench = placing(grant=allocated()).resize(size).begin_deletion("job-a-1").settle()
+    assert (bench.outcome and bench.outcome.code, bench.status.attempt_status.id) == (code, 0)
+
+
 def test_a_try_that_waits_for_a_task_that_was_scaled_away_does_not_blame_the_scheduler():
     bench = placing(grant=allocated())
     bench.stuck.add("job-a-1")
