@@ -73,6 +73,7 @@ def api_clients(layout: Layout, blueprint: Blueprint) -> Commands:
         "kube-api-burst": blueprint.manager_qps * 3 // 2,
         "root-ca-file": "ca.crt",
         "service-account-private-key-file": "accounts.key",
+        "pvclaimbinder-sync-period": "1s",  # a claim that is made together with its volume may miss it, and wait 15 s
         "flex-volume-plugin-dir": "volume-plugins",
     }
     commands = _commands(

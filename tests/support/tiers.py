@@ -4,7 +4,7 @@ As a plugin, this also orders the tests and deals them out to the test processes
 """
 
 import os
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ _WAITING = tuple(
 # These only compute, and wait for nothing in real time. So it does no harm if they get little CPU.
 _PURE = ("tests/simulation/", "tests/unit/reconcile/", "tests/unit/scheduler/", "tests/unit/test_convert")
 _GLEANER = f"gw{CORES + 1}"
+_AUTOGROUP = Path("/proc/self/autogroup")  # Linux shares the CPU among sessions first, whatever their processes' nice
 _LONGEST = ("test_the_demonstration", "test_the_tutorial", "test_in_the_cluster")  # a run must not end with these
 
 
@@ -41,23 +42,23 @@ def is_heavy(node_id):
 
 
 def is_gleaner(worker_id, node_ids):
-    """A whole run has one more process, which runs pure tests on the CPU that the others leave idle."""
+    """A whole run has one more process, with no cluster. It runs the pure tests last, on CPU that would be idle."""
     return worker_id == _GLEANER and {tier_of(each) for each in node_ids} == set(TIERS)
 
 
-def _yield_to_all_others():
+@cache
+def _yield_if_gleaner(session):
+    if not is_gleaner(os.environ.get("PYTEST_XDIST_WORKER"), [each.nodeid for each in session.items]):
+        return
     os.nice(19)
-    group = Path(
-        "/proc/self/autogroup"
-    )  # with which Linux shares the CPU among sessions, whatever their processes' nice
-    if group.exists():
+    if _AUTOGROUP.exists():
         os.setsid()
-        group.write_text("19")
+        _AUTOGROUP.write_text("19")
 
 
-def pytest_collection_finish(session):
-    if is_gleaner(os.environ.get("PYTEST_XDIST_WORKER"), [each.nodeid for each in session.items]):
-        _yield_to_all_others()
+def pytest_runtest_setup(item):
+    if item.nodeid.startswith(_PURE):
+        _yield_if_gleaner(item.session)
 
 
 def pytest_collection_modifyitems(items):
@@ -91,11 +92,17 @@ class Mixing(LoadScheduling):
 
     def _next_for(self, node):
         if node is self._gleaner:
-            return next((each for each in self.pending if self.collection[each].startswith(_PURE)), None)
+            pending = set(self.pending)
+            return next((each for each in self._without_cluster if each in pending), None)
         others = (each for other, each in self.node2pending.items() if other is not node)
         most = CORES if self._waiting.isdisjoint(self.pending) else max(CORES // 2, 1)
         wants_heavy = sum(any(map(self._is_heavy, each)) for each in others) < most
         return next((each for each in self.pending if self._is_heavy(each) == wants_heavy), self.pending[0])
+
+    @cached_property
+    def _without_cluster(self):
+        found = (index for index, name in enumerate(self.collection) if tier_of(name).nodes is None)
+        return sorted(found, key=lambda index: self.collection[index].startswith(_PURE))
 
     @cached_property
     def _waiting(self):
