@@ -14,6 +14,8 @@ from framework_controller.controller.listening import listen
 
 Check = Callable[[], str | None]  # says what is wrong, if anything
 
+_POLL_SEC = 0.1  # the server notices its end no sooner, and a handover waits for that
+
 
 class Heartbeat:
     def __init__(self) -> None:
@@ -61,5 +63,8 @@ def serving(address: str, checks: dict[str, Check], registry: CollectorRegistry)
     server.socket.close()
     server.socket = listen(address, "--http-address")
     with server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.socket.getsockname()[1]
+        threading.Thread(target=server.serve_forever, args=(_POLL_SEC,), daemon=True).start()
+        try:
+            yield server.socket.getsockname()[1]
+        finally:
+            server.shutdown()  # on a closed socket, the thread would spin

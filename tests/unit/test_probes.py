@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -16,6 +17,7 @@ from tests.simulation.chance import Chance
 from tests.simulation.link import Faults, Link
 from tests.simulation.server import Server
 from tests.support import virtual_time
+from tests.support.waiting import until
 
 
 def test_a_loop_that_does_not_run_is_reported_by_another_thread(monkeypatch):
@@ -27,6 +29,13 @@ def test_a_loop_that_does_not_run_is_reported_by_another_thread(monkeypatch):
         with pytest.raises(urllib.error.HTTPError) as raised:
             urllib.request.urlopen(f"http://127.0.0.1:{port}/healthz")
     assert (raised.value.code, b"event loop has been stuck" in raised.value.read()) == (503, True)
+
+
+def test_no_thread_outlives_the_server():
+    before = set(threading.enumerate())
+    with probes.serving("127.0.0.1:0", {}, Metrics().registry):
+        (thread,) = set(threading.enumerate()) - before
+    until(lambda: not thread.is_alive())
 
 
 def test_a_watch_that_keeps_failing_is_unhealthy_and_an_idle_one_is_not():
