@@ -53,11 +53,9 @@ class Reporter:
     def _report_attempt(self, framework: Framework, before: FrameworkStatus | None, after: FrameworkStatus) -> None:
         was, attempt = before.attempt_status if before else None, after.attempt_status
         outcome = attempt.completion_status
-        fields: dict[str, object] = {"code": outcome.code, "phrase": outcome.phrase} if outcome else {}
         changed_state = before is None or before.state is not after.state
         if changed_state:
-            key = f"{framework.metadata.namespace}/{framework.metadata.name}"
-            log.info(after.state.value, framework=key, attempt=attempt.id, **fields)
+            _log(framework, after.state.value, attempt.id, outcome)
         if attempt.config_map_uid and not (was and was.config_map_uid):
             self._tell(framework, "AttemptStarted", f"Attempt {attempt.id} has started")
         if framework.spec.gang and attempt.admit_time and not (was and was.admit_time):
@@ -86,9 +84,11 @@ class Reporter:
             metrics.hangs.inc()
         outcome = attempt.run_outcome
         if outcome and attempt.is_stopping and not was.is_stopping and outcome.code not in codes.PAUSES:
+            _log(framework, "RunFailed", attempt.id, outcome)
             self._tell(framework, "RunFailed", f"Attempt {attempt.id}: {_describe(outcome)}", warning=True)
         if attempt.id == was.id and attempt.restart_count > was.restart_count and not attempt.completion_status:
             metrics.restarts.inc()
+            _log(framework, "RestartedInPlace", attempt.id, restart=attempt.restart_count)
             self._tell(framework, "RestartedInPlace", f"Attempt {attempt.id} has had restart {attempt.restart_count}")
         if after.activity is Activity.RUNNING and before.activity is not Activity.RUNNING:
             # Failures that follow each other with no work between are one outage.
@@ -147,6 +147,12 @@ class Reporter:
         self._events.send(
             Event(subject | {"apiVersion": names.API_VERSION, "kind": names.KIND}, reason, message, warning)
         )
+
+
+def _log(framework: Framework, event: str, attempt: int, outcome: FrameworkOutcome | None = None, **more: int) -> None:
+    key = f"{framework.metadata.namespace}/{framework.metadata.name}"
+    fields = {"code": outcome.code, "phrase": outcome.phrase} if outcome else {}
+    log.info(event, framework=key, attempt=attempt, **fields, **more)
 
 
 def _queued_at(status: FrameworkStatus) -> datetime:
