@@ -120,6 +120,7 @@ def _write_kubelet_config(blueprint: Blueprint) -> Path:
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
+        "volumeStatsAggPeriod": "10s",  # or an emptyDir may stay over its limit for two minutes
         "imageGCHighThresholdPercent": 100,
         "featureGates": blueprint.feature_gates,
         "failSwapOn": False,
