@@ -17,7 +17,7 @@ from tests.simulation.bad_nodes import Training
 from tests.simulation.chance import Chance
 from tests.simulation.outages import NOTICED_SEC
 from tests.support import virtual_time
-from tests.support.space import code, counted
+from tests.support.status import code, counted
 from tests.support.virtual_time import now
 
 NODES, TASKS, CHECKPOINT_SEC, START_SEC = 400, 256, 1800, 180

@@ -11,9 +11,9 @@ pytest_plugins = ["tests.support.tiers", "tests.support.fixtures"]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 
-# Background jobs and `nohup` begin with some signals ignored, which the programs under test would inherit.
+# Background jobs, `nohup` and `perf` begin with some signals ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-for _number in (signal.SIGHUP, signal.SIGQUIT):
+for _number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2):
     signal.signal(_number, signal.SIG_DFL)
 
 # Code that runs in this process must not find the developer's cluster or sandbox either.

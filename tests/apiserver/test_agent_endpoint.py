@@ -12,7 +12,7 @@ from framework_controller.controller.agents import certificates
 from tests.support.build import job, policy, unscheduled, with_gpu
 from tests.support.calls import ON_LOOPBACK, Call, agent_of, directions, token
 from tests.support.kubelets import run_all
-from tests.support.space import restarts
+from tests.support.status import restarts
 from tests.support.waiting import until
 
 SECRET = "secrets/lease-agents"

@@ -15,7 +15,7 @@ from tests.support.bench import Bench
 from tests.support.build import job, role, unscheduled
 from tests.support.clusters import install
 from tests.support.legacy import loose_crd
-from tests.support.space import pod_uids, tasks
+from tests.support.status import pod_uids, tasks
 
 
 def start_barrier(space, name="job", **variables):

@@ -14,7 +14,7 @@ from framework_controller.checks import validation
 from tests.support import kubelets, programs
 from tests.support.build import container, job, role, unscheduled, with_barrier, with_finalizer
 from tests.support.cli import ok, refusal, rows
-from tests.support.space import code, pod_uids, tasks
+from tests.support.status import code, pod_uids, tasks
 
 
 def test_start_suspend_resume_scale_and_stop(served):

@@ -5,7 +5,7 @@ import pytest
 from framework_controller.kube.errors import ApiError
 from tests.support.build import job, policy, role, unscheduled, with_task
 from tests.support.kubelets import finish
-from tests.support.space import code, condition, pod_uids, result, retries, tasks
+from tests.support.status import code, condition, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
 

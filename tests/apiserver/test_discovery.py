@@ -1,7 +1,7 @@
 import json
 
 from tests.support.build import container, job, role, template, unscheduled
-from tests.support.space import condition, pod_uids, retries
+from tests.support.status import condition, pod_uids, retries
 from tests.support.waiting import until
 
 

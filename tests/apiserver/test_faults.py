@@ -11,7 +11,8 @@ from framework_controller.kube.errors import ApiError
 from framework_controller.reconcile.provide import SMALLEST_BATCH
 from tests.support.build import container, job, policy, role, template, unscheduled, with_finalizer
 from tests.support.kubelets import finish, for_each, run_all
-from tests.support.space import Space, code, pod_uids, result, retries, tasks
+from tests.support.space import Space
+from tests.support.status import code, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
 

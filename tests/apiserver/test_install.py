@@ -15,7 +15,7 @@ from tests.support.clusters import install
 from tests.support.kubelets import finish
 from tests.support.programs import ROOT, environment
 from tests.support.prometheus import rendered
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.waiting import until
 
 DEPLOY = ROOT / "deploy"

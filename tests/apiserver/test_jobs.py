@@ -4,7 +4,7 @@ import functools
 import json
 
 from tests.support.build import job, role, template, unscheduled
-from tests.support.space import code, pod_uids, result, retries, tasks
+from tests.support.status import code, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
 

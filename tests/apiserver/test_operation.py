@@ -8,7 +8,7 @@ from framework_controller.api import presence
 from tests.support.build import job, unscheduled
 from tests.support.kubelets import finish
 from tests.support.probes import PROBES, fetch, metric
-from tests.support.space import code, pod_uids, retries
+from tests.support.status import code, pod_uids, retries
 from tests.support.waiting import until
 
 

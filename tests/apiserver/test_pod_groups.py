@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.build import container, job, role, template, with_gpu
 from tests.support.legacy import schemaless_crd
-from tests.support.space import condition, pod_uids, retries
+from tests.support.status import condition, pod_uids, retries
 from tests.support.waiting import until
 
 

@@ -12,7 +12,7 @@ from framework_controller.api import names
 from tests.support import programs
 from tests.support.build import job, policy, role, template, unscheduled
 from tests.support.programs import one_line
-from tests.support.space import code, retries, tasks
+from tests.support.status import code, retries, tasks
 from tests.support.waiting import until
 
 

@@ -15,7 +15,7 @@ from tests.support.clusters import install
 from tests.support.legacy import loose_crd
 from tests.support.lineup import after
 from tests.support.programs import ROOT
-from tests.support.space import code, result
+from tests.support.status import code, result
 from tests.support.waiting import until
 
 

@@ -11,7 +11,7 @@ from framework_controller.submission.listener import Listener
 from tests.support.editor import NO_NODE
 from tests.support.folders import noise
 from tests.support.kubelets import finish
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.waiting import PATIENCE_SEC, until
 
 

@@ -3,9 +3,10 @@
 import base64
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-
-import pytest
 
 from framework_controller.api.compression import expand_document
 from tests.stored import capture
@@ -13,10 +14,12 @@ from tests.support.calls import ON_LOOPBACK, agent_of, directions
 from tests.support.clusters import install
 from tests.support.kubelets import finish
 from tests.support.legacy import loose_crd
-from tests.support.space import code, pod_uids, retries, tasks
+from tests.support.space import Space
+from tests.support.status import code, pod_uids, retries, tasks
 from tests.support.waiting import until
 
 FIXTURES = sorted(Path(capture.__file__).parent.glob("*.json"))
+AT_A_TIME = 4
 
 
 def restore(space, fixture):
@@ -64,22 +67,46 @@ def contains(new, old):
     return new == old or (old is None and new == [])
 
 
-@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
-def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixture):
+def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, subtests):
+    """Each format has a namespace and a controller of its own. The first controller replaces the CRD for all."""
     install(bare.sandbox, loose_crd())
-    restore(bare, fixture)
-    before, pods = statuses(bare), {name: pod["metadata"]["uid"] for name, pod in bare.pods().items()}
-    services = {each["metadata"]["uid"] for each in bare.get("services")["items"]}
-    assert bare.status("compressed")["attemptStatus"]["taskRoleStatuses"] is None
-    unfinished = [name for name in before if name != "completed"]
-    for name in unfinished:
-        bare.patch(f"frameworks/{name}", {"spec": {"description": "so that its status is written again"}})
-    generations = {each["metadata"]["name"]: each["metadata"]["generation"] for each in bare.get("frameworks")["items"]}
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
+        stored = list(pool.map(partial(store, bare), FIXTURES))
+        adoptions = [pool.submit(adopt, fixture, *each) for fixture, each in zip(FIXTURES, stored, strict=True)]
+    for fixture, adoption in zip(FIXTURES, adoptions, strict=True):
+        with subtests.test(fixture.stem):
+            adoption.result()
 
-    bare.start_controller(ON_LOOPBACK, **capture.CONFIG, **(capture.TEAMS if "racked" in before else {}))
+
+def store(cluster, fixture):
+    """Returns its namespace, and the statuses as they read under the CRD that checks nothing."""
+    (directory := cluster.directory / fixture.stem).mkdir()
+    space = Space(cluster.sandbox, directory)
+    restore(space, fixture)
+    before = statuses(space)
+    assert space.status("compressed")["attemptStatus"]["taskRoleStatuses"] is None
+    for name in before.keys() - {"completed"}:
+        space.patch(f"frameworks/{name}", {"spec": {"description": "so that its status is written again"}})
+    return space, before
+
+
+def adopt(fixture, space, before):
+    with closing(space):
+        check_adoption(fixture, space, before)
+
+
+def check_adoption(fixture, space, before):
+    pods = {name: pod["metadata"]["uid"] for name, pod in space.pods().items()}
+    services = {each["metadata"]["uid"] for each in space.get("services")["items"]}
+    unfinished = [name for name in before if name != "completed"]
+    generations = {
+        each["metadata"]["name"]: each["metadata"]["generation"] for each in space.get("frameworks")["items"]
+    }
+
+    space.start_controller(ON_LOOPBACK, **capture.CONFIG, **(capture.TEAMS if "racked" in before else {}))
     for name in unfinished:
-        bare.when(lambda status, name=name: status.get("observedGeneration") == generations[name], name)
-    after = statuses(bare)
+        space.when(lambda status, name=name: status.get("observedGeneration") == generations[name], name)
+    after = statuses(space)
     for name, status in before.items():
         status.pop("observedGeneration", None)
         if name in ("recovering", "recorded", "saving", "held"):
@@ -95,34 +122,34 @@ def test_stored_objects_are_adopted_whole_run_on_and_can_be_stopped(bare, fixtur
         if name == "moved":
             del status["nodeFaults"]["latest"][0]["barredUntil"]  # which has passed since it was recorded
         if name == "nominee":  # its node is not in this cluster, so it queues behind the head
-            bare.says("waiting behind", name)
+            space.says("waiting behind", name)
             continue
         if name == "head":  # it waited for a node that this cluster lacks, so it is given its turn
-            bare.launched(name)
+            space.launched(name)
             continue
         assert contains(after[name], status), name
-    assert {name: pod["metadata"]["uid"] for name, pod in bare.pods().items() if name != "head-a-0"} == pods
+    assert {name: pod["metadata"]["uid"] for name, pod in space.pods().items() if name != "head-a-0"} == pods
 
     # Format 1 had no label on a Service, without which it is not watched.
-    until(lambda: all("labels" in each["metadata"] for each in bare.get("services")["items"]))
-    assert {each["metadata"]["uid"] for each in bare.get("services")["items"]} == services
+    until(lambda: all("labels" in each["metadata"] for each in space.get("services")["items"]))
+    assert {each["metadata"]["uid"] for each in space.get("services")["items"]} == services
 
     if "recovering" in before:
-        until(lambda: f"port={directions(bare, 'recovering')['port']}" in bare.controller.log)
-        order = agent_of(bare, "recovering-a-0").send({"restartCount": 1, "phase": "Running"}).answer()
+        until(lambda: f"port={directions(space, 'recovering')['port']}" in space.controller.log)
+        order = agent_of(space, "recovering-a-0").send({"restartCount": 1, "phase": "Running"}).answer()
         assert (order["command"], order["restartCount"]) == ("Run", 1)
 
     for index in (0, 1):
-        finish(bare, bare.pods()[f"running-worker-{index}"])
-    status = bare.completed("running")
+        finish(space, space.pods()[f"running-worker-{index}"])
+    status = space.completed("running")
     assert (code(status), pod_uids(status), retries(tasks(status)[1])) == (0, pod_uids(before["running"]), 1)
     for name in set(unfinished) - {"running"}:
-        bare.stop(name)
-    until(lambda: all(bare.status(name)["state"] == "Completed" or force_out(bare) for name in unfinished))
+        space.stop(name)
+    until(lambda: all(space.status(name)["state"] == "Completed" or force_out(space) for name in unfinished))
     # These had an outcome already, and no retry left.
     earlier = {"running": 0, "held": 1} | ({"gang": -101} if fixture.stem == "format-14" else {})
-    assert {name: code(bare.status(name)) for name in unfinished} == {e: earlier.get(e, -210) for e in unfinished}
-    assert (set(bare.pods()) <= {"gang-a-0"}, code(bare.status("completed"))) == (True, 0)
+    assert {name: code(space.status(name)) for name in unfinished} == {e: earlier.get(e, -210) for e in unfinished}
+    assert (set(space.pods()) <= {"gang-a-0"}, code(space.status("completed"))) == (True, 0)
 
 
 def force_out(space):

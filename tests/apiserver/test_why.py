@@ -13,7 +13,7 @@ from tests.support.build import (
 )
 from tests.support.explanations import clears, explains
 from tests.support.kubelets import for_each
-from tests.support.space import code, pod_uids
+from tests.support.status import code, pod_uids
 from tests.support.waiting import until
 
 

@@ -6,7 +6,7 @@ import re
 from tests.support.build import SLEEP, container, job, policy, python_role, role, with_gpu
 from tests.support.cli import ok, rows
 from tests.support.nodes import ECC
-from tests.support.space import code, condition, counted, nodes, pod_uids, restarts, retries
+from tests.support.status import code, condition, counted, nodes, pod_uids, restarts, retries
 from tests.support.waiting import until
 
 

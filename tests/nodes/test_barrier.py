@@ -2,7 +2,7 @@ import subprocess
 
 from tests.support.build import BARRIER_DIRECTORY, SLEEP, job, role, unscheduled, with_barrier
 from tests.support.programs import environment
-from tests.support.space import code, result, tasks
+from tests.support.status import code, result, tasks
 from tests.support.waiting import until
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.build import SLEEP, UNTIL_GO, job, policy, role
 from tests.support.cli import ok, refusal, rows
-from tests.support.space import code, retries
+from tests.support.status import code, retries
 
 
 def test_text_reaches_the_container_unchanged_and_logs_reach_the_terminal_tamed(live):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, template, with_task
-from tests.support.space import code, retries, tasks
+from tests.support.status import code, retries, tasks
 from tests.support.waiting import until
 
 FIRST_ATTEMPT = '[ "$FC_FRAMEWORK_ATTEMPT_ID" = 0 ]'

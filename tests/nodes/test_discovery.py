@@ -1,7 +1,7 @@
 import json
 
 from tests.support.build import BARRIER_DIRECTORY, SLEEP, UNTIL_GO, container, job, policy, role
-from tests.support.space import code, retries, tasks
+from tests.support.status import code, retries, tasks
 from tests.support.waiting import until
 
 

@@ -4,7 +4,7 @@ import yaml
 
 from tests.support.build import SLEEP, container, job, role, with_gpu
 from tests.support.cli import ok
-from tests.support.space import code, nodes, result, retries, tasks
+from tests.support.status import code, nodes, result, retries, tasks
 from tests.support.waiting import until
 
 SAVES = "trap 'exit 0' TERM; echo ready; sleep inf & wait"

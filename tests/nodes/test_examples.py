@@ -1,7 +1,7 @@
 """The examples that need no framework."""
 
 from tests.support import programs
-from tests.support.space import code, retries, tasks
+from tests.support.status import code, retries, tasks
 
 EXAMPLES = programs.ROOT / "examples"
 

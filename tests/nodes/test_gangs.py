@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, with_barrier, with_gpu
 from tests.support.probes import PROBES, metric
-from tests.support.space import Space, code, condition, counted, phase, pod_uids, result, retries, tasks
+from tests.support.space import Space
+from tests.support.status import code, condition, counted, phase, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
 BLIND = {"queueCountsNodes": False}

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, with_finalizer
-from tests.support.space import code, pod_uids, result, retries, tasks
+from tests.support.status import code, pod_uids, result, retries, tasks
 from tests.support.waiting import until
 
 EXIT_0_ON_SIGTERM = "trap 'exit 0' TERM; echo trapped; sleep inf & wait"

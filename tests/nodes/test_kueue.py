@@ -8,7 +8,8 @@ from framework_controller.kube.errors import ApiError
 from tests.support.build import UNTIL_GO, job, role
 from tests.support.kueue import admission, conditions_of, holds
 from tests.support.legacy import schemaless_crd
-from tests.support.space import MERGE, code, counted, nodes, retries
+from tests.support.space import MERGE
+from tests.support.status import code, counted, nodes, retries
 from tests.support.waiting import until
 
 API = "kueue.x-k8s.io/v1beta2"

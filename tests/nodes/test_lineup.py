@@ -2,7 +2,7 @@
 
 from tests.support.build import SLEEP, UNTIL_GO, container, job, role, template, with_gpu
 from tests.support.lineup import after
-from tests.support.space import code, retries, tasks
+from tests.support.status import code, retries, tasks
 
 FROM_THE_BARRIER = '. /mnt/frameworkbarrier/injector.sh >/dev/null 2>&1; echo "$RANK $WORLD_SIZE [$FB_PREPARE_IPS]"'
 

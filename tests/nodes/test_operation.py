@@ -2,7 +2,7 @@
 
 from tests.support.build import UNTIL_GO, job, policy, role
 from tests.support.probes import PROBES, fetch, metric
-from tests.support.space import retries, tasks
+from tests.support.status import retries, tasks
 from tests.support.waiting import until
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.build import SLEEP, container, job, role, template, with_gpu
-from tests.support.space import code, nodes
+from tests.support.status import code, nodes
 from tests.support.waiting import until
 
 HOST = "kubernetes.io/hostname"

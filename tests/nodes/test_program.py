@@ -1,7 +1,7 @@
 """The controller's configuration, on a real failure."""
 
 from tests.support.build import job, policy, role
-from tests.support.space import code, result, retries
+from tests.support.status import code, result, retries
 
 
 def test_the_configured_failure_spec_classifies_a_real_failure(space):

@@ -6,7 +6,7 @@ import yaml
 
 from tests.support import programs
 from tests.support.build import SLEEP, UNTIL_GO, container, job, policy, role, template, with_gpu
-from tests.support.space import code, condition, counted, nodes, phase, pod_uids, retries
+from tests.support.status import code, condition, counted, nodes, phase, pod_uids, retries
 from tests.support.waiting import until
 
 

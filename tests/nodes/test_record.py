@@ -16,7 +16,7 @@ from framework_controller.sandbox import images
 from tests.support.build import job, policy, python_role, role, with_gpu
 from tests.support.cli import ok, refusal
 from tests.support.editor import Editor
-from tests.support.space import code, restarts, retries
+from tests.support.status import code, restarts, retries
 from tests.support.waiting import PATIENCE_SEC, until
 
 # It has last words however it ends. Only the first run of a job waits.

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.build import BARRIER_DIRECTORY, container, job, policy, python_role, role
-from tests.support.space import code, condition, counted, pod_uids, restarts, result, retries, tasks
+from tests.support.status import code, condition, counted, pod_uids, restarts, result, retries, tasks
 from tests.support.waiting import until
 
 IN_PLACE = {"recovery": {"inPlace": True}, "retryPolicy": policy(3)}
@@ -60,6 +60,10 @@ def test_a_crash_restarts_every_command_in_its_pod_until_the_retries_are_used_up
         assert (lines[0], lines[-1]) == (f"run {run} begins", f"ValueError: bad batch in run {run}")
     assert "has 2 earlier runs" in space.ctl("logs", "job", "--previous=3").stderr
     until(lambda: {"RunFailed", "RestartedInPlace"} <= {event["reason"] for event in space.events()})
+    assert re.findall(r"(RunFailed|RestartedInPlace) .*(code|restart)=(\d+)", space.controller.log)[:4] == [
+        *(("RunFailed", "code", "1"), ("RestartedInPlace", "restart", "1")),
+        *(("RunFailed", "code", "1"), ("RestartedInPlace", "restart", "2")),
+    ]
     space.ctl("delete", "job")
     assert [each["metadata"]["name"] for each in space.get("configmaps")["items"]] == ["kube-root-ca.crt"]
 

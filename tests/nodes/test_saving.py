@@ -6,7 +6,7 @@ from framework_controller.sandbox import images
 from tests.support import programs
 from tests.support.build import container, job, python_role, template
 from tests.support.folders import write
-from tests.support.space import code, counted, pod_uids, restarts
+from tests.support.status import code, counted, pod_uids, restarts
 from tests.support.waiting import until
 
 # It can save only together with its peer, and only once the test lets it.

@@ -9,7 +9,7 @@ from tests.support.cli import ok, rows
 from tests.support.editor import Editor
 from tests.support.folders import write
 from tests.support.git import serve_repository
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.waiting import until
 
 

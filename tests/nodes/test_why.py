@@ -15,7 +15,7 @@ from tests.support.build import (
     with_barrier,
 )
 from tests.support.explanations import clears, explains
-from tests.support.space import code, condition, retries, tasks
+from tests.support.status import code, condition, retries, tasks
 from tests.support.waiting import until
 
 

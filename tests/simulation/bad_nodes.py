@@ -11,7 +11,7 @@ from tests.simulation.timing import later
 from tests.support.build import job, policy, role, with_gpu
 from tests.support.nodes import ECC
 from tests.support.recovery import PEER
-from tests.support.space import code, counted, nodes, restarts, retries
+from tests.support.status import code, counted, nodes, restarts, retries
 
 FOR_EVER = 10**9
 RECOVERED_SEC = 30

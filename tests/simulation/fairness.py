@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import datetime
 
 from tests.simulation.objects import gpus_of, is_finished, is_task, name_of
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.virtual_time import now
 
 LATENESS_SEC = 25  # for pods to start and to end, and for a controller to come back

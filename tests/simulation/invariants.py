@@ -14,7 +14,7 @@ from tests.simulation.objects import (
     roles_in_force,
     uid_of,
 )
-from tests.support.space import code, tasks
+from tests.support.status import code, tasks
 
 OVER = ("AttemptCompleted", "Completed")
 

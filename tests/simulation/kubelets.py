@@ -6,7 +6,7 @@ What becomes of a pod is drawn from its name and its attempts' ids, so it does n
 from tests.simulation.objects import is_deleting, is_finished, keys, main_exit, name_of, uid_of, unpacked
 from tests.simulation.timing import later
 from tests.support.bench import disruption, ended, timestamp
-from tests.support.space import pod_uids
+from tests.support.status import pod_uids
 from tests.support.virtual_time import now
 
 RESYNC_SEC = 60  # a kubelet looks at a pod again this often, and at once when the pod is edited

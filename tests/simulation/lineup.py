@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from tests.simulation.objects import containers, expanded, is_task, keys, name_of, role_statuses, uid_of
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.virtual_time import now
 
 PAUSES = (-130, -131, -132, -134)

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from tests.simulation.objects import expanded, gang_provider, members, role_statuses, roles_in_force, uid_of
 from tests.simulation.yields import Yields
-from tests.support.space import code, result
+from tests.support.status import code, result
 from tests.support.virtual_time import now
 
 TRANSIENT = {200, 201, 143, -100, -101, -102, -103, -104, -105, -106, -110, -111, -1002, -1006}

@@ -9,7 +9,7 @@ from tests.simulation.objects import name_of
 from tests.simulation.processes import Process
 from tests.simulation.users import random_gang
 from tests.support.build import job, role, with_gpu
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.virtual_time import now
 
 LONGEST_IDLING_SEC = 120  # a failover's settling time, a stale watch and some tries by others

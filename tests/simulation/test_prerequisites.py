@@ -12,7 +12,7 @@ from tests.simulation.objects import name_of
 from tests.simulation.queueing import Queueing
 from tests.support import virtual_time
 from tests.support.build import job, policy, role
-from tests.support.space import code, condition
+from tests.support.status import code, condition
 
 SEEDS = range(40)
 

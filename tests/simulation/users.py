@@ -5,7 +5,7 @@ The choice of a deed and of its Framework never depends on what the controller h
 
 from tests.simulation.objects import LABEL, expanded, is_deleting, roles_in_force
 from tests.support.build import job, policy, role, template, with_gpu
-from tests.support.space import tasks
+from tests.support.status import tasks
 
 LARGE_SIZES = (100, 130)
 _HIGH = {"priorityClassName": "high"}

@@ -5,7 +5,7 @@ import time
 
 from tests.support.bench import timestamp
 from tests.support.build import SLEEP, job, role, with_gpu
-from tests.support.space import nodes
+from tests.support.status import nodes
 
 
 def test_a_gang_shows_its_pods_to_an_autoscaler_and_runs_on_the_node_that_comes_after_its_timeout(own_cluster):

@@ -7,7 +7,7 @@ from tests.support import programs
 from tests.support.build import SLEEP, container, job, policy, python_role, role, template, with_gpu
 from tests.support.cli import ok, rows
 from tests.support.programs import read, signal_inside
-from tests.support.space import code, condition, counted, nodes, pod_uids, restarts, retries
+from tests.support.status import code, condition, counted, nodes, pod_uids, restarts, retries
 from tests.support.waiting import until
 
 FREE_RETRIES = {"retryDisruptions": True}

@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from tests.support.build import SLEEP, container, job, role, with_gpu
-from tests.support.space import code, counted, nodes, pod_uids, restarts, retries, tasks
+from tests.support.status import code, counted, nodes, pod_uids, restarts, retries, tasks
 from tests.support.torch import ddp_example
 from tests.support.waiting import until
 

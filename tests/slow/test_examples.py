@@ -8,7 +8,7 @@ from framework_controller.documents import yaml_reader, yaml_writer
 from tests.support import mlflow, programs
 from tests.support.datasets import write_cifar
 from tests.support.git import serve_repository
-from tests.support.space import code, tasks
+from tests.support.status import code, tasks
 
 EXAMPLES = programs.ROOT / "examples"
 TENSORFLOW = EXAMPLES / "tensorflow"

@@ -16,7 +16,7 @@ from tests.support.build import BARRIER_DIRECTORY, job, policy, python_role, rol
 from tests.support.clusters import unavailable
 from tests.support.programs import read, signal_inside
 from tests.support.releasing import VERSION
-from tests.support.space import code, pod_uids, retries
+from tests.support.status import code, pod_uids, retries
 from tests.support.waiting import until
 
 HOME = "framework-controller"

@@ -6,7 +6,7 @@ import json
 from framework_controller.documents import yaml_reader
 from tests.support import mpi, programs
 from tests.support.build import UNTIL_GO, container, policy, template
-from tests.support.space import code, pod_uids, restarts, tasks
+from tests.support.status import code, pod_uids, restarts, tasks
 from tests.support.waiting import until
 
 EXAMPLE = programs.ROOT / "examples" / "mpi" / "allreduce.yaml"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import programs
 from tests.support.build import container, policy
-from tests.support.space import pod_uids, restarts
+from tests.support.status import pod_uids, restarts
 from tests.support.torch import ddp_example
 from tests.support.waiting import until
 

@@ -11,7 +11,8 @@ from framework_controller.sandbox.furnishing import GPU_DRIVER
 from tests.support.build import SLEEP, container, job, python_role, role, with_gpu
 from tests.support.clusters import KUBERNETES, sandbox_in
 from tests.support.devices import claim_template, claiming, wish
-from tests.support.space import Space, code, nodes, retries
+from tests.support.space import Space
+from tests.support.status import code, nodes, retries
 from tests.support.waiting import until
 
 LARGE = f"device.capacity['{GPU_DRIVER}'].memory.compareTo(quantity('40Gi')) >= 0"

@@ -8,7 +8,7 @@ from framework_controller.sandbox import tools
 from tests.support import programs
 from tests.support.browser import fits_a_narrow_window, serve
 from tests.support.cli import ok, rows
-from tests.support.space import code
+from tests.support.status import code
 from tests.support.waiting import until
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from framework_controller.sandbox import tools
 from tests.support import programs
-from tests.support.space import code, counted, result
+from tests.support.status import code, counted, result
 
 JAX_JOB = """
 import os, jax

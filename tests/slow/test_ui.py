@@ -12,7 +12,7 @@ from tests.support.editor import kubeconfig_of_editor
 from tests.support.kubelets import finish
 from tests.support.programs import sockets_of
 from tests.support.relay import Relay
-from tests.support.space import code, restarts, retries, tasks
+from tests.support.status import code, restarts, retries, tasks
 from tests.support.waiting import until
 
 HOSTILE = """</pre></div><img src=x onerror="alert(1)"><script>alert(2)</script>{{ 7 * 7 }}"""

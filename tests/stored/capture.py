@@ -20,7 +20,8 @@ from tests.support.build import container, job, policy, template, unscheduled, w
 from tests.support.calls import ON_LOOPBACK, agent_of
 from tests.support.kubelets import finish, run
 from tests.support.nodes import ECC
-from tests.support.space import MERGE, Space, pod_uids
+from tests.support.space import MERGE, Space
+from tests.support.status import pod_uids
 from tests.support.waiting import until
 
 NAMESPACE = "the-namespace"

@@ -1,6 +1,6 @@
 """Wait for a Framework to say why it waits."""
 
-from tests.support.space import condition
+from tests.support.status import condition
 from tests.support.waiting import until
 
 

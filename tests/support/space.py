@@ -19,6 +19,7 @@ from framework_controller.sandbox import furnishing, images
 from framework_controller.sandbox.layout import GATEWAY
 from tests.support import programs
 from tests.support.programs import Background, HurriedController, environment
+from tests.support.status import pod_uids, tasks
 from tests.support.waiting import until
 
 MERGE = {"Content-Type": "application/merge-patch+json"}
@@ -216,44 +217,3 @@ class Space:
 
     def run(self, manifest):
         return self.completed(self.create(manifest)["metadata"]["name"])
-
-
-def tasks(status):
-    return [task for role in status["attemptStatus"]["taskRoleStatuses"] for task in role["taskStatuses"]]
-
-
-def result(status):
-    """Of a Framework or of a task."""
-    return status["attemptStatus"]["completionStatus"]
-
-
-def code(status):
-    return result(status) and result(status)["code"]
-
-
-def retries(status):
-    return status["retryPolicyStatus"]["totalRetriedCount"]
-
-
-def restarts(status):
-    return status["attemptStatus"]["restartCount"]
-
-
-def condition(status, name):
-    return next(((each["status"], each["reason"]) for each in status["conditions"] if each["type"] == name), None)
-
-
-def pod_uids(status):
-    return [task["attemptStatus"]["podUID"] for task in tasks(status)]
-
-
-def nodes(status):
-    return [task["attemptStatus"]["podNodeName"] for task in tasks(status)]
-
-
-def phase(status):
-    return status["gang"]["phase"]
-
-
-def counted(status):
-    return status["retryPolicyStatus"]["accountableRetriedCount"]

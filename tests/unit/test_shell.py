@@ -31,10 +31,6 @@ sys.exit(7)
 """
 SIGNALS = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH, 40]
 
-# A shell starts background jobs with these ignored, which the programs under test would inherit.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGQUIT, signal.SIG_DFL)
-
 
 @pytest.fixture(params=["alone", "under the agent"])
 def start(request, tmp_path):

@@ -70,10 +70,10 @@ def test_two_cores_run_one_heavy_test_beside_those_that_wait_or_else_two(monkeyp
     assert [sum(map(tiers.is_heavy, each.values())) for each in rounds[:10]] == [at_once] * 10
 
 
-def test_in_a_whole_run_the_gleaner_gets_only_pure_tests(monkeypatch):
+def test_in_a_whole_run_the_gleaner_gets_the_tests_without_a_cluster_and_the_pure_ones_last(monkeypatch):
     monkeypatch.setattr(tiers, "_GLEANER", "gw3")
-    rounds = dealt([name for tier in tiers.TIERS for name in named(tier.name, 10)], 4)
-    assert [each["gw3"] for each in rounds if "gw3" in each] == named("simulation", 10)
+    rounds = dealt([name for tier in tiers.TIERS for name in named(tier.name, 20 if tier.nodes else 5)], 4)
+    assert [each["gw3"] for each in rounds if "gw3" in each] == named("unit", 5) + named("simulation", 5)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
