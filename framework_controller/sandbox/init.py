@@ -16,7 +16,7 @@ from framework_controller.sandbox import cgroups, components, network, webhook
 from framework_controller.sandbox.layout import API_ADDRESS, Blueprint, Layout, node_name
 from framework_controller.sandbox.outages import Outages
 
-_SETTLED_SEC = 5  # a program that ends sooner than this could not start
+SETTLED_SEC = 5  # a program that ends sooner than this could not start
 _POLL_SEC = 0.1
 
 
@@ -41,7 +41,7 @@ class Init:
         process.returncode = os.waitstatus_to_exitcode(status)
         if name in map(node_name, set(self.outages.unpowered)):
             return
-        if name.startswith("node") or time.monotonic() - started < _SETTLED_SEC:
+        if name.startswith("node") or time.monotonic() - started < SETTLED_SEC:
             log = self._layout.logs / f"{name}.log"
             last_line = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])
             fail(self._layout, f"{name} ended with {process.returncode}: {last_line[-400:]} (see {log})")

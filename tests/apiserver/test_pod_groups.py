@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.build import container, job, role, template, with_gpu
+from tests.support.clusters import restart_garbage_collector
 from tests.support.legacy import schemaless_crd
 from tests.support.status import condition, pod_uids, retries
 from tests.support.waiting import until
@@ -41,6 +42,7 @@ def test_an_outside_provider_gets_a_pod_group_for_each_attempt(served, provider,
     def groups():
         return served.client.get(f"/apis/{api_version}/namespaces/{served.name}/podgroups")["items"]
 
+    restart_garbage_collector(served.sandbox)
     (first,) = groups()
     assert first["spec"] == {"minMember": 2, "minResources": {"cpu": "3", "nvidia.com/gpu": "2"}, **fields}
     pod = served.pods()["job-a-1"]

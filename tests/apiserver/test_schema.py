@@ -11,7 +11,7 @@ from framework_controller.kube.errors import ApiError
 from framework_controller.pods import manifests
 from tests.support import programs
 from tests.support.build import job, policy, role, template, unscheduled
-from tests.support.clusters import install
+from tests.support.clusters import install, restart_garbage_collector
 from tests.support.legacy import loose_crd
 from tests.support.lineup import after
 from tests.support.programs import ROOT
@@ -155,6 +155,7 @@ def test_objects_stored_under_a_looser_crd_fail_alone_or_can_be_stopped_and_dele
     for name in ("twice", "huge", "null", "good"):
         bare.patch(f"frameworks/{name}", {"spec": stored[name]["spec"] | {"executionType": "Stop"}})
     assert [code(bare.completed(name)) for name in ("null", "good")] == [-210, -210]
+    restart_garbage_collector(bare.sandbox)
     for name in stored:
         bare.delete(f"frameworks/{name}", propagationPolicy="Foreground")
     until(lambda: bare.get("frameworks")["items"] == [], lambda: bare.get("frameworks"))

@@ -6,6 +6,7 @@ import pytest
 
 from framework_controller.kube.errors import ApiError
 from tests.support.build import UNTIL_GO, job, role
+from tests.support.clusters import restart_garbage_collector
 from tests.support.kueue import admission, conditions_of, holds
 from tests.support.legacy import schemaless_crd
 from tests.support.space import MERGE
@@ -79,6 +80,7 @@ def test_it_is_admitted_evicted_admitted_again_and_finished(space, kueue):
 def test_a_framework_that_is_deleted_holds_its_quota_until_its_pods_have_ended_and_leaves_nothing(
     space, kueue, propagation
 ):
+    restart_garbage_collector(space.sandbox)
     space.create(
         job(
             role(script="trap '' TERM; until [ -e /tmp/go ]; do sleep 0.1; done", terminationGracePeriodSeconds=999),

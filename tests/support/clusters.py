@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 
 import pytest
 
@@ -10,9 +11,10 @@ from framework_controller.api import crd, names
 from framework_controller.kube.apply import apply
 from framework_controller.kube.errors import ApiError
 from framework_controller.sandbox.cluster import Sandbox
+from framework_controller.sandbox.init import SETTLED_SEC
 from framework_controller.sandbox.layout import Layout
 from framework_controller.sandbox.preflight import NEWEST_KUBERNETES
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, age_of, processes_of, read, signal_inside
 from tests.support.waiting import until
 
 KUBERNETES = os.environ.get("FRAMEWORK_TEST_KUBERNETES") or NEWEST_KUBERNETES
@@ -56,6 +58,17 @@ def install(sandbox, definition):
             )
 
     until(served)
+
+
+def restart_garbage_collector(sandbox):
+    """It then knows every kind. By itself, it looks for new ones only every 30 s."""
+
+    def is_settled_manager(process):
+        """One that ends sooner would take the sandbox down."""
+        return b"bin/kube-controller-manager\0" in read(process / "cmdline") and age_of(process) > SETTLED_SEC + 1
+
+    until(lambda: any(map(is_settled_manager, processes_of(sandbox))))
+    signal_inside(sandbox, is_settled_manager, signal.SIGKILL)
 
 
 class SharedSandbox:

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,6 +68,11 @@ def read(path):
     with contextlib.suppress(OSError):
         return path.read_bytes()
     return b""
+
+
+def age_of(process):
+    ticks = int(read(process / "stat").rpartition(b")")[2].split()[19])  # from the boot until its start
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
 
 
 class Socket(NamedTuple):
