@@ -47,7 +47,7 @@ def ddp(programs: list[Program], repeats: int) -> Results:
             "lost pod": partial(_lost_pod, here),
         }
         turns = here.under_each([OURS], references) | here.under_each(programs, subjects)
-        next(iter(turns.values()))()  # so that PyTorch's files are in memory for every subject
+        turns[f"{OURS.label} bare start-up"]()  # so that PyTorch's files are in memory for every subject
         return stage.in_turns(repeats, turns)
 
 
@@ -67,7 +67,12 @@ def _fault(here: Stage, command: list[str], spec: Json) -> Figures:
         job.time_of("first-step")
         job.settle()
         job.order("fault-1", "raise")
-        return {"next step s": job.time_of("first-step", 2) - job.time_of("fault")}
+        return _resumed(job, job.time_of("fault"), "next step s")
+
+
+def _resumed(job: Job, began: float, name: str) -> Figures:
+    """A rank that joins before rank 0 listens backs off for 0.25 to 0.75 s. "joining s" leaves out that chance."""
+    return {name: job.time_of("first-step", 2) - began, "joining s": job.time_of("joining", 2 * _RANKS) - began}
 
 
 def _pod_and_start_up(here: Stage) -> Figures:
@@ -97,4 +102,4 @@ def _lost_pod(here: Stage) -> Figures:
         job.settle()
         before, began = job.pod_uids(), time.time()
         here.client.request("DELETE", f"{PODS}/{job.name}-a-0")
-        return {"lost pod s": job.time_of("first-step", 2) - began, "pods created": len(job.pod_uids() - before)}
+        return _resumed(job, began, "lost pod s") | {"pods created": len(job.pod_uids() - before)}

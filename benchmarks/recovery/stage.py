@@ -40,9 +40,10 @@ def until(condition: Callable[[], T]) -> T:
 
 
 def in_turns(repeats: int, subjects: dict[str, Callable[[], Figures]]) -> Results:
+    """Every other round is in reverse, so that no subject always follows the same one."""
     results: Results = defaultdict(lambda: defaultdict(list))
-    for _ in range(repeats):
-        for subject, measure in subjects.items():
+    for number in range(repeats):
+        for subject, measure in list(subjects.items())[:: -1 if number % 2 else 1]:
             rig.add(results, subject, measure())
     return results
 

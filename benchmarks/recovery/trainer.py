@@ -39,6 +39,7 @@ def save_and_exit(*_: object) -> None:
 if "SAVING_SEC" in os.environ:
     signal.signal(signal.SIGTERM, save_and_exit)
 torch.set_num_threads(1)
+note("joining")
 distributed.init_process_group("gloo")
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 10))
 optimizer = torch.optim.Adam(model.parameters())
