@@ -1,5 +1,6 @@
 """From a fault until the job runs again, with real pods."""
 
+import math
 import time
 from functools import partial
 
@@ -72,7 +73,10 @@ def _fault(here: Stage, command: list[str], spec: Json) -> Figures:
 
 def _resumed(job: Job, began: float, name: str) -> Figures:
     """A rank that joins before rank 0 listens backs off for 0.25 to 0.75 s. "joining s" leaves out that chance."""
-    return {name: job.time_of("first-step", 2) - began, "joining s": job.time_of("joining", 2 * _RANKS) - began}
+    try:
+        return {name: job.time_of("first-step", 2) - began, "joining s": job.time_of("joining", 2 * _RANKS) - began}
+    except TimeoutError:  # torchrun's own restart does not always get there
+        return {name: math.inf}
 
 
 def _pod_and_start_up(here: Stage) -> Figures:
