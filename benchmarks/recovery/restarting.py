@@ -68,15 +68,18 @@ def _fault(here: Stage, command: list[str], spec: Json) -> Figures:
         job.time_of("first-step")
         job.settle()
         job.order("fault-1", "raise")
-        return _resumed(job, job.time_of("fault"), "next step s")
+        began = job.time_of("fault")
+        try:
+            return _resumed(job, began, "next step s")
+        except TimeoutError:
+            if "recovery" in spec:
+                raise
+            return {"next step s": math.inf}  # torchrun's own restart does not always get there
 
 
 def _resumed(job: Job, began: float, name: str) -> Figures:
     """A rank that joins before rank 0 listens backs off for 0.25 to 0.75 s. "joining s" leaves out that chance."""
-    try:
-        return {name: job.time_of("first-step", 2) - began, "joining s": job.time_of("joining", 2 * _RANKS) - began}
-    except TimeoutError:  # torchrun's own restart does not always get there
-        return {name: math.inf}
+    return {name: job.time_of("first-step", 2) - began, "joining s": job.time_of("joining", 2 * _RANKS) - began}
 
 
 def _pod_and_start_up(here: Stage) -> Figures:
