@@ -72,7 +72,7 @@ class Run:
             self.exit_code = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
             self._child.returncode, self.ended_at = self.exit_code, time.monotonic()
         is_in_grace = self._kill_at is not None and time.monotonic() < self._kill_at
-        if is_in_grace and self.exit_code is not None:
+        if has_children and is_in_grace and self.exit_code is not None:
             self._pass_sigterm_on()
         elif has_children and not is_in_grace and (self.exit_code is not None or self._kill_at is not None):
             for process in processes.descendants():
