@@ -23,10 +23,11 @@ FIRST_WATCH_BACKOFF_SEC: float = 0.1  # so that a watch that ends at once is no 
 LONGEST_WATCH_BACKOFF_SEC: float = 5  # a watch that has lasted longer is opened again at once
 UNAVAILABLE_WATCH_SEC: float = 15  # for a kind that is not installed or may not be read, which an admin may change
 
-# Writes of a Framework's status that nobody waits for.
+# Writes that nobody waits for: of a Framework's status, and beside it.
 WRITE_INTERVAL_SEC: float = 0.5  # so that the changes of many pods share one write
 MESSAGE_WRITE_DELAY_SEC: float = 1.5  # more, if nothing but the explanation has changed
 BUSY_WRITE_DELAY_SEC: float = 5  # more, while pods are made or deleted in bulk: a write would only compete with them
+SIDE_WRITE_DELAY_SEC: float = 0.1  # Events and the nodes' record let the step that they tell of go first
 
 # Leader election. A standby takes over once it has seen the Lease unchanged for the whole duration.
 LEASE_DURATION_SEC: int = 15  # as in Kubernetes' own controllers
@@ -88,6 +89,7 @@ DEGRADED_AGAIN_SEC: int = 3600  # a job whose speed comes and goes is not told o
 RECOVERED_SEC: float = 15  # of work after a failure, which is longer than a run in a crash loop lasts
 
 # The endpoint that agents call.
+LAST_ANSWER_SEC: float = 0.1  # agents that have obeyed an order wait so long for the others, to share a reconcile
 AGENT_GREETING_SEC: float = 15  # a caller that has not shown its token by then only takes up a connection
 AGENT_PARTING_SEC: float = 2  # for a caller that is refused to read why, before the connection is closed
 TOKEN_CLOCK_SKEW_SEC: float = 60  # between the API server's clock and ours

@@ -68,6 +68,7 @@ class NodeRecorder:
         while True:
             self._news.clear()
             self._judge()
+            await asyncio.sleep(times.SIDE_WRITE_DELAY_SEC)
             try:
                 await self._store()
                 await self._cordon()

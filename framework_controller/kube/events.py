@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import structlog
 
+from framework_controller import times
 from framework_controller.kube.connection import Api
 from framework_controller.kube.errors import ApiError
 
@@ -38,7 +39,10 @@ class EventSender:
     async def run(self) -> None:
         failing = False
         while True:
+            is_first = self._backlog.empty()
             event, moment = await self._backlog.get()
+            if is_first:
+                await asyncio.sleep(times.SIDE_WRITE_DELAY_SEC)
             path = f"/api/v1/namespaces/{event.subject.get('namespace', 'default')}/events"
             try:
                 await self._api.request("POST", path, self._encode(event, moment))

@@ -1,8 +1,12 @@
-"""Orders to a job with more agents than are served in one turn of the event loop."""
+"""Orders to a job with more agents than are served in one turn of the event loop, and their answers."""
 
 import asyncio
+import json
 from collections import Counter
 
+import pytest
+
+from framework_controller import times
 from framework_controller.controller.agents.exchange import ORDERS_AT_A_TIME, Caller, Exchange
 from framework_controller.controller.cache import Cache, Key
 from framework_controller.scheduler.capacity import Capacity
@@ -20,7 +24,8 @@ class Line(list):
 class Crowd:
     def __init__(self):
         self.bench, self.is_leader = training(role(size=SIZE)), True
-        cache = Cache(lambda _: None, None, Capacity(), self.now)
+        self.wakes = asyncio.Queue()
+        cache = Cache(self.wakes.put_nowait, None, Capacity(), self.now)
         self.entry, self.exchange = (
             cache.entries[KEY],
             Exchange(cache, self.now, lambda _: None, lambda: self.is_leader),
@@ -38,6 +43,14 @@ class Crowd:
     def store(self, bench):
         self.entry.framework = bench.framework
         self.exchange.send_new_orders(KEY)
+
+    def wakes_for(self, sessions, **report):
+        """How many reconciles their reports call for at once."""
+        while not self.wakes.empty():
+            self.wakes.get_nowait()
+        for each in sessions:
+            self.exchange.receive(each, json.dumps({"restartCount": 0, **report}).encode())
+        return self.wakes.qsize()
 
     @property
     def heard(self):
@@ -64,6 +77,44 @@ async def test_an_order_that_is_out_of_date_before_its_turn_is_never_sent():
     crowd.store(crowd.bench.stop_all())
     await turns(3)
     assert crowd.heard == {(("Stop", 0), ("Run", 1)): ORDERS_AT_A_TIME, (("Run", 1),): SIZE - ORDERS_AT_A_TIME}
+
+
+async def told_to_stop():
+    crowd = Crowd()
+    crowd.store(crowd.bench.crash("a-0").settle())
+    await turns(3)
+    return crowd
+
+
+async def test_only_the_last_answer_to_an_order_calls_for_a_reconcile():
+    crowd = await told_to_stop()
+    *others, last = crowd.sessions
+    assert crowd.wakes_for(crowd.sessions, phase="Stopping") == crowd.wakes_for(others, phase="Stopped") == 0
+    assert crowd.wakes_for([last], phase="Stopped") == 1
+    crowd.store(crowd.bench.stop_all())
+    await turns(3)
+    assert crowd.wakes_for(others, phase="Running", restartCount=1) == 0
+    assert crowd.wakes_for([last], phase="Running", restartCount=1) == 1
+
+
+async def test_answers_are_taken_in_though_the_last_never_comes(monkeypatch):
+    monkeypatch.setattr(times, "LAST_ANSWER_SEC", 0)
+    crowd = await told_to_stop()
+    for session in crowd.sessions[:2]:
+        assert crowd.wakes_for([session], phase="Stopped") == 0
+        assert await asyncio.wait_for(crowd.wakes.get(), 30) == KEY
+
+
+async def test_an_agent_that_has_hung_up_is_not_waited_for():
+    crowd = await told_to_stop()
+    crowd.exchange.disconnect(crowd.sessions.pop())
+    assert crowd.wakes_for(crowd.sessions, phase="Stopped") == 1
+
+
+@pytest.mark.parametrize("report", [{"phase": "Stopped", "failure": {"exitCode": 1}}, {"phase": "Ending"}])
+async def test_other_news_does_not_wait_for_the_last_answer(report):
+    crowd = await told_to_stop()
+    assert crowd.wakes_for(crowd.sessions[:1], **report) == 1
 
 
 def test_a_leader_that_has_been_replaced_renews_no_lease():

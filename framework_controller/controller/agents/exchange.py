@@ -7,6 +7,7 @@ many seconds of CPU. In one piece, it would hold up every other job.
 import asyncio
 import dataclasses
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -14,6 +15,7 @@ import msgspec
 from framework_controller.agent.protocol import LONGEST_REPORT_BYTES
 from framework_controller.api import names
 from framework_controller.api.core import Pod
+from framework_controller.controller.agents.answers import Answers
 from framework_controller.controller.cache import Cache, Key
 from framework_controller.reconcile.model.agents import Endpoint, Heard, Report
 from framework_controller.reconcile.model.children import Cached
@@ -64,6 +66,7 @@ class Exchange:
         self._is_leader = is_leader
         self._sessions: dict[Key, dict[str, Session]] = {}  # by pod UID
         self._orders: dict[Key, Orders] = {}
+        self._answers: dict[Key, Answers] = {}
 
     def __len__(self) -> int:
         return sum(map(len, list(self._sessions.values())))
@@ -83,7 +86,10 @@ class Exchange:
         if earlier := self._sessions.get(session.key, {}).get(caller.uid):
             self.disconnect(earlier)
             earlier.line.close()
-        self._sessions.setdefault(session.key, {})[caller.uid] = session
+        if session.key not in self._sessions:
+            self._sessions[session.key] = {}
+            self._answers[session.key] = Answers(partial(self._cache.wake, session.key))
+        self._sessions[session.key][caller.uid] = session
         return session
 
     def receive(self, session: Session, line: bytes) -> None:
@@ -106,16 +112,17 @@ class Exchange:
             self._send(session, orders, pod, {"refused": f"the restart count is {orders.restart_count}"})
             return
         before, cached.agent = cached.agent, Heard(report, self._clock())
-        if before is None or before.lost_at or before.report.state != report.state:
-            self._cache.wake(session.key)
         self._send(session, orders, pod, {})
+        if before is None or before.lost_at or before.report.state != report.state:
+            self._answers[session.key].take_news(report)
 
     def disconnect(self, session: Session) -> None:
         if not self._is_current(session):
             return
         del self._sessions[session.key][session.caller.uid]
+        self._answers[session.key].forget(session.caller.uid)
         if not self._sessions[session.key]:
-            del self._sessions[session.key]
+            del self._sessions[session.key], self._answers[session.key]
             self._orders.pop(session.key, None)
         if (cached := self._cached(session)) and cached.agent and not cached.agent.lost_at:
             cached.agent = dataclasses.replace(cached.agent, lost_at=self._clock())
@@ -146,6 +153,7 @@ class Exchange:
     def _send(self, session: Session, orders: Orders, pod: Pod, remark: dict[str, str]) -> None:
         session.last_order, report = orders.of(pod), session.last_report
         order = session.last_order | orders.start_of(pod, report) | remark
+        self._answers[session.key].note_order(session.caller.uid, session.last_order["command"], report)
         # A leader that has been replaced may not know it yet, and must renew no lease.
         if report and report.sent_at is not None and self._is_leader():
             session.last_terms = orders.witnesses.news
