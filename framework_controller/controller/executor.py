@@ -1,7 +1,7 @@
 """One pass over one Framework: reconcile, store the status, and only then act.
 
-The controller handles each event at once, and does not pause to gather several. Pauses of 12 ms saved only 15% of its
-CPU in a launch, and delay every reaction.
+The controller handles each watch event at once, and does not pause to gather several. Pauses of 12 ms saved only 15% of
+its CPU in a launch, and delay every reaction. Agents' answers to an order are gathered, in `agents/answers.py`.
 """
 
 import asyncio
